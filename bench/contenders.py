@@ -1,0 +1,186 @@
+"""How hashfold and each of its peers are installed and made to do a job."""
+
+import json
+import shlex
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from job import Job
+from workspace import BENCH, CARGO_ROOT, OUTPUT, PROGRAMS, TEMP, VENV, Workspace, cores, memory_mib
+
+AMPLE_MIB = min(16_000, memory_mib() * 3 // 4)
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """A command that leaves its result in the file OUTPUT."""
+
+    argv: Sequence[str]
+    piped_file: str | None = None
+    # The job leaves the order of lines open.
+    unordered: bool = False
+    # Turns the output into hashfold's layout, after the clock has stopped.
+    layout_filter: str | None = None
+
+    def __str__(self) -> str:
+        return (f"cat {self.piped_file} | " if self.piped_file else "") + shlex.join(self.argv)
+
+
+def shell(script: str) -> list[str]:
+    return ["bash", "-o", "pipefail", "-c", f"{script} > {OUTPUT}"]
+
+
+class Contender(ABC):
+    name: str
+
+    @abstractmethod
+    def prepare(self, workspace: Workspace) -> str:
+        """Install the program if it is missing, and return its version."""
+
+    @abstractmethod
+    def invocation(self, job: Job, files: Sequence[str]) -> Invocation: ...
+
+    def own_figures(self, stdout: str, stderr: str) -> dict[str, float]:
+        """What the program reports about a run. A figure `job_seconds` replaces the wall time."""
+        return {}
+
+
+class Hashfold(Contender):
+    name = "hashfold"
+
+    def prepare(self, workspace: Workspace) -> str:
+        return workspace.run("hashfold", "--version").split()[1]
+
+    def invocation(self, job: Job, files: Sequence[str]) -> Invocation:
+        argv = ["hashfold", *job.arguments(), "--stats", "-T", TEMP, "-o", OUTPUT]
+        if job.piped:
+            return Invocation([*argv, "-", *files[1:]], piped_file=files[0])
+        return Invocation([*argv, *files])
+
+    def own_figures(self, stdout: str, stderr: str) -> dict[str, float]:
+        stats = json.loads(stderr.splitlines()[-1])
+        return {name: value for name, value in stats.items() if isinstance(value, int | float)}
+
+
+@dataclass(frozen=True)
+class SqlEngine(Contender):
+    name: str
+    package: str
+    version: str
+
+    def prepare(self, workspace: Workspace) -> str:
+        if not (workspace.root / VENV).exists():
+            workspace.run(sys.executable, "-m", "venv", VENV)
+        pip = [f"{VENV}/bin/python", "-m", "pip", "--quiet", "--disable-pip-version-check"]
+        workspace.run(*pip, "install", f"{self.package}=={self.version}")
+        workspace.add_program(BENCH / "sql_peer.py", "sql_peer.py")
+        is_wrapper = self.package != self.name.lower()
+        return f"({self.package} {self.version})" if is_wrapper else self.version
+
+    def invocation(self, job: Job, files: Sequence[str]) -> Invocation:
+        script = [f"{VENV}/bin/python", f"{PROGRAMS}/sql_peer.py", self.name.lower()]
+        command = f"top:{job.top_rows}" if job.top_rows else job.command
+        argv = [*script, command, str(job.budget_mib or AMPLE_MIB), OUTPUT, *files]
+        return Invocation(argv, unordered=job.command == "intersect")
+
+    def own_figures(self, stdout: str, stderr: str) -> dict[str, float]:
+        return {"job_seconds": float(stdout.splitlines()[-1])}
+
+
+@dataclass(frozen=True)
+class Crate(Contender):
+    """A tool from crates.io that removes repeated lines and keeps their order."""
+
+    name: str
+    version: str
+    uniq_command: str
+
+    def prepare(self, workspace: Workspace) -> str:
+        root = workspace.root / CARGO_ROOT
+        crate = f"{self.name}@{self.version}"
+        if f"{self.name} v{self.version}:" not in workspace.run(
+            "cargo", "install", "--list", "--root", root
+        ):
+            workspace.run("cargo", "install", "--quiet", "--locked", "--root", root, crate)
+        return self.version
+
+    def invocation(self, job: Job, files: Sequence[str]) -> Invocation:
+        return Invocation(shell(f"{CARGO_ROOT}/bin/{self.uniq_command} {' '.join(files)}"))
+
+
+class Zet(Crate):
+    """Also does the set operations, in the order of the first file."""
+
+    def invocation(self, job: Job, files: Sequence[str]) -> Invocation:
+        if job.command == "uniq":
+            return super().invocation(job, files)
+        return Invocation(shell(f"{CARGO_ROOT}/bin/zet {job.command} {' '.join(files)}"))
+
+
+class Coreutils(Contender):
+    name = "coreutils"
+
+    def prepare(self, workspace: Workspace) -> str:
+        return workspace.run("sort", "--version").splitlines()[0].split()[-1]
+
+    def invocation(self, job: Job, files: Sequence[str]) -> Invocation:
+        sort = f"sort -S {job.budget_mib or AMPLE_MIB}M --parallel={cores()}"
+        if job.command == "intersect":
+            first, second = files
+            script = f"{sort} -u {first} > {TEMP}/a && {sort} -u {second} | comm -12 {TEMP}/a -"
+            return Invocation(shell(script), unordered=True)
+
+        in_key_order = f"{sort} {' '.join(files)}"
+        if job.command == "sort":
+            return Invocation(shell(in_key_order))
+
+        # A stable sort leaves equal counts in key order.
+        rank = f"{sort} -s -k1,1nr"
+        counting = {
+            "count": f"uniq -c | {rank}",
+            "dups": f"uniq -cd | {rank}",
+            # 141 is the status of a sort that head has cut short.
+            "top": f"uniq -c | {{ {rank} || test $? = 141; }} | head -n {job.top_rows or 10}",
+        }[job.command]
+        script = f"{in_key_order} | {counting}"
+        return Invocation(shell(script), layout_filter=r"sed 's/^ *//; s/ /\t/'")
+
+
+class Awk(Contender):
+    """The usual recipes for the jobs that keep input order."""
+
+    name = "awk"
+
+    def prepare(self, workspace: Workspace) -> str:
+        return "(system)"
+
+    def invocation(self, job: Job, files: Sequence[str]) -> Invocation:
+        if job.command == "uniq":
+            return Invocation(shell(f"awk '!seen[$0]++' {' '.join(files)}"))
+        first, second = files
+        wanted = {"intersect": "($0 in other)", "diff": "!($0 in other)"}[job.command]
+        program = f"NR == FNR {{ other[$0]; next }} {wanted} && !seen[$0]++"
+        return Invocation(shell(f"awk '{program}' {second} {first}"))
+
+
+HASHFOLD = Hashfold()
+CLICKHOUSE = SqlEngine("ClickHouse", "chdb", "4.6.0")
+DUCKDB = SqlEngine("DuckDB", "duckdb", "2.0.1")
+POLARS = SqlEngine("Polars", "polars", "2.2.0")
+ZET = Zet("zet", "2.0.1", "zet union")
+HUNIQ = Crate("huniq", "2.7.0", "huniq <")
+RUNIQ = Crate("runiq", "2.1.0", "runiq --filter quick")
+HIST = Crate("hist-rs", "0.1.8", "hist --unique")
+COREUTILS = Coreutils()
+AWK = Awk()
+
+PEERS = (CLICKHOUSE, DUCKDB, POLARS, ZET, HUNIQ, RUNIQ, HIST, COREUTILS, AWK)
+
+
+def referee(job: Job, allowed: Sequence[Contender]) -> Contender:
+    """A quick peer whose output has hashfold's order, or else one that needs no installing."""
+    keeps_input_order = job.command in ("uniq", "intersect", "diff")
+    quick, standard = (ZET, AWK) if keeps_input_order else (CLICKHOUSE, COREUTILS)
+    return quick if quick in allowed else standard

@@ -1,0 +1,37 @@
+"""A piece of work, described apart from the program that does it."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Self
+
+from inputs import Input
+
+
+@dataclass(frozen=True)
+class Job:
+    command: str
+    inputs: tuple[Input, ...]
+    budget_mib: int | None = None  # None is ample memory.
+    top_rows: int | None = None  # None is the command's default.
+    flags: tuple[str, ...] = ()
+    piped: bool = False  # The first input arrives through a pipe.
+
+    def uncapped(self) -> Self:
+        return replace(self, budget_mib=None, piped=False)
+
+    def arguments(self) -> list[str]:
+        """hashfold's command and options, without any file names."""
+        words = [self.command, *self.flags]
+        if self.top_rows is not None:
+            words += ["-n", str(self.top_rows)]
+        if self.budget_mib is not None:
+            whole_gib = self.budget_mib % 1024 == 0
+            size = f"{self.budget_mib // 1024}G" if whole_gib else f"{self.budget_mib}M"
+            words += ["--memory", size]
+        return words
+
+    @property
+    def label(self) -> str:
+        files = Counter(source.label for source in self.inputs)
+        names = [name if count == 1 else f"{count} × {name}" for name, count in files.items()]
+        return " ".join([*self.arguments(), *names]) + (" (pipe)" if self.piped else "")

@@ -1,0 +1,125 @@
+"""Timing one contender: its runs back to back, then a digest of the last output."""
+
+import contextlib
+import math
+import os
+import signal
+import statistics
+import subprocess
+import threading
+import time
+from dataclasses import dataclass
+
+from contenders import Contender, Invocation
+from digests import SORT_LINES, digest_output
+from results import Measurement, Sample
+from workspace import Workspace
+
+WARM_UP_BELOW_SECONDS = 5
+MORE_RUNS_BELOW_SECONDS = 3
+RSS_FILE = "peak-rss"
+
+
+class DidNotFinishError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How often to run a contender."""
+
+    runs: int = 1
+    timeout_seconds: float | None = None
+    once_above_seconds: float = math.inf
+
+    def wants_more(self, samples: list[Sample]) -> bool:
+        seconds = [sample["seconds"] for sample in samples]
+        if not seconds:
+            return True
+        if seconds[0] > self.once_above_seconds:
+            return False
+        is_short = statistics.median(seconds) < MORE_RUNS_BELOW_SECONDS
+        return len(seconds) < (2 * self.runs - 1 if is_short else self.runs)
+
+
+def measure(
+    workspace: Workspace, contender: Contender, invocation: Invocation, input_bytes: int, plan: Plan
+) -> Measurement:
+    """Leaves the last run's output in the work folder."""
+    measurement: Measurement = {
+        "contender": contender.name,
+        "command": str(invocation),
+        "input_bytes": input_bytes,
+        "samples": [],
+        "unordered": invocation.unordered,
+        "digest": None,
+        "failure": None,
+    }
+    try:
+        first = run_once(workspace, contender, invocation, plan.timeout_seconds)
+        is_warm_up = plan.runs > 1 and first["seconds"] < WARM_UP_BELOW_SECONDS
+        samples = [] if is_warm_up else [first]
+        # Nothing else happens between runs: a virtual machine may hand idle memory back to its
+        # host within seconds, and the next run would pay for getting it again.
+        while plan.wants_more(samples):
+            samples.append(run_once(workspace, contender, invocation, plan.timeout_seconds))
+    except DidNotFinishError as reason:
+        measurement["failure"] = str(reason)
+        return measurement
+    measurement["samples"] = samples
+    through = SORT_LINES if invocation.unordered else invocation.layout_filter
+    measurement["digest"] = digest_output(workspace, through)
+    return measurement
+
+
+def run_once(
+    workspace: Workspace, contender: Contender, invocation: Invocation, timeout: float | None
+) -> Sample:
+    workspace.clear_output()
+    with contextlib.ExitStack() as cleanup:
+        feeder = None
+        if invocation.piped_file:
+            feed = ["cat", str(workspace.root / invocation.piped_file)]
+            feeder = cleanup.enter_context(subprocess.Popen(feed, stdout=subprocess.PIPE))
+        start = time.perf_counter()
+        # A direct child's peak would include this interpreter's, which survives fork and exec.
+        process = subprocess.Popen(
+            ["time", "--format=%M", f"--output={RSS_FILE}", *invocation.argv],
+            cwd=workspace.root,
+            env=workspace.environment,
+            stdin=feeder.stdout if feeder else subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            errors="replace",
+            process_group=0,
+        )
+        cleanup.callback(kill_group, process)
+        if timeout:
+            # The timeout of communicate() polls, which would add to the time.
+            alarm = threading.Timer(timeout, kill_group, [process])
+            alarm.start()
+            cleanup.callback(alarm.cancel)
+        stdout, stderr = process.communicate()
+        seconds = time.perf_counter() - start
+
+    if timeout and seconds >= timeout:
+        raise DidNotFinishError(f"over {timeout:g} s")
+    if process.returncode:
+        for line in stderr.strip().splitlines()[-3:]:
+            print(f"      {line[:200]}")
+        out_of_memory = any(text in stderr.lower() for text in ("out of memory", "memory limit"))
+        reason = "out of memory" if out_of_memory else f"exit status {process.returncode}"
+        raise DidNotFinishError(reason)
+    own_figures = contender.own_figures(stdout, stderr)
+    return {
+        "seconds": round(own_figures.pop("job_seconds", seconds), 4),
+        "peak_rss_kib": int((workspace.root / RSS_FILE).read_text()),
+        "own_figures": own_figures,
+    }
+
+
+def kill_group(process: subprocess.Popen[str]) -> None:
+    if process.returncode is None:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)

@@ -1,0 +1,72 @@
+"""Results as text: progress lines and Markdown tables."""
+
+from collections.abc import Iterable
+
+from results import (
+    CaseResult,
+    Measurement,
+    Results,
+    SuiteResult,
+    median_seconds,
+    peak_rss_mib,
+)
+from suites import SUITES
+
+HEADER = (
+    "| job | program | seconds | range | runs | peak MiB | output lines | result |\n"
+    "|---|---|--:|--:|--:|--:|--:|---|"
+)
+
+
+def describe_time(measurement: Measurement) -> str:
+    if measurement["failure"]:
+        return f"did not finish: {measurement['failure']}"
+    each_run = " ".join(f"{sample['seconds']:.2f}" for sample in measurement["samples"])
+    return (
+        f"{median_seconds(measurement):7.2f} s {peak_rss_mib(measurement):8.1f} MiB  [{each_run}]"
+    )
+
+
+def describe_verdicts(case: CaseResult) -> str:
+    parts = [
+        f"**MISSED: {target['text']}**" if target["met"] is False else target["text"]
+        for target in case["targets"]
+    ]
+    agreement = case["agreement"]
+    parts.append(agreement["text"] if agreement["met"] else f"**WRONG: {agreement['text']}**")
+    return "; ".join(parts)
+
+
+def tables(results: Results) -> str:
+    return "\n\n".join(
+        suite_table(suite.title, results[suite.name]) for suite in SUITES if suite.name in results
+    )
+
+
+def suite_table(title: str, suite: SuiteResult) -> str:
+    rows = [row for case in suite["cases"] for row in case_rows(case)]
+    versions = ", ".join(f"{name} {version}" for name, version in suite["versions"].items())
+    setting = f"{suite['date']}; {suite['machine']}; {versions}."
+    return "\n".join([f"### {title}", "", HEADER, *rows, "", setting])
+
+
+def case_rows(case: CaseResult) -> Iterable[str]:
+    yield measurement_row(f"`{case['job']}`", case["ours"], describe_verdicts(case))
+    for peer in case["peers"]:
+        yield measurement_row("", peer, "compared in any order" if peer["unordered"] else "")
+
+
+def measurement_row(job: str, measurement: Measurement, remark: str) -> str:
+    if measurement["digest"] is None:
+        figures = [""] * 5
+        remark = describe_time(measurement)
+    else:
+        seconds = [sample["seconds"] for sample in measurement["samples"]]
+        figures = [
+            f"{median_seconds(measurement):.2f}",
+            f"{min(seconds):.2f}–{max(seconds):.2f}" if len(seconds) > 1 else "",
+            str(len(seconds)),
+            f"{peak_rss_mib(measurement):,.1f}",
+            f"{measurement['digest']['lines']:,}",
+        ]
+    return "| " + " | ".join([job, measurement["contender"], *figures, remark]) + " |"

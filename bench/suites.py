@@ -1,0 +1,180 @@
+"""What the benchmark measures. A new suite is one more entry in SUITES."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from contenders import CLICKHOUSE, COREUTILS, DUCKDB, HIST, HUNIQ, POLARS, RUNIQ, ZET, Contender
+from inputs import Generated, Input, LinuxSource
+from job import Job
+from targets import (
+    FasterThanPeers,
+    HeapWithinBudget,
+    NoSlowerThan,
+    ResidentWithinBudget,
+    SpillsAtMost,
+    Target,
+)
+
+
+@dataclass(frozen=True)
+class Case:
+    job: Job
+    targets: Sequence[Target] = ()
+    # The likely fastest first, since a peer far behind the best so far runs only once.
+    peers: Sequence[Contender] = ()
+    # False where one run tells all, because no target concerns time.
+    timed: bool = True
+    # Checks the output, under the job's budget. By default any peer does, with ample memory.
+    referee: Contender | None = None
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    group: str
+    title: str
+    cases: Sequence[Case]
+    # Inputs too large to keep once the suite has ended.
+    bulky_inputs: Sequence[Input] = ()
+
+    @property
+    def inputs(self) -> list[Input]:
+        return [source for case in self.cases for source in case.job.inputs]
+
+
+FEW = Generated("few", 50_000_000)
+WORDS = Generated("words", 130_000_000)
+QUERIES = Generated("queries", 36_000_000)
+URLS = Generated("urls", 16_000_000)
+TWO_URL_FILES = (URLS, replace(URLS, seed=2))
+TEN_QUERY_FILES = tuple(replace(QUERIES, seed=seed) for seed in range(1, 11))
+FEWER_URLS = Generated("urls", 10_000_000)
+SPARSE = Generated("sparse", 16_000_000)
+
+SQL_PEERS = (CLICKHOUSE, POLARS, DUCKDB)
+PEERS_WITH_A_CAP = (DUCKDB, COREUTILS, CLICKHOUSE)
+RESIDENT = ResidentWithinBudget()
+
+COUNT_QUERIES, COUNT_URLS = Job("count", (QUERIES,)), Job("count", (URLS,))
+COUNT_IN_1G = replace(COUNT_QUERIES, budget_mib=1024)
+TOP_100 = Job("top", (WORDS,), top_rows=100)
+DUPS, UNIQ, SORT = (Job(command, (URLS,)) for command in ("dups", "uniq", "sort"))
+INTERSECT, DIFF = (Job(command, TWO_URL_FILES) for command in ("intersect", "diff"))
+
+
+def in_256m(job: Job, *targets: Target, peers: Sequence[Contender] = ()) -> Case:
+    return Case(replace(job, budget_mib=256), [*targets, RESIDENT], peers)
+
+
+def resident_size_cases(*jobs: Job) -> list[Case]:
+    return [
+        Case(replace(job, budget_mib=budget, piped=piped), [RESIDENT], timed=False)
+        for job in jobs
+        for budget in (16, 64, 256)
+        for piped in (False, True)
+    ]
+
+
+SUITES = (
+    Suite(
+        "count-ample",
+        "counting",
+        "`count` and `top` with ample memory",
+        [
+            Case(Job(command, (source,)), [FasterThanPeers(3)], [*SQL_PEERS, COREUTILS])
+            for source in (FEW, WORDS, QUERIES, URLS)
+            for command in ("count", "top")
+        ],
+    ),
+    Suite(
+        "count-capped",
+        "counting",
+        "`count` in 256 MiB",
+        [
+            case
+            for job in (COUNT_QUERIES, COUNT_URLS)
+            for case in (
+                Case(job),
+                in_256m(job, FasterThanPeers(4), NoSlowerThan(2, job), peers=PEERS_WITH_A_CAP),
+            )
+        ],
+    ),
+    Suite(
+        "count-resident",
+        "counting",
+        "Peak resident size of `count` and `top`",
+        resident_size_cases(COUNT_QUERIES, COUNT_URLS, Job("top", (QUERIES,)), Job("top", (URLS,))),
+    ),
+    Suite(
+        "count-1m",
+        "counting",
+        "`top` and `count` in 1 MiB",
+        [
+            Case(TOP_100),
+            Case(replace(TOP_100, budget_mib=1), [HeapWithinBudget(), NoSlowerThan(3, TOP_100)]),
+            Case(Job("count", (FEWER_URLS,), budget_mib=1), [HeapWithinBudget()], timed=False),
+        ],
+    ),
+    Suite(
+        "count-linux",
+        "counting",
+        "Real text: the Linux source",
+        [
+            Case(
+                Job("count", (LinuxSource(),), budget_mib=128, flags=("--raw",)),
+                [FasterThanPeers(), RESIDENT],
+                [COREUTILS],
+                referee=COREUTILS,
+            )
+        ],
+    ),
+    Suite(
+        "count-ten-files",
+        "counting",
+        "Ten files against one",
+        [
+            Case(COUNT_IN_1G, [RESIDENT]),
+            Case(
+                replace(COUNT_IN_1G, inputs=TEN_QUERY_FILES),
+                [NoSlowerThan(1.5, COUNT_IN_1G, "one file's time per byte"), RESIDENT],
+                referee=COREUTILS,
+            ),
+        ],
+        bulky_inputs=TEN_QUERY_FILES[1:],
+    ),
+    Suite(
+        "lines-ample",
+        "lines",
+        "`dups`, `intersect`, `uniq` and `sort` with ample memory",
+        [
+            Case(DUPS, [FasterThanPeers(3)], SQL_PEERS),
+            Case(INTERSECT, [FasterThanPeers(3)], [DUCKDB, CLICKHOUSE, POLARS]),
+            Case(UNIQ, [FasterThanPeers(4)], [HIST, ZET, HUNIQ, RUNIQ]),
+            Case(SORT, [FasterThanPeers(3)], [*SQL_PEERS, COREUTILS]),
+        ],
+    ),
+    Suite(
+        "lines-capped",
+        "lines",
+        "`dups`, `intersect`, `uniq` and `sort` in 256 MiB",
+        [
+            in_256m(DUPS, FasterThanPeers(4), peers=PEERS_WITH_A_CAP),
+            in_256m(INTERSECT, FasterThanPeers(4), peers=[COREUTILS]),
+            Case(UNIQ),
+            in_256m(UNIQ, NoSlowerThan(2, UNIQ)),
+            in_256m(SORT, FasterThanPeers(4), peers=[COREUTILS]),
+        ],
+    ),
+    Suite(
+        "lines-resident",
+        "lines",
+        "Peak resident size of `dups`, `uniq`, `intersect`, `diff` and `sort`",
+        resident_size_cases(DUPS, UNIQ, INTERSECT, DIFF, SORT),
+    ),
+    Suite(
+        "lines-spill",
+        "lines",
+        "Temporary files of `dups` where few lines repeat",
+        [Case(Job("dups", (SPARSE,), budget_mib=64), [SpillsAtMost(0.25), RESIDENT], timed=False)],
+    ),
+)

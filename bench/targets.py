@@ -1,0 +1,88 @@
+"""What hashfold's measurements are held against."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from job import Job
+from results import Measurement, Verdict, fastest, median_seconds, peak_rss_mib
+
+
+@dataclass(frozen=True)
+class Evidence:
+    job: Job
+    ours: Measurement
+    peers: list[Measurement]
+    all_peers_ran: bool
+    ours_by_job: Mapping[Job, Measurement]
+
+    def largest(self, figure: str) -> float:
+        """The largest value in any run of a figure from `--stats`."""
+        return max(sample["own_figures"][figure] for sample in self.ours["samples"])
+
+
+class Target(Protocol):
+    def judge(self, evidence: Evidence) -> Verdict: ...
+
+
+@dataclass(frozen=True)
+class FasterThanPeers:
+    factor: float | None = None  # None reports the ratio and demands nothing.
+
+    def judge(self, evidence: Evidence) -> Verdict:
+        best = fastest(evidence.peers)
+        if best is None:
+            return {"text": "no peer to compare with", "met": None}
+        ratio = median_seconds(best) / median_seconds(evidence.ours)
+        text = f"{ratio:.2f}× as fast as {best['contender']}"
+        if self.factor is None:
+            return {"text": text, "met": None}
+        met = ratio >= self.factor if evidence.all_peers_ran else None
+        return {"text": f"{text} (target ≥ {self.factor:g})", "met": met}
+
+
+@dataclass(frozen=True)
+class NoSlowerThan:
+    """At most `factor` times our own time per byte on a job that comes earlier in the suite."""
+
+    factor: float
+    baseline: Job
+    baseline_name: str = "the uncapped time"
+
+    def judge(self, evidence: Evidence) -> Verdict:
+        baseline = evidence.ours_by_job[self.baseline]
+        if baseline["failure"]:
+            return {"text": f"{self.baseline_name} is unknown", "met": None}
+        ratio = seconds_per_byte(evidence.ours) / seconds_per_byte(baseline)
+        text = f"{ratio:.2f}× {self.baseline_name} (target ≤ {self.factor:g})"
+        return {"text": text, "met": ratio <= self.factor}
+
+
+def seconds_per_byte(measurement: Measurement) -> float:
+    return median_seconds(measurement) / measurement["input_bytes"]
+
+
+class ResidentWithinBudget:
+    def judge(self, evidence: Evidence) -> Verdict:
+        assert evidence.job.budget_mib
+        share = peak_rss_mib(evidence.ours) / evidence.job.budget_mib
+        return {"text": f"resident size {share:.0%} of the budget", "met": share <= 1}
+
+
+class HeapWithinBudget:
+    def judge(self, evidence: Evidence) -> Verdict:
+        assert evidence.job.budget_mib
+        heap_kib = evidence.largest("peak_heap_bytes") / 1024
+        budget_kib = evidence.job.budget_mib * 1024
+        text = f"heap {heap_kib:.0f} KiB (target ≤ {budget_kib})"
+        return {"text": text, "met": heap_kib <= budget_kib}
+
+
+@dataclass(frozen=True)
+class SpillsAtMost:
+    share_of_input: float
+
+    def judge(self, evidence: Evidence) -> Verdict:
+        share = evidence.largest("spilled_bytes") / evidence.ours["input_bytes"]
+        text = f"spills {share:.1%} of the input (target ≤ {self.share_of_input:.0%})"
+        return {"text": text, "met": share <= self.share_of_input}
