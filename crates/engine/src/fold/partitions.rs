@@ -1,0 +1,223 @@
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
+
+use super::{Fold, Found, Reader, Table, append_table};
+use crate::keys::{Batch, Hasher};
+use crate::memory::Page;
+use crate::store::Chain;
+use crate::{Engine, Result, lock};
+
+/// The size of a partition whose table still fits a core's cache.
+const PARTITION_BYTES: u64 = 1 << 20;
+/// With this much held, partitions are tried for repeats before more memory is touched.
+const FIRST_WATERMARK: usize = 256 << 20;
+/// After a compaction that did not pay, this many partitions are spilled as they are.
+const SPILLS_BEFORE_RETRY: usize = 64;
+
+/// Records grouped by the hash of their keys, shared by the workers that scatter them.
+pub struct Partitions {
+    engine: Arc<Engine>,
+    hasher: Hasher,
+    partitions: Vec<Partition>,
+    longest_key: AtomicUsize,
+    watermark: AtomicUsize,
+    spills_before_retry: AtomicUsize,
+}
+
+struct Partition {
+    /// Its bytes on disk are whole records, and so are those in memory.
+    chain: Mutex<Chain>,
+    /// The chain's pages, for choosing a victim without locks.
+    pages: AtomicUsize,
+}
+
+/// A worker's means of folding a partition in place.
+pub(super) struct Compactor<F> {
+    fold: F,
+    reader: Reader,
+    table: Table,
+    longest_key: usize,
+}
+
+impl<F> Compactor<F> {
+    pub fn new(engine: &Engine, bytes: usize, fold: F) -> Result<Compactor<F>> {
+        let (step, longest_key) = (engine.plan.run_block_bytes, bytes / 8);
+        let table_bytes = bytes.saturating_sub(Reader::bytes(step, longest_key));
+        let table = Table::new(table_bytes, 0, engine.hasher())?;
+        Ok(Compactor { fold, reader: Reader::new(step, longest_key)?, table, longest_key })
+    }
+}
+
+impl Partitions {
+    /// Partitions for about `expected_bytes` of records, or for any amount if that is unknown.
+    pub fn new(engine: &Arc<Engine>, expected_bytes: Option<u64>) -> Partitions {
+        let plan = &engine.plan;
+        let partition_bytes = PARTITION_BYTES.min(plan.share() as u64 / 8).max(1);
+        let wanted = expected_bytes.map_or(u64::MAX, |bytes| bytes / partition_bytes);
+        let count = wanted.max(4 * plan.threads as u64).min(plan.fan_out as u64);
+        Partitions::with_count(engine, engine.hasher(), count as usize)
+    }
+
+    /// As many empty partitions, under the same hash.
+    pub fn sibling(&self) -> Partitions {
+        Partitions::with_count(&self.engine, self.hasher.clone(), self.count())
+    }
+
+    pub(super) fn with_count(engine: &Arc<Engine>, hasher: Hasher, count: usize) -> Partitions {
+        let empty =
+            || Partition { chain: Mutex::new(Chain::new(engine)), pages: AtomicUsize::new(0) };
+        Partitions {
+            engine: engine.clone(),
+            hasher,
+            partitions: std::iter::repeat_with(empty).take(count).collect(),
+            longest_key: AtomicUsize::new(0),
+            watermark: AtomicUsize::new(FIRST_WATERMARK),
+            spills_before_retry: AtomicUsize::new(0),
+        }
+    }
+
+    /// Batches must be hashed with this before they are scattered.
+    pub fn hasher(&self) -> &Hasher {
+        &self.hasher
+    }
+
+    /// The size of the records so far.
+    pub fn bytes(&self) -> u64 {
+        self.partitions.iter().map(|partition| lock(&partition.chain).len()).sum()
+    }
+
+    /// No key is longer than this.
+    pub fn longest_key(&self) -> usize {
+        self.longest_key.load(Relaxed).max(self.engine.plan.page_bytes)
+    }
+
+    pub(super) fn engine(&self) -> &Arc<Engine> {
+        &self.engine
+    }
+
+    pub(super) fn count(&self) -> usize {
+        self.partitions.len()
+    }
+
+    /// Passes on all records, and keeps them.
+    pub fn read<E: From<crate::Error>>(
+        &self,
+        mut visit: impl FnMut(&mut Batch<'_>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut reader = Reader::new(self.engine.plan.run_block_bytes, self.longest_key())?;
+        self.partitions
+            .iter()
+            .try_for_each(|partition| reader.read(&lock(&partition.chain), |batch, _| visit(batch)))
+    }
+
+    /// The partitions that have records.
+    pub(super) fn into_chains(self) -> impl Iterator<Item = Chain> {
+        let chains = self.partitions.into_iter().map(|partition| partition.chain.into_inner());
+        chains.flatten().filter(|chain| !chain.is_empty())
+    }
+
+    /// Takes a page of whole records.
+    pub(super) fn add_page<F: Fold>(
+        &self,
+        index: usize,
+        page: Page,
+        mut compactor: Option<&mut Compactor<F>>,
+    ) -> Result<()> {
+        while !self.engine.try_hold_page() {
+            if !self.make_room(compactor.as_deref_mut())? {
+                return self.change(index, |chain| chain.append_to_disk(&[&page]));
+            }
+        }
+        self.change(index, |chain| chain.push_held(page));
+        match compactor {
+            Some(compactor) if self.engine.held_bytes() > self.watermark.load(Relaxed) => {
+                self.compact_or_raise_watermark(compactor)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Takes a record that is larger than a page.
+    pub(super) fn add_long(&self, index: usize, header: &[u8], key: &[u8]) -> Result<()> {
+        self.longest_key.fetch_max(key.len(), Relaxed);
+        self.change(index, |chain| chain.append(&[header, key]))
+    }
+
+    /// Frees pages of the largest partition. Returns false if none has any.
+    fn make_room<F: Fold>(&self, compactor: Option<&mut Compactor<F>>) -> Result<bool> {
+        let Some(index) = self.claim_largest() else { return Ok(false) };
+        let waiting =
+            self.spills_before_retry.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1));
+        self.change(index, |chain| {
+            if let (Some(compactor), Err(_)) = (compactor, waiting) {
+                let before = chain.pages();
+                self.compact(chain, compactor)?;
+                if chain.pages() * 5 <= before * 3 {
+                    return Ok(());
+                }
+                if chain.pages() * 5 > before * 4 {
+                    self.spills_before_retry.store(SPILLS_BEFORE_RETRY, Relaxed);
+                }
+            }
+            chain.spill()
+        })?;
+        Ok(true)
+    }
+
+    fn compact_or_raise_watermark<F: Fold>(&self, compactor: &mut Compactor<F>) -> Result<()> {
+        let Some(index) = self.claim_largest() else { return Ok(()) };
+        self.change(index, |chain| {
+            let before = chain.pages();
+            self.compact(chain, compactor)?;
+            if chain.pages() * 4 > before {
+                self.watermark.store(self.engine.held_bytes().saturating_mul(2), Relaxed);
+            }
+            Ok(())
+        })
+    }
+
+    /// Replaces the records that `chain` has in memory by one for each key, if those fit the table.
+    fn compact<F: Fold>(&self, chain: &mut Chain, compactor: &mut Compactor<F>) -> Result<()> {
+        let Compactor { fold, reader, table, longest_key } = compactor;
+        if self.longest_key.load(Relaxed) > *longest_key
+            || self.engine.plan.page_bytes > *longest_key
+        {
+            return Ok(());
+        }
+        let pages = chain.split_off_pages();
+        let (mut found, mut fits) = (Found::default(), true);
+        table.reset(self.engine.hasher(), table.len() + table.len() / 2);
+        reader.read(&pages, |batch, _| {
+            if fits {
+                table.hasher().hash_batch(batch);
+                table.fold_batch(batch, &mut found, *fold)?;
+                fits = found.misses.is_empty();
+            }
+            crate::Result::<()>::Ok(())
+        })?;
+        if !fits {
+            chain.join_pages(pages);
+            return Ok(());
+        }
+        drop(pages);
+        append_table(chain, table, Some)
+    }
+
+    /// Finds the partition with the most pages, and keeps other workers from choosing it too.
+    fn claim_largest(&self) -> Option<usize> {
+        let sizes = self.partitions.iter().map(|partition| partition.pages.load(Relaxed));
+        let (index, _) =
+            sizes.enumerate().max_by_key(|&(_, pages)| pages).filter(|&(_, pages)| pages > 0)?;
+        self.partitions[index].pages.store(0, Relaxed);
+        Some(index)
+    }
+
+    fn change<T>(&self, index: usize, change: impl FnOnce(&mut Chain) -> T) -> T {
+        let partition = &self.partitions[index];
+        let mut chain = lock(&partition.chain);
+        let result = change(&mut chain);
+        partition.pages.store(chain.pages(), Relaxed);
+        result
+    }
+}

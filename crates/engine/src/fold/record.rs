@@ -1,0 +1,162 @@
+//! A key and a value, as partitions hold them. All numbers are little-endian.
+//!
+//! | bytes | content |
+//! |---|---|
+//! | 2 | the key's length in the high 12 bits, and the value's in the low 4 |
+//! | 0 to 8 | the value less one, without its high zero bytes: a count of 1 takes no room |
+//! | 0 or 4 | the key's length, if the 12 bits are all ones |
+//! | | the key |
+
+use super::Table;
+use crate::Result;
+use crate::keys::{BATCH, Batch, PADDING};
+use crate::memory::Region;
+use crate::store::{Chain, Cursor};
+
+const LONG_KEY: usize = 0xfff;
+/// The room that writing or reading a header needs.
+pub(super) const HEADER: usize = 16;
+
+/// Writes a record's header and returns its length.
+#[inline(always)]
+pub(super) fn write_header(target: &mut [u8; HEADER], key_len: usize, value: u64) -> usize {
+    let stored = value.wrapping_sub(1);
+    let value_len = (71 - stored.leading_zeros() as usize) / 8;
+    target[..2].copy_from_slice(&((key_len.min(LONG_KEY) << 4 | value_len) as u16).to_le_bytes());
+    target[2..10].copy_from_slice(&stored.to_le_bytes());
+    if key_len < LONG_KEY {
+        return 2 + value_len;
+    }
+    target[2 + value_len..][..4].copy_from_slice(&(key_len as u32).to_le_bytes());
+    6 + value_len
+}
+
+/// Returns the header's length, the key's length and the value.
+#[inline(always)]
+fn read_header(source: &[u8; HEADER]) -> (usize, usize, u64) {
+    const VALUE_MASKS: [u64; 16] = {
+        let (mut masks, mut len) = ([u64::MAX; 16], 0);
+        while len < 8 {
+            masks[len] = (1 << (8 * len)) - 1;
+            len += 1;
+        }
+        masks
+    };
+    let lengths = usize::from(u16::from_le_bytes([source[0], source[1]]));
+    let (key_len, value_len) = (lengths >> 4, lengths & 15);
+    let stored = u64::from_le_bytes(bytemuck::pod_read_unaligned(&source[2..10]));
+    let value = (stored & VALUE_MASKS[value_len]).wrapping_add(1);
+    if key_len < LONG_KEY {
+        return (2 + value_len, key_len, value);
+    }
+    let key_len = bytemuck::pod_read_unaligned(&source[2 + value_len.min(8)..][..4]);
+    (6 + value_len, u32::from_le_bytes(key_len) as usize, value)
+}
+
+/// Reads chains of records as batches.
+pub struct Reader {
+    buffer: Region,
+    step: usize,
+}
+
+impl Reader {
+    /// The memory that a reader takes.
+    pub fn bytes(step: usize, longest_key: usize) -> usize {
+        step + HEADER + longest_key + PADDING
+    }
+
+    /// A reader that fetches `step` bytes at a time.
+    pub fn new(step: usize, longest_key: usize) -> Result<Reader> {
+        Ok(Reader { buffer: Region::with_capacity(Reader::bytes(step, longest_key))?, step })
+    }
+
+    /// Passes each batch to `visit`, with the number of bytes that are yet to be fetched.
+    pub fn read<E: From<crate::Error>>(
+        &mut self,
+        chain: &Chain,
+        mut visit: impl FnMut(&mut Batch<'_>, u64) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (mut cursor, mut filled) = (Cursor::default(), 0);
+        while chain.remaining(&cursor) > 0 {
+            chain.engine().check()?;
+            let len = chain.remaining(&cursor).min(self.step as u64) as usize;
+            if !self.buffer.grow_to(filled + len + PADDING) {
+                break;
+            }
+            chain.read(&mut cursor, &mut self.buffer[filled..filled + len])?;
+            filled += len;
+
+            let (mut batch, mut parsed) = (Batch::new(&self.buffer), 0);
+            loop {
+                parsed = parse(&mut batch, parsed, filled);
+                if batch.len == 0 {
+                    break;
+                }
+                visit(&mut batch, chain.remaining(&cursor))?;
+            }
+            if parsed > 0 {
+                self.buffer.copy_within(parsed..filled, 0);
+                filled -= parsed;
+            }
+        }
+        if filled > 0 { Err(chain.engine().spill.damaged().into()) } else { Ok(()) }
+    }
+}
+
+/// Refills `batch` with the whole records from `at` to `end`, and returns where they stop.
+fn parse(batch: &mut Batch<'_>, mut at: usize, end: usize) -> usize {
+    let (data, mut count) = (batch.data, 0);
+    while count < BATCH {
+        let (header_len, key_len, value) = read_header(data[at..].first_chunk().expect("padding"));
+        let next = at + header_len + key_len;
+        if next > end {
+            break;
+        }
+        batch.starts[count] = (at + header_len) as u32;
+        batch.lens[count] = key_len as u32;
+        batch.values[count] = value;
+        (at, count) = (next, count + 1);
+    }
+    batch.len = count;
+    at
+}
+
+/// Appends a record for each entry to which `value` gives one, from its state.
+pub fn append_table(
+    chain: &mut Chain,
+    table: &Table,
+    value: impl Fn(u64) -> Option<u64>,
+) -> Result<()> {
+    let mut staged = [0; 16 << 10];
+    let mut filled = 0;
+    for (key, state) in table.entries() {
+        let Some(value) = value(state) else { continue };
+        let header = staged[filled..].first_chunk_mut().expect("room is always left for a header");
+        filled += write_header(header, key.len(), value);
+        if filled + key.len() + PADDING <= staged.len() {
+            key.copy_to(&mut staged[filled..]);
+            filled += key.len();
+        } else {
+            chain.append(&[&staged[..filled], key.bytes()])?;
+            filled = 0;
+        }
+    }
+    chain.append(&[&staged[..filled]])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn headers_read_back() {
+        for key_len in [0, 1, 4094, 4095, 4096, 1 << 31] {
+            for value in [0, 1, 2, 256, 257, 1 << 56, u64::MAX] {
+                let mut header = [0xaa; HEADER];
+                let len = write_header(&mut header, key_len, value);
+                header[len..].fill(0x55);
+                assert_eq!(read_header(&header), (len, key_len, value));
+            }
+        }
+    }
+}

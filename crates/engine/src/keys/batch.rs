@@ -1,0 +1,167 @@
+use super::{Key, PADDING};
+
+/// The most keys in a batch: enough to hide memory latency, and indexed by one byte.
+pub const BATCH: usize = 256;
+
+/// Keys that lie in one buffer, each with a value and, once hashed, a hash.
+pub struct Batch<'a> {
+    /// Ends with [`PADDING`] bytes that belong to no key.
+    pub data: &'a [u8],
+    pub len: usize,
+    pub starts: [u32; BATCH],
+    pub lens: [u32; BATCH],
+    pub values: [u64; BATCH],
+    pub hashes: [u64; BATCH],
+    /// The chunks of 16 bytes that cover the short keys; set by hashing. Only speed depends on it.
+    pub(crate) width: usize,
+}
+
+impl<'a> Batch<'a> {
+    /// An empty batch whose values start as 1.
+    pub fn new(data: &'a [u8]) -> Batch<'a> {
+        Batch {
+            data,
+            len: 0,
+            starts: [0; BATCH],
+            lens: [0; BATCH],
+            values: [1; BATCH],
+            hashes: [0; BATCH],
+            width: 0,
+        }
+    }
+
+    pub(crate) fn of(key: Key<'a>, value: u64) -> Batch<'a> {
+        let mut batch = Batch::new(key.padded);
+        batch.push(0, key.len(), value);
+        batch
+    }
+
+    /// The same places and values in other data.
+    pub fn with_data<'b>(&self, data: &'b [u8]) -> Batch<'b> {
+        let Batch { len, starts, lens, values, hashes, width, .. } = *self;
+        Batch { data, len, starts, lens, values, hashes, width }
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, start: usize, len: usize, value: u64) {
+        self.starts[self.len] = start as u32;
+        self.lens[self.len] = len as u32;
+        self.values[self.len] = value;
+        self.len += 1;
+    }
+
+    #[inline(always)]
+    pub fn key(&self, index: usize) -> Key<'a> {
+        Key::new(self.data, self.starts[index] as usize, self.lens[index] as usize)
+    }
+
+    /// Keeps the picked keys, which must be in ascending order.
+    pub fn retain(&mut self, picks: &Picks) {
+        for (target, source) in picks.iter().enumerate() {
+            self.starts[target] = self.starts[source];
+            self.lens[target] = self.lens[source];
+            self.values[target] = self.values[source];
+            self.hashes[target] = self.hashes[source];
+        }
+        self.len = picks.len();
+    }
+
+    pub(super) fn measure(&mut self) {
+        let short = |&len: &u32| if len <= PADDING as u32 { len as u8 } else { 0 };
+        let longest = self.lens[..self.len].iter().map(short).fold(0, u8::max);
+        self.width = usize::from(longest).div_ceil(16);
+    }
+}
+
+/// Evaluates `$body` with `$name` as a constant that is at least the batch's width.
+macro_rules! with_width {
+    ($batch:expr, $name:ident => $body:expr) => {
+        match $batch.width {
+            0 | 1 => {
+                const $name: usize = 1;
+                $body
+            }
+            2 => {
+                const $name: usize = 2;
+                $body
+            }
+            3 | 4 => {
+                const $name: usize = 4;
+                $body
+            }
+            5 | 6 => {
+                const $name: usize = 6;
+                $body
+            }
+            _ => {
+                const $name: usize = 8;
+                $body
+            }
+        }
+    };
+}
+pub(crate) use with_width;
+
+/// Some indexes of a batch.
+#[derive(Clone)]
+pub struct Picks {
+    pub(crate) indexes: [u8; BATCH],
+    pub(crate) len: usize,
+}
+
+impl Default for Picks {
+    fn default() -> Picks {
+        Picks::first(0)
+    }
+}
+
+impl Picks {
+    pub fn first(len: usize) -> Picks {
+        Picks { indexes: std::array::from_fn(|index| index as u8), len }
+    }
+
+    /// The indexes below `len` that pass `test`, found without branching on the outcome.
+    #[inline(always)]
+    pub fn filter(len: usize, mut test: impl FnMut(usize) -> bool) -> Picks {
+        let (mut indexes, mut count) = ([0; BATCH], 0);
+        for index in 0..len.min(BATCH) {
+            indexes[count % BATCH] = index as u8;
+            count += usize::from(test(index));
+        }
+        Picks { indexes, len: count }
+    }
+
+    /// The other indexes below `len`.
+    pub fn complement(&self, len: usize) -> Picks {
+        let mut is_picked = [false; BATCH];
+        self.iter().for_each(|index| is_picked[index] = true);
+        Picks::filter(len, |index| !is_picked[index])
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, index: usize) {
+        self.indexes[self.len] = index as u8;
+        self.len += 1;
+    }
+
+    #[cold]
+    pub(crate) fn insert_in_order(&mut self, index: usize) {
+        let at = self.indexes[..self.len].partition_point(|&other| usize::from(other) < index);
+        self.indexes.copy_within(at..self.len, at + 1);
+        self.indexes[at] = index as u8;
+        self.len += 1;
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    #[inline(always)]
+    pub fn iter(&self) -> impl Iterator<Item = usize> + '_ {
+        self.indexes[..self.len].iter().map(|&index| usize::from(index))
+    }
+}

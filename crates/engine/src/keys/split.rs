@@ -1,0 +1,191 @@
+//! Finds record ends 64 bytes at a time, with the widest vectors that the processor has.
+
+#![allow(unsafe_code)]
+
+use wide::u8x16;
+
+use super::BATCH;
+
+const CHUNK: usize = 64;
+
+/// A way to find record ends. Only ways that this processor supports can be made.
+#[derive(Clone, Copy, Debug)]
+pub struct Splitter(Kind);
+
+#[derive(Clone, Copy, Debug)]
+enum Kind {
+    Portable,
+    #[cfg(target_arch = "x86_64")]
+    Avx2,
+    #[cfg(target_arch = "x86_64")]
+    Avx512,
+}
+
+/// The positions of a batch's worth of record ends, and where the search goes on.
+pub struct Ends {
+    positions: [u32; BATCH],
+    len: usize,
+    searched: usize,
+}
+
+impl Default for Ends {
+    fn default() -> Ends {
+        Ends { positions: [0; BATCH], len: 0, searched: 0 }
+    }
+}
+
+impl Ends {
+    pub fn positions(&self) -> &[u32] {
+        &self.positions[..self.len]
+    }
+
+    /// Runs `store` on successive chunks while a whole chunk of ends would still fit the batch.
+    /// It gets a chunk, its position and the room for its ends, and says how many it stored.
+    #[inline(always)]
+    fn search(
+        &mut self,
+        padded: &[u8],
+        len: usize,
+        store: impl Fn(&[u8; CHUNK], u32, &mut [u32; CHUNK]) -> usize,
+    ) {
+        let (mut count, mut at) = (0, self.searched);
+        while at < len && count <= BATCH - CHUNK {
+            let chunk = padded[at..].first_chunk().expect("the data is padded");
+            let room = self.positions[count..].first_chunk_mut().expect("a chunk's ends fit");
+            count += store(chunk, at as u32, room);
+            at += CHUNK;
+        }
+        // The last chunk reaches into the padding, which may hold anything.
+        while count > 0 && self.positions[count - 1] as usize >= len {
+            count -= 1;
+        }
+        (self.len, self.searched) = (count, at);
+    }
+}
+
+impl Splitter {
+    /// Every way that works here, the fastest last.
+    pub fn available() -> Vec<Splitter> {
+        #[allow(unused_mut)]
+        let mut kinds = vec![Kind::Portable];
+        #[cfg(target_arch = "x86_64")]
+        {
+            use std::arch::is_x86_feature_detected as has;
+            if has!("avx2") && has!("bmi1") && has!("popcnt") {
+                kinds.push(Kind::Avx2);
+            }
+            if has!("avx512bw") && has!("avx512vbmi2") && has!("popcnt") {
+                kinds.push(Kind::Avx512);
+            }
+        }
+        kinds.into_iter().map(Splitter).collect()
+    }
+
+    pub fn fastest() -> Splitter {
+        Splitter::available().pop().expect("the portable way always works")
+    }
+
+    /// Finds the next places of `byte` in the first `len` bytes of `padded`. Returns whether
+    /// there were any.
+    pub fn next_ends(self, padded: &[u8], len: usize, byte: u8, ends: &mut Ends) -> bool {
+        match self.0 {
+            Kind::Portable => portable(padded, len, byte, ends),
+            // SAFETY: `available` made this kind only after detecting the features that it needs.
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx2 => unsafe { x86::avx2(padded, len, byte, ends) },
+            // SAFETY: as above.
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx512 => unsafe { x86::avx512(padded, len, byte, ends) },
+        }
+        ends.len > 0
+    }
+}
+
+fn portable(padded: &[u8], len: usize, byte: u8, ends: &mut Ends) {
+    let wanted = u8x16::splat(byte);
+    ends.search(padded, len, |chunk, at, room| {
+        let quarters = chunk.as_chunks().0.iter().rev();
+        let bits = quarters.fold(0, |bits, &quarter| {
+            bits << 16 | u64::from(u8x16::from_array(quarter).simd_eq(wanted).to_bitmask())
+        });
+        store_bits(bits, at, room)
+    });
+}
+
+/// Stores the position of each set bit, in groups so that the loop's length is predictable.
+#[inline(always)]
+fn store_bits(mut bits: u64, at: u32, room: &mut [u32; CHUNK]) -> usize {
+    let count = bits.count_ones() as usize;
+    for group in room.as_chunks_mut::<4>().0 {
+        for position in group {
+            *position = at + bits.trailing_zeros();
+            bits &= bits.wrapping_sub(1);
+        }
+        if bits == 0 {
+            break;
+        }
+    }
+    count
+}
+
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use std::arch::x86_64::*;
+
+    use bytemuck::cast;
+
+    use super::{CHUNK, Ends, store_bits};
+
+    #[target_feature(enable = "avx2,bmi1,popcnt")]
+    pub fn avx2(padded: &[u8], len: usize, byte: u8, ends: &mut Ends) {
+        let wanted = _mm256_set1_epi8(byte as i8);
+        ends.search(padded, len, |chunk, at, room| {
+            let [low, high]: [__m256i; 2] = cast(*chunk);
+            let low = _mm256_movemask_epi8(_mm256_cmpeq_epi8(low, wanted)) as u32;
+            let high = _mm256_movemask_epi8(_mm256_cmpeq_epi8(high, wanted)) as u32;
+            store_bits(u64::from(high) << 32 | u64::from(low), at, room)
+        });
+    }
+
+    #[target_feature(enable = "avx512bw,avx512vbmi2,popcnt")]
+    pub fn avx512(padded: &[u8], len: usize, byte: u8, ends: &mut Ends) {
+        let wanted = _mm512_set1_epi8(byte as i8);
+        let offsets: __m512i = cast(std::array::from_fn::<u8, CHUNK, _>(|offset| offset as u8));
+        ends.search(padded, len, |chunk, at, room| {
+            let bits = _mm512_cmpeq_epi8_mask(cast(*chunk), wanted);
+            let count = bits.count_ones() as usize;
+            if count > 16 {
+                return store_bits(bits, at, room);
+            }
+            let packed = _mm512_castsi512_si128(_mm512_maskz_compress_epi8(bits, offsets));
+            let positions =
+                _mm512_add_epi32(_mm512_cvtepu8_epi32(packed), _mm512_set1_epi32(at as i32));
+            room[..16].copy_from_slice(&cast::<_, [u32; 16]>(positions));
+            count
+        });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::keys::PADDING;
+
+    #[test]
+    fn every_splitter_finds_what_a_plain_scan_finds() {
+        let mut rng = fastrand::Rng::with_seed(2);
+        for _ in 0..300 {
+            let (len, one_in) = (rng.usize(..3000), 1 << rng.u32(..10));
+            let data: Vec<u8> =
+                (0..len + PADDING).map(|_| rng.u32(..one_in).min(255) as u8).collect();
+            let expected: Vec<u32> = (0..len as u32).filter(|&at| data[at as usize] == 0).collect();
+            for splitter in Splitter::available() {
+                let (mut ends, mut found) = (Ends::default(), Vec::<u32>::new());
+                while splitter.next_ends(&data, len, 0, &mut ends) {
+                    found.extend(ends.positions());
+                }
+                assert_eq!(found, expected, "{splitter:?}");
+            }
+        }
+    }
+}

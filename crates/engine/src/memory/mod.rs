@@ -1,0 +1,24 @@
+//! Memory that comes straight from the system, so that dropping it lowers the resident size.
+
+#![allow(unsafe_code)]
+
+mod heap;
+mod pool;
+mod region;
+
+pub use heap::{CountingAllocator, heap_bytes, peak_heap_bytes};
+pub(crate) use pool::{Page, Pool};
+pub use region::{Region, SharedWords};
+
+/// Starts loading the cache line of `slice[index]`. The index may be out of bounds.
+#[inline(always)]
+pub fn prefetch<T>(slice: &[T], index: usize) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: SSE is part of x86-64, and a prefetch never faults, whatever the address.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(slice.as_ptr().wrapping_add(index).cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = (slice, index);
+}

@@ -1,0 +1,111 @@
+use std::ops::{Deref, DerefMut};
+use std::ptr::NonNull;
+use std::slice;
+use std::sync::{Arc, Mutex};
+
+use super::Region;
+use crate::{Result, lock};
+
+/// Pages of one size, cut from one region and reused, since fresh memory is slow to touch.
+pub(crate) struct Pool {
+    page_bytes: usize,
+    capacity: usize,
+    state: Mutex<State>,
+}
+
+/// Each of the first `cut` pages of `region` is either listed in `free` or owned by one [`Page`].
+/// The region itself is never borrowed as a slice, and stays mapped while any page is out.
+#[derive(Default)]
+struct State {
+    region: Option<Region>,
+    cut: usize,
+    free: Vec<u32>,
+}
+
+impl Pool {
+    pub fn new(page_bytes: usize, capacity: usize) -> Arc<Pool> {
+        Arc::new(Pool { page_bytes, capacity, state: Mutex::default() })
+    }
+
+    pub fn page_bytes(&self) -> usize {
+        self.page_bytes
+    }
+
+    /// Callers keep within the capacity by their plan; passing it is a bug.
+    pub fn take(self: &Arc<Self>) -> Result<Page> {
+        let State { region, cut, free } = &mut *lock(&self.state);
+        let region = match region {
+            Some(region) => region,
+            None => region.insert(Region::with_capacity(self.capacity)?),
+        };
+        let index = free.pop().unwrap_or_else(|| {
+            assert!(region.grow_to((*cut + 1) * self.page_bytes), "more pages than planned");
+            *cut += 1;
+            u32::try_from(*cut - 1).expect("page numbers fit 32 bits")
+        });
+        let start = region.as_raw().wrapping_add(index as usize * self.page_bytes);
+        Ok(Page {
+            start: NonNull::new(start).expect("a mapping is never at address zero"),
+            len: self.page_bytes as u32,
+            index,
+            pool: self.clone(),
+        })
+    }
+
+    pub fn touched_bytes(&self) -> usize {
+        lock(&self.state).region.as_ref().map_or(0, Region::grown_bytes)
+    }
+
+    /// Gives all memory back to the system if no page is out.
+    pub fn release_if_idle(&self) {
+        let mut state = lock(&self.state);
+        if state.free.len() == state.cut {
+            *state = State::default();
+        }
+    }
+}
+
+/// A page with whatever its last owner left in it. It returns to its pool when dropped.
+pub(crate) struct Page {
+    start: NonNull<u8>,
+    /// At most the pool's page size.
+    len: u32,
+    index: u32,
+    pool: Arc<Pool>,
+}
+
+impl Page {
+    pub fn set_len(&mut self, len: usize) {
+        assert!(len <= self.pool.page_bytes);
+        self.len = len as u32;
+    }
+}
+
+// SAFETY: a page owns its bytes alone, as a `Box<[u8]>` does.
+unsafe impl Send for Page {}
+// SAFETY: as above.
+unsafe impl Sync for Page {}
+
+impl Deref for Page {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        // SAFETY: by the invariant of `State`, these bytes are mapped and no one else's.
+        unsafe { slice::from_raw_parts(self.start.as_ptr(), self.len as usize) }
+    }
+}
+
+impl DerefMut for Page {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [u8] {
+        // SAFETY: as above, and `&mut self` rules out other borrows.
+        unsafe { slice::from_raw_parts_mut(self.start.as_ptr(), self.len as usize) }
+    }
+}
+
+impl Drop for Page {
+    fn drop(&mut self) {
+        lock(&self.pool.state).free.push(self.index);
+    }
+}

@@ -1,0 +1,133 @@
+//! Divides the budget, once, before any work starts.
+//!
+//! | share | holds |
+//! |---|---|
+//! | overhead | the program's image, stacks and bookkeeping |
+//! | work | the current phase's read buffers, tables, sort buffers or merge blocks |
+//! | open pages | the page that each worker is filling for each partition |
+//! | held | full pages and loans; pages that do not fit here are spilled |
+
+use crate::keys::Splitter;
+
+const KIB: usize = 1 << 10;
+const MIB: usize = 1 << 20;
+
+/// From here up the budget covers the whole process, and below it only the heap.
+const WHOLE_PROCESS_FROM: usize = 16 * MIB;
+const IMAGE_BYTES: usize = 5 * MIB;
+const STACK_BYTES: usize = 128 * KIB;
+const SMALL_ALLOCATION_BYTES: usize = 128 * KIB;
+/// A further thread is worth having only if it can be given this much.
+const THREAD_BYTES: usize = 4 * MIB;
+const LEAST_WORK_BYTES: usize = 400 * KIB;
+
+/// The sizes of everything in a job. The fields are public so that tests can shrink them, and so
+/// reach every path with small inputs.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub threads: usize,
+    /// The longest input record. The engine takes twice this, as a key may be carried beside it.
+    pub record_bytes: usize,
+    pub work_bytes: usize,
+    pub held_bytes: usize,
+    pub page_bytes: usize,
+    /// The most partitions that one scatter makes.
+    pub fan_out: usize,
+    /// The input that a worker takes at a time.
+    pub block_bytes: usize,
+    /// A worker's table of hot keys.
+    pub hot_bytes: usize,
+    /// The unit in which sorted runs are written and merged.
+    pub run_block_bytes: usize,
+    pub splitter: Splitter,
+    /// Every hash is masked with this. Zero makes all keys collide.
+    pub hash_mask: u64,
+}
+
+impl Plan {
+    pub const LEAST_MEMORY: usize = MIB;
+    /// The budget over the longest record that it is sure to take.
+    pub const RECORD_SHARE: usize = 16;
+    /// Offsets within a record and its key are 32 bits wide.
+    pub const RECORD_LIMIT: usize = 1 << 30;
+
+    /// Plans a job within `memory` bytes, of which the caller itself keeps `reserved`. That comes
+    /// out of the pages first, and then out of the longest record. Returns `None` if too little
+    /// is left.
+    pub fn new(memory: usize, reserved: usize, threads: usize) -> Option<Plan> {
+        if memory < Self::LEAST_MEMORY {
+            return None;
+        }
+        let threads = threads.clamp(1, (memory / THREAD_BYTES).max(2));
+        let process_bytes =
+            if memory < WHOLE_PROCESS_FROM { 0 } else { IMAGE_BYTES + threads * STACK_BYTES };
+        let overhead = process_bytes + SMALL_ALLOCATION_BYTES + memory / 48;
+        let usable = (memory - overhead).checked_sub(reserved)?;
+
+        // A merge of the longest records has three of them in memory, each with its key.
+        let wanted_work = (memory / Self::RECORD_SHARE).min(Self::RECORD_LIMIT).div_ceil(2) * 13;
+        let work_bytes = wanted_work.max(memory / 8).min(usable.checked_sub(memory / 16)?);
+        let record_bytes = (work_bytes / 13 * 2).min(Self::RECORD_LIMIT);
+        if work_bytes < (memory / 10).max(LEAST_WORK_BYTES) {
+            return None;
+        }
+        let pool_bytes = usable - work_bytes;
+
+        let open_bytes = pool_bytes / 3 / threads;
+        let page_bytes = power_of_two(open_bytes / 256, KIB, 16 * KIB);
+        let fan_out = (open_bytes / page_bytes).clamp(2, 1024);
+        let share = work_bytes / threads;
+        Some(Plan {
+            threads,
+            record_bytes,
+            work_bytes,
+            held_bytes: pool_bytes - threads * (fan_out + 1) * page_bytes,
+            page_bytes,
+            fan_out,
+            block_bytes: power_of_two(share / 24, 4 * KIB, 256 * KIB),
+            hot_bytes: (share / 6).min(2 * MIB),
+            run_block_bytes: power_of_two(work_bytes / 512, 2 * KIB, 64 * KIB),
+            splitter: Splitter::fastest(),
+            hash_mask: u64::MAX,
+        })
+    }
+
+    /// The pages that workers may be filling at once.
+    pub(crate) fn open_bytes(&self) -> usize {
+        self.threads * (self.fan_out + 1) * self.page_bytes
+    }
+
+    /// A worker's share of the work memory.
+    pub fn share(&self) -> usize {
+        self.work_bytes / self.threads
+    }
+}
+
+fn power_of_two(at_most: usize, least: usize, most: usize) -> usize {
+    1 << at_most.clamp(least, most).ilog2()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shares_fit_every_budget() {
+        for memory in (0..60).map(|step| (MIB as f64 * 1.3f64.powi(step)) as usize) {
+            for threads in [1, 2, 7, 64, 1000] {
+                let plan = Plan::new(memory, 0, threads).unwrap();
+                let image = if memory < WHOLE_PROCESS_FROM { 0 } else { IMAGE_BYTES };
+                let total = image + plan.work_bytes + plan.held_bytes + plan.open_bytes();
+                assert!(total < memory, "{plan:?}");
+                assert!(plan.record_bytes >= (memory / 16).min(Plan::RECORD_LIMIT), "{plan:?}");
+                assert!(plan.held_bytes >= plan.open_bytes(), "{plan:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn too_little_memory_has_no_plan() {
+        assert!(Plan::new(MIB - 1, 0, 1).is_none());
+        assert!(Plan::new(MIB, MIB / 2, 1).is_none());
+    }
+}

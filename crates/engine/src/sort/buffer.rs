@@ -1,0 +1,192 @@
+//! Sorts records in memory, eleven bytes at a time. Only records that tie have more bytes read,
+//! so no byte is compared twice, however long the shared prefixes.
+
+use super::{Order, Record};
+use crate::Result;
+use crate::keys::{Key, PADDING, shared_prefix};
+use crate::memory::{Region, prefetch};
+
+const PREFIX: usize = 11;
+/// A record's key length and tail length.
+const HEADER: usize = 8;
+const ENTRY: usize = size_of::<Entry>();
+/// Entries ahead whose records are being fetched.
+const LOOK_AHEAD: usize = 16;
+
+/// [`Key::prefix`] of the bytes being compared, over the record's offset in the low 32 bits.
+type Entry = u128;
+
+/// Records end to end. Their entries go behind them when they are sorted.
+pub(super) struct Buffer {
+    region: Region,
+    used: usize,
+    len: usize,
+}
+
+impl Buffer {
+    pub fn new(bytes: usize) -> Result<Buffer> {
+        Ok(Buffer { region: Region::with_capacity(bytes.min(u32::MAX as usize))?, used: 0, len: 0 })
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn used_bytes(&self) -> usize {
+        self.used + self.len * ENTRY
+    }
+
+    /// Adds a record whose key is the first `head_len` bytes of `head` and then `key`.
+    #[inline]
+    pub fn try_push(
+        &mut self,
+        head: &[u8; 16],
+        head_len: usize,
+        key: Key<'_>,
+        tail: &[&[u8]],
+    ) -> bool {
+        let key_len = head_len + key.len();
+        let tail_len: usize = tail.iter().map(|part| part.len()).sum();
+        let end = self.used + HEADER + key_len + tail_len;
+        if !self.region.grow_to(end + PADDING + (self.len + 2) * ENTRY) {
+            return false;
+        }
+        let target = &mut self.region[self.used..];
+        target[..HEADER].copy_from_slice(bytemuck::bytes_of(&[key_len as u32, tail_len as u32]));
+        target[HEADER..HEADER + 16].copy_from_slice(head);
+        key.copy_to(&mut target[HEADER + head_len..]);
+        let mut at = HEADER + key_len;
+        for part in tail {
+            target[at..at + part.len()].copy_from_slice(part);
+            at += part.len();
+        }
+        (self.used, self.len) = (end, self.len + 1);
+        true
+    }
+
+    /// Empties the buffer, and returns its records in order.
+    pub fn drain_sorted(&mut self, order: Order) -> impl Iterator<Item = Record<'_>> {
+        let (used, len) = (std::mem::take(&mut self.used), std::mem::take(&mut self.len));
+        let (records, rest) = self.region.split_at_mut((used + PADDING).next_multiple_of(ENTRY));
+        let (records, entries): (&[u8], &mut [Entry]) =
+            (records, bytemuck::cast_slice_mut(&mut rest[..len * ENTRY]));
+        let mut offset = 0;
+        for entry in entries.iter_mut() {
+            let record = record_at(records, offset as Entry);
+            *entry = offset as Entry;
+            offset += HEADER + record.key.len() + record.tail.len();
+        }
+        Sorting { records, order }.sort(entries, Depth { in_tail: false, bytes: 0 });
+        let entries = &*entries;
+        entries.iter().enumerate().map(move |(index, &entry)| {
+            fetch_ahead(records, entries, index, 0);
+            fetch_ahead(records, entries, index, 64);
+            record_at(records, entry)
+        })
+    }
+}
+
+/// How much of some records is known to be equal.
+#[derive(Clone, Copy)]
+struct Depth {
+    in_tail: bool,
+    bytes: usize,
+}
+
+struct Sorting<'a> {
+    records: &'a [u8],
+    order: Order,
+}
+
+impl Sorting<'_> {
+    /// Recurses only into ties of at most half the entries, which bounds the stack.
+    fn sort(&self, mut entries: &mut [Entry], mut depth: Depth) {
+        while entries.len() > 1 {
+            if self.load_prefixes(entries, depth) {
+                let Some(deeper) = self.past_tie(entries[0], depth) else { return };
+                depth =
+                    Depth { bytes: deeper.bytes + self.shared_bytes(entries, deeper), ..deeper };
+                continue;
+            }
+            entries.sort_unstable_by_key(|entry| entry >> 32);
+
+            let (half, mut largest) = (entries.len() / 2, None);
+            for tie in entries.chunk_by_mut(|left, right| left >> 32 == right >> 32) {
+                if tie.len() > 1
+                    && let Some(deeper) = self.past_tie(tie[0], depth)
+                {
+                    if tie.len() > half {
+                        largest = Some((tie, deeper));
+                    } else {
+                        self.sort(tie, deeper);
+                    }
+                }
+            }
+            let Some(next) = largest else { return };
+            (entries, depth) = next;
+        }
+    }
+
+    /// Returns whether all prefixes are equal.
+    fn load_prefixes(&self, entries: &mut [Entry], depth: Depth) -> bool {
+        let flip = if depth.in_tail { 0 } else { self.order.flip() << 32 };
+        let prefix = |entry| self.rest(entry, depth).prefix::<PREFIX>() ^ flip;
+        let (first, mut differences) = (prefix(entries[0]), 0);
+        for index in 0..entries.len() {
+            fetch_ahead(self.records, entries, index, depth.bytes);
+            let prefix = prefix(entries[index]);
+            differences |= prefix ^ first;
+            entries[index] = prefix | Entry::from(entries[index] as u32);
+        }
+        differences == 0
+    }
+
+    /// The depth after a tie on this entry's prefix, unless the records have nothing more.
+    fn past_tie(&self, entry: Entry, depth: Depth) -> Option<Depth> {
+        let flip = if depth.in_tail { 0 } else { self.order.flip() };
+        if usize::from(((entry ^ flip) >> 32) as u8) > PREFIX {
+            return Some(Depth { bytes: depth.bytes + PREFIX, ..depth });
+        }
+        (!depth.in_tail).then_some(Depth { in_tail: true, bytes: 0 })
+    }
+
+    /// A number of bytes from `depth` on that all entries share. It looks at most as far again as
+    /// they have tied so far, lest one late difference waste a long scan of all the others.
+    fn shared_bytes(&self, entries: &[Entry], depth: Depth) -> usize {
+        let first = self.rest(entries[0], depth).bytes();
+        let mut shared = first.len().min(depth.bytes.max(64));
+        for (index, &entry) in entries.iter().enumerate().skip(1) {
+            if shared == 0 {
+                break;
+            }
+            fetch_ahead(self.records, entries, index, depth.bytes);
+            shared = shared_prefix(&first[..shared], self.rest(entry, depth).bytes());
+        }
+        shared
+    }
+
+    #[inline(always)]
+    fn rest(&self, entry: Entry, depth: Depth) -> Key<'_> {
+        let record = record_at(self.records, entry);
+        if depth.in_tail { record.tail } else { record.key }.skip(depth.bytes)
+    }
+}
+
+#[inline(always)]
+fn fetch_ahead(records: &[u8], entries: &[Entry], index: usize, depth: usize) {
+    if let Some(&entry) = entries.get(index + LOOK_AHEAD) {
+        prefetch(records, entry as u32 as usize + depth);
+    }
+}
+
+#[inline(always)]
+fn record_at(records: &[u8], entry: Entry) -> Record<'_> {
+    let offset = entry as u32 as usize;
+    let [key_len, tail_len]: [u32; 2] =
+        bytemuck::pod_read_unaligned(&records[offset..offset + HEADER]);
+    let (key_start, key_len) = (offset + HEADER, key_len as usize);
+    Record {
+        key: Key::new(records, key_start, key_len),
+        tail: Key::new(records, key_start + key_len, tail_len as usize),
+    }
+}

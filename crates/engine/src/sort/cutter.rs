@@ -1,0 +1,150 @@
+//! Cuts runs into parts that can be merged apart, reading each run in sequence.
+//!
+//! The block whose last record comes first is always the next to be used up. A part takes blocks
+//! in that order until it is large enough; the last record of its last block is its bound, and it
+//! also takes what the other runs' current blocks have up to there.
+
+use std::cmp::Ordering;
+use std::collections::BinaryHeap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::block::Block;
+use super::runs::Run;
+use super::{Order, Record};
+use crate::Result;
+use crate::memory::Pool;
+use crate::store::{Chain, Cursor};
+
+/// Records of one block of one run.
+pub(super) struct Slice {
+    pub run: usize,
+    pub block: Arc<Block>,
+    pub range: Range<usize>,
+}
+
+pub(super) struct Cut {
+    pub number: u64,
+    /// The records before this part, counting those that a unique order drops.
+    pub preceding: u64,
+    /// The size of the blocks that it uses up.
+    pub bytes: usize,
+    /// Each run's slices stand together, in order.
+    pub slices: Vec<Slice>,
+}
+
+pub(super) struct Cutter {
+    order: Order,
+    pool: Arc<Pool>,
+    part_bytes: usize,
+    runs: Vec<(Chain, Cursor)>,
+    /// The runs whose next block is yet to be read.
+    unread: Vec<usize>,
+    current: BinaryHeap<Current>,
+    parts: u64,
+    records: u64,
+}
+
+/// A run's current block. The greatest is the one that ends first.
+struct Current {
+    order: Order,
+    run: usize,
+    block: Arc<Block>,
+    /// The records that earlier parts have.
+    taken: std::cell::Cell<usize>,
+}
+
+impl Cutter {
+    pub fn new(order: Order, runs: Vec<Run>, pool: Arc<Pool>, part_bytes: usize) -> Cutter {
+        Cutter {
+            order,
+            pool,
+            part_bytes,
+            unread: (0..runs.len()).collect(),
+            current: BinaryHeap::with_capacity(runs.len()),
+            runs: runs.into_iter().map(|run| (run.chain, Cursor::default())).collect(),
+            parts: 0,
+            records: 0,
+        }
+    }
+
+    pub fn next(&mut self) -> Result<Option<Cut>> {
+        if self.order.limit.is_some_and(|limit| self.records >= limit) {
+            return Ok(None);
+        }
+        let (mut slices, mut bytes) = (Vec::new(), 0);
+        while bytes < self.part_bytes {
+            self.read_blocks()?;
+            let Some(Current { run, block, taken, .. }) = self.current.pop() else { break };
+            bytes += block.memory_bytes();
+            slices.push(Slice { run, range: taken.get()..block.len(), block });
+            self.unread.push(run);
+        }
+        let Some(last) = slices.last() else { return Ok(None) };
+
+        let bounding_block = last.block.clone();
+        for Current { run, block, taken, .. } in &self.current {
+            let range = taken.get()..self.end_within(block, taken.get(), bounding_block.last());
+            taken.set(range.end);
+            slices.push(Slice { run: *run, block: block.clone(), range });
+        }
+        slices.retain(|slice| !slice.range.is_empty());
+        slices.sort_by_key(|slice| slice.run);
+
+        let (number, preceding) = (self.parts, self.records);
+        self.parts += 1;
+        self.records += slices.iter().map(|slice| slice.range.len() as u64).sum::<u64>();
+        Ok(Some(Cut { number, preceding, bytes, slices }))
+    }
+
+    fn read_blocks(&mut self) -> Result<()> {
+        while let Some(run) = self.unread.pop() {
+            let (chain, cursor) = &mut self.runs[run];
+            match Block::read(chain, cursor, &self.pool)? {
+                Some(block) => {
+                    let (order, taken) = (self.order, Default::default());
+                    self.current.push(Current { order, run, block: Arc::new(block), taken });
+                }
+                None => *chain = Chain::new(chain.engine()),
+            }
+        }
+        Ok(())
+    }
+
+    /// The index of the first record from `start` on that is past `bound`.
+    fn end_within(&self, block: &Block, mut start: usize, bound: Record<'_>) -> usize {
+        let (records, mut end) = (block.records(), block.len());
+        while start < end {
+            let middle = start.midpoint(end);
+            let record = records.get(middle);
+            // A unique order needs all records of a key in one part.
+            let within = if self.order.unique {
+                self.order.compare_keys(record.key.bytes(), bound.key.bytes()).is_le()
+            } else {
+                self.order.compare(record, bound).is_le()
+            };
+            (start, end) = if within { (middle + 1, end) } else { (start, middle) };
+        }
+        start
+    }
+}
+
+impl Ord for Current {
+    fn cmp(&self, other: &Current) -> Ordering {
+        self.order.compare(other.block.last(), self.block.last())
+    }
+}
+
+impl PartialOrd for Current {
+    fn partial_cmp(&self, other: &Current) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Current {
+    fn eq(&self, other: &Current) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Current {}

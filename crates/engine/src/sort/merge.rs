@@ -1,0 +1,179 @@
+//! Plans merges within a memory allowance, and runs them.
+
+use std::sync::{Arc, Mutex};
+
+use super::block::Encoder;
+use super::cutter::Cutter;
+use super::part::MOST_RUNS;
+use super::runs::{Run, Runs};
+use super::{Order, Part};
+use crate::memory::Pool;
+use crate::store::Chain;
+use crate::turns::{PartWriter, Sink, Turns};
+use crate::{Engine, Error, Result, lock};
+
+/// A part this large is worth handing to a thread, and its output still fits the cache.
+const PART_BYTES: usize = 1 << 20;
+/// A run's place in the cutter, and its slice, cursor and tree node in a part.
+const RUN_BOOKKEEPING: usize = 512;
+
+/// Runs that wait to be merged.
+pub struct Sorted {
+    engine: Arc<Engine>,
+    order: Order,
+    runs: Runs,
+}
+
+/// What a merge of some runs keeps in memory.
+#[derive(Clone, Copy, Default)]
+struct Demand {
+    runs: usize,
+    large_blocks_bytes: usize,
+    largest_block_bytes: usize,
+}
+
+impl Demand {
+    fn with(self, run: &Run) -> Demand {
+        Demand {
+            runs: self.runs + 1,
+            large_blocks_bytes: self.large_blocks_bytes + run.large_block_bytes,
+            largest_block_bytes: self.largest_block_bytes.max(run.large_block_bytes),
+        }
+    }
+
+    /// Each run's current block, and the block that takes a part past its size.
+    fn bytes(self, block_bytes: usize, threads: usize) -> usize {
+        let bookkeeping = self.runs * threads * RUN_BOOKKEEPING;
+        let planned = (self.runs + threads) * block_bytes;
+        bookkeeping + planned + self.large_blocks_bytes + threads * self.largest_block_bytes
+    }
+}
+
+impl Sorted {
+    pub(super) fn new(engine: Arc<Engine>, order: Order, runs: Runs) -> Sorted {
+        Sorted { engine, order, runs }
+    }
+
+    /// Merges runs until one merge of `bytes` can take all that are left, and returns that merge.
+    pub fn merge(mut self, bytes: usize) -> Result<Merge> {
+        let mut most = MOST_RUNS;
+        loop {
+            let (runs, demand) = self.take_runs(bytes, most)?;
+            let (taken, left) = (runs.len(), self.runs.len());
+            if left == 0 {
+                return Ok(Merge::new(&self.engine, self.order, runs, demand, bytes));
+            }
+            // If less than a full merge would bring the runs down to one merge's worth, do no more.
+            if most == MOST_RUNS && left + 1 < taken {
+                most = left + 1;
+                runs.into_iter().try_for_each(|run| self.runs.push(run))?;
+                continue;
+            }
+            most = MOST_RUNS;
+            let merge = Merge::new(&self.engine, self.order, runs, demand, bytes);
+            let chain = merge.into_chain()?;
+            self.runs.push(Run { chain, large_block_bytes: demand.largest_block_bytes })?;
+        }
+    }
+
+    /// Takes as many runs as one thread can merge in three quarters of `bytes`, and at least two.
+    fn take_runs(&mut self, bytes: usize, most: usize) -> Result<(Vec<Run>, Demand)> {
+        let (mut runs, mut demand) = (Vec::new(), Demand::default());
+        while let Some(run) = self.runs.peek()? {
+            let wider = demand.with(run);
+            let fits = wider.bytes(self.engine.plan.run_block_bytes, 1) <= bytes / 4 * 3;
+            if runs.len() >= 2 && !(fits && runs.len() < most) {
+                break;
+            }
+            demand = wider;
+            runs.extend(self.runs.pop());
+        }
+        Ok((runs, demand))
+    }
+}
+
+/// The last merge, which yields all records in order.
+pub struct Merge {
+    engine: Arc<Engine>,
+    order: Order,
+    cutter: Mutex<Cutter>,
+    threads: usize,
+    part_bytes: usize,
+    bytes: u64,
+}
+
+impl Merge {
+    fn new(
+        engine: &Arc<Engine>,
+        order: Order,
+        runs: Vec<Run>,
+        demand: Demand,
+        bytes: usize,
+    ) -> Merge {
+        let block_bytes = engine.plan.run_block_bytes;
+        // A thread has a part's blocks of both kinds, twice that for its output, and an encoder.
+        let part_bytes_for = |threads: usize| {
+            let fixed = demand.bytes(block_bytes, threads) + threads * Encoder::bytes(block_bytes);
+            bytes.saturating_sub(fixed) / threads / 4
+        };
+        let mut threads = (2..=engine.plan.threads).rev();
+        let threads =
+            threads.find(|&threads| part_bytes_for(threads) >= 2 * block_bytes).unwrap_or(1);
+        let part_bytes =
+            PART_BYTES.max(demand.runs * block_bytes / 4).min(part_bytes_for(threads)).max(1);
+
+        let pool =
+            Pool::new(block_bytes, (demand.runs + threads) * block_bytes + threads * part_bytes);
+        let bytes = runs.iter().map(|run| run.chain.len()).sum();
+        let cutter = Mutex::new(Cutter::new(order, runs, pool, part_bytes));
+        Merge { engine: engine.clone(), order, cutter, threads, part_bytes, bytes }
+    }
+
+    /// The size of the runs. The parts' sizes add up to about this.
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    /// Has `write` turn each part into bytes, in parallel, and joins those in order.
+    pub fn write_to<E: Send + From<Error>>(
+        self,
+        sink: &mut dyn Sink,
+        write: impl Fn(Part<'_>, &mut PartWriter<'_, '_>) -> Result<(), E> + Sync,
+    ) -> Result<(), E> {
+        let output = Turns::new(&self.engine, sink);
+        let work = || {
+            let mut writer = PartWriter::new(&output, 2 * self.part_bytes)?;
+            loop {
+                self.engine.check()?;
+                let Some(cut) = lock(&self.cutter).next()? else { return Ok(()) };
+                writer.begin(cut.number);
+                write(Part::new(self.order, &cut), &mut writer)?;
+                // The cut is kept until its turn, so that only each thread's own part holds blocks.
+                writer.end_holding(cut)?;
+            }
+        };
+        self.engine.run(self.threads, work).map(drop)
+    }
+
+    /// Passes the next part to `visit`, on this thread. Returns `None` after the last.
+    pub fn next_part<T>(&mut self, visit: impl FnOnce(Part<'_>) -> T) -> Result<Option<T>> {
+        let cut = lock(&self.cutter).next()?;
+        Ok(cut.map(|cut| visit(Part::new(self.order, &cut))))
+    }
+
+    fn into_chain(self) -> Result<Chain> {
+        let mut chain = Chain::expecting(&self.engine, self.bytes);
+        let block_bytes = self.engine.plan.run_block_bytes;
+        let encoders = Mutex::new(Vec::new());
+        self.write_to(&mut chain, |mut part, writer| {
+            let mut encoder =
+                lock(&encoders).pop().map_or_else(|| Encoder::new(block_bytes), Ok)?;
+            let mut emit = |pieces: &[&[u8]]| pieces.iter().try_for_each(|piece| writer.put(piece));
+            part.try_for_each(|record| encoder.push(record, &mut emit))?;
+            encoder.flush(&mut emit)?;
+            lock(&encoders).push(encoder);
+            Ok::<_, Error>(())
+        })?;
+        Ok(chain)
+    }
+}

@@ -1,0 +1,56 @@
+//! The external sort of records, each a key and a tail, by key bytes and then tail bytes.
+//!
+//! 1. Each worker's [`SortWriter`] fills a buffer, sorts it and stores it as a run of blocks.
+//! 2. While there are more runs than memory can merge, some are merged into longer ones.
+//! 3. The merge cuts the runs into parts by key range. Workers merge a [`Part`] each, and their
+//!    output is joined in order.
+
+mod block;
+mod buffer;
+mod cutter;
+mod merge;
+mod part;
+mod runs;
+
+use std::cmp::Ordering;
+
+pub use merge::{Merge, Sorted};
+pub use part::Part;
+pub use runs::{SortWriter, Sorter};
+
+use crate::keys::Key;
+
+#[derive(Clone, Copy)]
+pub struct Record<'a> {
+    pub key: Key<'a>,
+    pub tail: Key<'a>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Order {
+    /// Keys descend. Tails always ascend.
+    pub descending: bool,
+    /// Only the first record of each key is kept.
+    pub unique: bool,
+    /// Only this many records are kept, from the start. Not for a unique order.
+    pub limit: Option<u64>,
+}
+
+impl Order {
+    #[inline]
+    fn compare_keys(self, left: &[u8], right: &[u8]) -> Ordering {
+        if self.descending { right.cmp(left) } else { left.cmp(right) }
+    }
+
+    #[inline]
+    fn compare(self, left: Record<'_>, right: Record<'_>) -> Ordering {
+        let by_key = self.compare_keys(left.key.bytes(), right.key.bytes());
+        by_key.then_with(|| left.tail.bytes().cmp(right.tail.bytes()))
+    }
+
+    /// What to XOR onto a key's prefix, so that prefixes ascend in this order.
+    #[inline]
+    fn flip(self) -> u128 {
+        if self.descending { u128::MAX } else { 0 }
+    }
+}

@@ -1,0 +1,245 @@
+//! Makes sorted runs.
+
+use std::collections::VecDeque;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
+
+use super::block::{Encoder, emit_alone, lone_block_bytes};
+use super::buffer::Buffer;
+use super::{Order, Sorted};
+use crate::keys::Key;
+use crate::store::{Chain, Cursor};
+use crate::{Engine, Result, lock};
+
+/// The size at which a buffer sorts fastest. It doubles as runs add up, to keep the merge narrow.
+const FIRST_RUN_BYTES: usize = 8 << 20;
+const RUNS_PER_DOUBLING: usize = 128;
+/// Under a limit, sorting this many records already rules out most later ones.
+const LEAST_LIMITED_RUN: usize = 4096;
+/// The bytes of a key that are kept to rule others out.
+const CUTOFF_BYTES: usize = 256;
+
+pub(super) struct Run {
+    pub chain: Chain,
+    /// The memory that its largest block takes, if that is more than planned, and otherwise 0.
+    pub large_block_bytes: usize,
+}
+
+impl Run {
+    pub fn append(&mut self, pieces: &[&[u8]]) -> Result<()> {
+        if self.chain.engine().crowded.load(Relaxed) {
+            self.chain.append_to_disk(pieces)
+        } else {
+            self.chain.append(pieces)
+        }
+    }
+}
+
+/// A queue of any number of runs in bounded memory: all but the first few wait on a shelf.
+pub(super) struct Runs {
+    first: VecDeque<Run>,
+    most_in_memory: usize,
+    shelves: VecDeque<(Chain, Cursor)>,
+    /// Whether the newest shelf still takes runs. It does not once it is being read.
+    shelf_is_open: bool,
+    len: usize,
+}
+
+impl Runs {
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn push(&mut self, run: Run) -> Result<()> {
+        self.len += 1;
+        if self.shelves.is_empty() && self.first.len() < self.most_in_memory {
+            self.first.push_back(run);
+            return Ok(());
+        }
+        if !std::mem::replace(&mut self.shelf_is_open, true) {
+            self.shelves.push_back((Chain::new(run.chain.engine()), Cursor::default()));
+        }
+        let (shelf, _) = self.shelves.back_mut().expect("a shelf is open");
+        shelf.append(&[&run.large_block_bytes.to_ne_bytes()])?;
+        run.chain.shelve(shelf)
+    }
+
+    pub fn peek(&mut self) -> Result<Option<&Run>> {
+        if self.first.is_empty() && !self.shelves.is_empty() {
+            self.shelf_is_open &= self.shelves.len() > 1;
+            let (shelf, cursor) = &mut self.shelves[0];
+            let mut size = [0; size_of::<usize>()];
+            shelf.read(cursor, &mut size)?;
+            let chain = shelf.unshelve(cursor)?;
+            self.first.push_back(Run { chain, large_block_bytes: usize::from_ne_bytes(size) });
+            if shelf.remaining(cursor) == 0 {
+                self.shelves.pop_front();
+            }
+        }
+        Ok(self.first.front())
+    }
+
+    /// Takes the run that [`Runs::peek`] showed.
+    pub fn pop(&mut self) -> Option<Run> {
+        self.first.pop_front().inspect(|_| self.len -= 1)
+    }
+}
+
+/// Collects the runs of all workers.
+pub struct Sorter {
+    engine: Arc<Engine>,
+    order: Order,
+    runs: Mutex<Runs>,
+    made: AtomicUsize,
+}
+
+impl Sorter {
+    pub fn new(engine: &Arc<Engine>, order: Order) -> Sorter {
+        let runs = Runs {
+            first: VecDeque::new(),
+            most_in_memory: (engine.plan.work_bytes / engine.plan.run_block_bytes).min(1 << 14),
+            shelves: VecDeque::new(),
+            shelf_is_open: false,
+            len: 0,
+        };
+        Sorter { engine: engine.clone(), order, runs: Mutex::new(runs), made: AtomicUsize::new(0) }
+    }
+
+    /// A writer that takes at most `bytes` of memory.
+    pub fn writer(&self, bytes: usize) -> Result<SortWriter<'_>> {
+        let block_bytes = self.engine.plan.run_block_bytes;
+        Ok(SortWriter {
+            sorter: self,
+            buffer: Buffer::new(
+                bytes.saturating_sub(Encoder::bytes(block_bytes)).max(block_bytes),
+            )?,
+            encoder: Encoder::new(block_bytes)?,
+            run_bytes: FIRST_RUN_BYTES,
+            run_records: self.order.limit.map_or(usize::MAX, |limit| {
+                usize::try_from(limit.saturating_mul(4))
+                    .unwrap_or(usize::MAX)
+                    .max(LEAST_LIMITED_RUN)
+            }),
+            cutoff: None,
+        })
+    }
+
+    pub fn finish(self) -> Sorted {
+        let runs = self.runs.into_inner().expect("a worker's panic ends the job");
+        Sorted::new(self.engine, self.order, runs)
+    }
+}
+
+/// One worker's way into a [`Sorter`]. Nothing is complete until [`SortWriter::finish`].
+pub struct SortWriter<'a> {
+    sorter: &'a Sorter,
+    buffer: Buffer,
+    encoder: Encoder,
+    run_bytes: usize,
+    run_records: usize,
+    /// The start of a key that, under a limit, has enough records at or before it.
+    cutoff: Option<Vec<u8>>,
+}
+
+impl SortWriter<'_> {
+    /// Adds a record whose tail is made of the given pieces.
+    #[inline]
+    pub fn push(&mut self, key: Key<'_>, tail: &[&[u8]]) -> Result<()> {
+        self.push_with_head(&[0; 16], 0, key, tail)
+    }
+
+    /// Adds a record whose key is the first `head_len` bytes of `head`, and then `key`.
+    #[inline]
+    pub fn push_with_head(
+        &mut self,
+        head: &[u8; 16],
+        head_len: usize,
+        key: Key<'_>,
+        tail: &[&[u8]],
+    ) -> Result<()> {
+        if self.is_past_cutoff(&head[..head_len], key.bytes()) {
+            return Ok(());
+        }
+        if self.buffer.used_bytes() < self.run_bytes
+            && self.buffer.len() < self.run_records
+            && self.buffer.try_push(head, head_len, key, tail)
+        {
+            return Ok(());
+        }
+        self.push_to_new_run(head, head_len, key, tail)
+    }
+
+    #[inline]
+    fn is_past_cutoff(&self, head: &[u8], key: &[u8]) -> bool {
+        let Some(cutoff) = &self.cutoff else { return false };
+        let first_difference = head.iter().chain(key).zip(cutoff).find(|(own, other)| own != other);
+        first_difference.is_some_and(|(own, other)| (own > other) != self.sorter.order.descending)
+    }
+
+    #[inline(never)]
+    fn push_to_new_run(
+        &mut self,
+        head: &[u8; 16],
+        head_len: usize,
+        key: Key<'_>,
+        tail: &[&[u8]],
+    ) -> Result<()> {
+        self.write_run()?;
+        if self.buffer.try_push(head, head_len, key, tail) {
+            return Ok(());
+        }
+        let bytes = head_len + key.len() + tail.iter().map(|piece| piece.len()).sum::<usize>();
+        let mut run = self.new_run(bytes);
+        self.note_record(&mut run.large_block_bytes, bytes);
+        emit_alone(&[&head[..head_len], key.bytes()], tail, &mut |pieces| run.append(pieces))?;
+        lock(&self.sorter.runs).push(run)
+    }
+
+    fn write_run(&mut self) -> Result<()> {
+        if self.buffer.len() == 0 {
+            return Ok(());
+        }
+        let order = self.sorter.order;
+        let mut run = self.new_run(self.buffer.used_bytes());
+        let mut emit = |pieces: &[&[u8]]| run.append(pieces);
+        let (mut previous, mut wanted, mut longest) =
+            (None::<Key<'_>>, order.limit.unwrap_or(u64::MAX), 0);
+        for record in self.buffer.drain_sorted(order) {
+            if order.unique && previous.is_some_and(|key| key.bytes() == record.key.bytes()) {
+                continue;
+            }
+            previous = Some(record.key);
+            longest = longest.max(record.key.len() + record.tail.len());
+            self.encoder.push(record, &mut emit)?;
+            wanted = wanted.saturating_sub(1);
+            if wanted == 0 {
+                self.cutoff =
+                    Some(record.key.bytes()[..record.key.len().min(CUTOFF_BYTES)].to_vec());
+                break;
+            }
+        }
+        self.encoder.flush(&mut emit)?;
+        self.note_record(&mut run.large_block_bytes, longest);
+        let doublings = self.sorter.made.fetch_add(1, Relaxed) / RUNS_PER_DOUBLING;
+        self.run_bytes = FIRST_RUN_BYTES << doublings.min(8);
+        lock(&self.sorter.runs).push(run)
+    }
+
+    fn new_run(&self, expected_bytes: usize) -> Run {
+        Run {
+            chain: Chain::expecting(&self.sorter.engine, expected_bytes as u64),
+            large_block_bytes: 0,
+        }
+    }
+
+    fn note_record(&self, large_block_bytes: &mut usize, record_bytes: usize) {
+        if lone_block_bytes(record_bytes) > self.sorter.engine.plan.run_block_bytes {
+            *large_block_bytes = lone_block_bytes(record_bytes).next_multiple_of(4096);
+        }
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        self.write_run()
+    }
+}

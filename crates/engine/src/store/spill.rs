@@ -1,0 +1,113 @@
+//! The job's temporary files. They have no name, so they vanish with the process however it ends.
+
+use std::fs::{File, Permissions};
+use std::io::{self, IoSlice};
+use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::path::PathBuf;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::{Mutex, OnceLock};
+
+use crate::{Error, Result, lock};
+
+/// Writes to one file queue up in the kernel, so there are several; few enough for `ulimit -n 32`.
+const FILES: usize = 8;
+/// Extents start and end on this boundary, so that releasing one frees whole disk blocks.
+const ALIGNMENT: u64 = 4096;
+
+pub(crate) struct SpillFiles {
+    dir: PathBuf,
+    files: [OnceLock<File>; FILES],
+    /// How much of each file has been given out as extents.
+    ends: Mutex<[u64; FILES]>,
+    rotation: AtomicUsize,
+    written: AtomicU64,
+}
+
+/// A range of a spill file. What has not been written, or has been released, takes no space.
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub(crate) struct Extent {
+    file: u64,
+    start: u64,
+    pub capacity: u64,
+}
+
+impl SpillFiles {
+    pub fn new(dir: PathBuf) -> SpillFiles {
+        SpillFiles {
+            dir,
+            files: Default::default(),
+            ends: Mutex::default(),
+            rotation: AtomicUsize::new(0),
+            written: AtomicU64::new(0),
+        }
+    }
+
+    pub fn written(&self) -> u64 {
+        self.written.load(Relaxed)
+    }
+
+    pub fn allocate(&self, least: u64) -> Result<Extent> {
+        let index = self.rotation.fetch_add(1, Relaxed) % FILES;
+        let mut ends = lock(&self.ends);
+        if self.files[index].get().is_none() {
+            let file = tempfile::tempfile_in(&self.dir).map_err(|source| self.error(source))?;
+            // A file system without modes refuses this, and has no privacy to offer anyway.
+            let _ = file.set_permissions(Permissions::from_mode(0o600));
+            self.files[index].get_or_init(|| file);
+        }
+        let capacity = least.next_multiple_of(ALIGNMENT);
+        let extent = Extent { file: index as u64, start: ends[index], capacity };
+        ends[index] += capacity;
+        Ok(extent)
+    }
+
+    pub fn write(&self, extent: Extent, offset: u64, mut slices: &mut [IoSlice<'_>]) -> Result<()> {
+        let mut position = extent.start + offset;
+        while !slices.is_empty() {
+            match rustix::io::pwritev(self.file(extent), slices, position) {
+                Ok(0) => return Err(self.error(io::ErrorKind::WriteZero.into())),
+                Ok(count) => {
+                    IoSlice::advance_slices(&mut slices, count);
+                    position += count as u64;
+                    self.written.fetch_add(count as u64, Relaxed);
+                }
+                Err(rustix::io::Errno::INTR) => {}
+                Err(errno) => return Err(self.error(errno.into())),
+            }
+        }
+        Ok(())
+    }
+
+    pub fn read(&self, extent: Extent, offset: u64, buffer: &mut [u8]) -> Result<()> {
+        let read = self.file(extent).read_exact_at(buffer, extent.start + offset);
+        read.map_err(|source| self.error(source))
+    }
+
+    /// Gives back the space of an extent's first `len` bytes. Where the file system cannot, it
+    /// comes back when the job ends.
+    pub fn release(&self, extent: Extent, len: u64) {
+        #[cfg(target_os = "linux")]
+        {
+            use rustix::fs::{FallocateFlags, fallocate};
+            let punch = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+            let _ = fallocate(self.file(extent), punch, extent.start, len);
+        }
+        #[cfg(not(target_os = "linux"))]
+        let _ = (extent, len);
+    }
+
+    /// The error for data that does not read back as it was written.
+    pub fn damaged(&self) -> Error {
+        self.error(io::Error::new(io::ErrorKind::InvalidData, "spilled data came back damaged"))
+    }
+
+    fn file(&self, extent: Extent) -> &File {
+        self.files[extent.file as usize].get().expect("an extent's file is open")
+    }
+
+    fn error(&self, source: io::Error) -> Error {
+        Error::Spill { dir: self.dir.clone(), source }
+    }
+}
