@@ -1,0 +1,82 @@
+use std::ops::{Deref, DerefMut};
+
+use hashfold_engine::keys::PADDING;
+use hashfold_engine::memory::Region;
+use hashfold_engine::{Engine, Plan};
+
+use super::flight::Flight;
+use crate::{Result, Session};
+
+/// A byte-order mark and a line end do not count toward a record's length.
+const UNCOUNTED_BYTES: usize = 5;
+
+/// A worker's room for a block. One that outgrows it moves to the room for long records.
+pub(super) struct Buffer<'s> {
+    engine: &'s Engine,
+    flight: &'s Flight,
+    number: u64,
+    own: Region,
+    long: Option<Region>,
+}
+
+impl<'s> Buffer<'s> {
+    pub fn own_bytes(plan: &Plan) -> usize {
+        (plan.share() / 12).max(2 * plan.block_bytes + 2 * PADDING)
+    }
+
+    pub fn long_bytes(plan: &Plan) -> usize {
+        plan.record_bytes + 2 * plan.block_bytes + 2 * PADDING
+    }
+
+    pub fn new(session: &'s Session<'_>, flight: &'s Flight) -> Result<Buffer<'s>> {
+        let own = Region::with_capacity(Buffer::own_bytes(&session.engine.plan))?;
+        Ok(Buffer { engine: &session.engine, flight, number: 0, own, long: None })
+    }
+
+    /// The most that is read of one record.
+    pub fn longest_record(&self) -> usize {
+        self.engine.plan.record_bytes + UNCOUNTED_BYTES
+    }
+
+    pub fn begin(&mut self, number: u64) {
+        self.number = number;
+    }
+
+    pub fn end(&mut self) {
+        self.long = None;
+    }
+
+    /// Makes room for `len` bytes, an added terminator and padding, keeping the first `kept`.
+    pub fn grow(&mut self, len: usize, kept: usize) -> Result<()> {
+        let bytes = len + 1 + PADDING;
+        if self.long.is_none() && self.own.grow_to(bytes) {
+            return Ok(());
+        }
+        let long = match &mut self.long {
+            Some(long) => long,
+            None => {
+                self.flight.wait_until_oldest(self.engine, self.number)?;
+                let mut long = Region::with_capacity(Buffer::long_bytes(&self.engine.plan))?;
+                long.grow_to(kept);
+                long[..kept].copy_from_slice(&self.own[..kept]);
+                self.long.insert(long)
+            }
+        };
+        assert!(long.grow_to(bytes), "readers stop at the longest record");
+        Ok(())
+    }
+}
+
+impl Deref for Buffer<'_> {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        self.long.as_ref().unwrap_or(&self.own)
+    }
+}
+
+impl DerefMut for Buffer<'_> {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        self.long.as_mut().unwrap_or(&mut self.own)
+    }
+}

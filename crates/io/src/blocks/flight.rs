@@ -1,0 +1,65 @@
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use hashfold_engine::{Engine, lock};
+
+use crate::Result;
+
+/// The blocks that workers have claimed and not finished, oldest first.
+#[derive(Default)]
+pub(super) struct Flight {
+    blocks: Mutex<Vec<Flying>>,
+    landed: Signal,
+}
+
+struct Flying {
+    number: u64,
+    input: usize,
+}
+
+impl Flight {
+    pub fn add(&self, number: u64, input: usize) {
+        lock(&self.blocks).push(Flying { number, input });
+    }
+
+    pub fn remove(&self, number: u64) {
+        lock(&self.blocks).retain(|block| block.number != number);
+        self.landed.notify();
+    }
+
+    /// At least the number of inputs that blocks keep open.
+    pub fn inputs(&self) -> usize {
+        lock(&self.blocks).chunk_by(|left, right| left.input == right.input).count()
+    }
+
+    pub fn wait_until_oldest(&self, engine: &Engine, number: u64) -> Result<()> {
+        let mut blocks = lock(&self.blocks);
+        while blocks[0].number != number {
+            blocks = self.landed.wait(engine, blocks)?;
+        }
+        Ok(())
+    }
+}
+
+/// A condition variable whose waiters give up when the job fails.
+#[derive(Default)]
+pub(super) struct Signal(Condvar);
+
+impl Signal {
+    pub fn notify(&self) {
+        self.0.notify_all();
+    }
+
+    pub fn wait<'a, T>(
+        &self,
+        engine: &Engine,
+        guard: MutexGuard<'a, T>,
+    ) -> Result<MutexGuard<'a, T>> {
+        engine.check()?;
+        Ok(self
+            .0
+            .wait_timeout(guard, Duration::from_millis(20))
+            .unwrap_or_else(PoisonError::into_inner)
+            .0)
+    }
+}

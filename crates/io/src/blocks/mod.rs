@@ -1,0 +1,289 @@
+//! Hands workers the inputs as blocks of whole records.
+//!
+//! Workers fetch ranges of a plain file side by side. A stream is read by one worker at a time,
+//! while the others work on what it gave before. A block's records all start within the planned
+//! block size; only its last may reach further.
+
+mod buffer;
+mod flight;
+mod order;
+mod queue;
+mod range;
+mod spool;
+mod stream;
+
+use std::fmt::Display;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::{fs, io};
+
+use hashfold_engine::Plan;
+use hashfold_engine::keys::PADDING;
+use hashfold_engine::turns::Turns;
+use rapidhash::v3::{RapidSecrets, rapidhash_v3_seeded};
+
+pub use order::Order;
+pub use spool::Spool;
+
+use crate::bytes::{Kind, NeedsMemory, PinnedFile};
+use crate::records::{Layout, Text};
+use crate::{Error, ErrorKind, Result, Session, Size};
+use buffer::Buffer;
+use order::Numbering;
+use queue::Queue;
+
+/// What a pass reads.
+#[derive(Clone)]
+pub enum Feed<'a> {
+    Inputs(Range<usize>),
+    /// About `bytes` from all over some regular files.
+    Sample {
+        inputs: Range<usize>,
+        bytes: u64,
+    },
+    Spool(&'a Spool),
+}
+
+impl Feed<'_> {
+    pub fn stored_bytes(&self, session: &Session<'_>) -> Option<u64> {
+        match self {
+            Feed::Inputs(inputs) => session.stored_bytes(inputs.clone()),
+            Feed::Sample { bytes, .. } => Some(*bytes),
+            Feed::Spool(spool) => Some(spool.bytes()),
+        }
+    }
+}
+
+/// One pass over a feed, shared by its workers.
+pub struct Blocks<'s> {
+    session: &'s Session<'s>,
+    feed: Feed<'s>,
+    order: Order,
+    queue: Queue<'s>,
+    numbering: Turns<'s, Numbering>,
+    fingerprint: Option<AtomicU64>,
+}
+
+/// Whole records of one input.
+pub struct Block<'b> {
+    pub text: Text<'b>,
+    pub layout: &'b Arc<Layout>,
+    /// Whether its last terminator was added here, because the input ended without one.
+    pub unterminated: bool,
+    /// Blocks are numbered from 0 without gaps; in an ordered pass, in the order of the input.
+    pub number: u64,
+    pub input: usize,
+    /// The bytes of that input which it stands for, after decoding; 0 if it comes from a spool.
+    pub input_bytes: u64,
+    /// In an ordered pass, the lines of all earlier blocks, and of this one.
+    pub position: u64,
+    pub lines: u64,
+    /// In [`Order::Output`], what must be written before its records.
+    pub heading: &'b [u8],
+    origin: &'b Origin,
+    session: &'b Session<'b>,
+    flight: &'b flight::Flight,
+}
+
+/// Where a block starts in its input.
+enum Origin {
+    /// After this many lines.
+    Line(u64),
+    /// Counting lines is left until an error needs it.
+    Offset(Arc<PinnedFile>, u64),
+}
+
+/// A block as a reader leaves it in the buffer.
+struct Piece {
+    input: usize,
+    bytes: Range<usize>,
+    unterminated: bool,
+    layout: Arc<Layout>,
+    origin: Origin,
+    /// In an input's first piece, its byte-order mark, title rows and header.
+    heading: Vec<u8>,
+}
+
+impl<'s> Blocks<'s> {
+    /// The work memory that a pass takes.
+    pub fn memory_bytes(plan: &Plan) -> usize {
+        Buffer::long_bytes(plan) + plan.threads * (Buffer::own_bytes(plan) + plan.block_bytes)
+    }
+
+    /// Begins a pass, as a phase of the job's progress.
+    pub fn new(
+        session: &'s Session<'s>,
+        phase: &'static str,
+        feed: Feed<'s>,
+        order: Order,
+    ) -> Blocks<'s> {
+        session.progress().begin(phase, feed.stored_bytes(session));
+        Blocks {
+            session,
+            queue: Queue::new(session, &feed, order),
+            feed,
+            order,
+            numbering: Turns::new(&session.engine, Numbering::default()),
+            fingerprint: None,
+        }
+    }
+
+    /// Makes [`Blocks::finish`] tell whether two passes saw the same bytes.
+    pub fn with_fingerprint(self) -> Self {
+        Blocks { fingerprint: Some(AtomicU64::new(0)), ..self }
+    }
+
+    pub fn order(&self) -> Order {
+        self.order
+    }
+
+    /// Hands out no more blocks.
+    pub fn stop(&self) {
+        self.queue.stop();
+    }
+
+    /// Passes this worker's blocks to `visit`. Of several faults in an input, the first is reported.
+    pub fn for_each(&self, mut visit: impl FnMut(&Block<'_>) -> Result<()>) -> Result<()> {
+        let mut buffer = Buffer::new(self.session, &self.queue.flight)?;
+        while let Some((number, task)) = self.queue.claim()? {
+            buffer.begin(number);
+            let piece = self.queue.fetch(task, &mut buffer);
+            let visited = piece.and_then(|piece| self.visit(number, piece, &buffer, &mut visit));
+            if visited.as_ref().is_err_and(|error| error.kind() == ErrorKind::Input) {
+                self.queue.stop();
+                self.queue.flight.wait_until_oldest(&self.session.engine, number)?;
+            }
+            visited?;
+            buffer.end();
+            self.queue.land(number);
+        }
+        Ok(())
+    }
+
+    fn visit(
+        &self,
+        number: u64,
+        mut piece: Piece,
+        buffer: &[u8],
+        visit: &mut impl FnMut(&Block<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let (bytes, terminator) = (&buffer[piece.bytes.clone()], self.session.syntax.terminator);
+        if let Some(sum) = &self.fingerprint {
+            let (Origin::Line(place) | Origin::Offset(_, place)) = piece.origin;
+            sum.fetch_add(rapidhash_v3_seeded(bytes, &RapidSecrets::seed(place)), Relaxed);
+        }
+        let input_bytes = match self.feed {
+            Feed::Spool(_) => 0,
+            _ => (piece.heading.len() + bytes.len() - usize::from(piece.unterminated)) as u64,
+        };
+        let (mut position, mut lines) = (0, 0);
+        if self.order != Order::Any {
+            lines = piece.layout.count_lines(bytes, terminator);
+            let mut numbering = self.numbering.take(number)?;
+            position = numbering.place(&mut piece, lines, self.order, self.session)?;
+            numbering.pass();
+        }
+        let padded = &buffer[piece.bytes.start..piece.bytes.end + PADDING];
+        visit(&Block {
+            text: Text { padded, len: bytes.len(), terminator, complete: true },
+            layout: &piece.layout,
+            unterminated: piece.unterminated,
+            number,
+            input: piece.input,
+            input_bytes,
+            position,
+            lines,
+            heading: &piece.heading,
+            origin: &piece.origin,
+            session: self.session,
+            flight: &self.queue.flight,
+        })
+    }
+
+    /// Checks that the files are still the ones that were pinned, and returns the fingerprint.
+    pub fn finish(self) -> Result<Option<u64>> {
+        let Session { inputs, pins, .. } = self.session;
+        if let Feed::Inputs(range) = self.feed {
+            for input in range.filter(|&input| {
+                pins[input].kind != Kind::Stream && inputs.other_at(input).is_none()
+            }) {
+                // A file that has only lost its name has been read rightly.
+                if let Ok(now) = fs::metadata(inputs.name(input)) {
+                    pins[input]
+                        .check(&now)
+                        .map_err(|error| self.session.error(input, None, error))?;
+                }
+            }
+        }
+        Ok(self.fingerprint.map(AtomicU64::into_inner))
+    }
+}
+
+impl Block<'_> {
+    pub fn bytes(&self) -> &[u8] {
+        &self.text.padded[..self.text.len]
+    }
+
+    /// The number in its input, from 1, of the line that follows `lines` of this block.
+    pub fn line_number(&self, lines: usize) -> Option<u64> {
+        Some(self.origin.lines_before(self.text.terminator).ok()? + lines as u64 + 1)
+    }
+
+    /// The error for the record that follows `lines` of this block.
+    pub fn error(&self, lines: usize, problem: impl Display) -> Error {
+        self.session.error(self.input, self.line_number(lines), problem)
+    }
+
+    /// As [`Block::error`], for a record that needs room for `bytes`.
+    pub fn too_long(&self, lines: usize, bytes: usize) -> Error {
+        self.error(lines, too_long(self.session, bytes))
+    }
+
+    /// Waits until all earlier blocks are done. From then until it ends, this block alone may use
+    /// the memory that is set aside for long records.
+    pub fn wait_until_oldest(&self) -> Result<()> {
+        self.flight.wait_until_oldest(&self.session.engine, self.number)
+    }
+}
+
+impl Origin {
+    fn lines_before(&self, terminator: u8) -> io::Result<u64> {
+        match self {
+            Origin::Line(lines) => Ok(*lines),
+            Origin::Offset(file, offset) => range::count_lines(file, *offset, terminator),
+        }
+    }
+}
+
+fn too_long(session: &Session<'_>, bytes: usize) -> String {
+    match session.budget_for_record(bytes) {
+        Some(budget) => {
+            format!("this record is too long for the budget; it needs --memory {budget}")
+        }
+        None => format!(
+            "this record is past the limit of {}; check the file's line ends",
+            Size(Plan::RECORD_LIMIT)
+        ),
+    }
+}
+
+fn read_failure(session: &Session<'_>, input: usize, line: Option<u64>, error: io::Error) -> Error {
+    match error.get_ref().and_then(|inner| inner.downcast_ref()) {
+        Some(&NeedsMemory(bytes)) => {
+            let budget = session.budget_for_decoder(bytes);
+            session.error(input, None, format_args!("{error}, so it needs --memory {budget}"))
+        }
+        None => session.error(input, line, error),
+    }
+}
+
+/// Refuses an input without a line end, if it has CRs.
+fn check_sole_line(session: &Session<'_>, input: usize, line: &[u8]) -> Result<()> {
+    if session.syntax.raw || !line.contains(&b'\r') {
+        return Ok(());
+    }
+    let problem = r"its lines end in CR alone; convert it with `tr '\r' '\n'`, or use --raw to take it for one line";
+    Err(session.error(input, None, problem))
+}

@@ -1,0 +1,225 @@
+//! Decides which worker reads what, and opens inputs as they are needed.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use hashfold_engine::lock;
+
+use super::buffer::Buffer;
+use super::flight::{Flight, Signal};
+use super::range::FileRange;
+use super::spool::SpoolReader;
+use super::stream::StreamReader;
+use super::{Feed, Order, Piece, read_failure};
+use crate::bytes::{self, Kind, Opened};
+use crate::records::Layout;
+use crate::session::OPEN_INPUTS;
+use crate::{Result, Session};
+
+/// A sample is better for being taken from many places.
+const SAMPLE_BLOCK_BYTES: usize = 32 << 10;
+
+pub(super) struct Queue<'s> {
+    session: &'s Session<'s>,
+    order: Order,
+    block_bytes: usize,
+    /// The distance from one block of a sample to the next.
+    stride: Option<u64>,
+    lines: Arc<Layout>,
+    state: Mutex<State<'s>>,
+    changed: Signal,
+    pub flight: Flight,
+}
+
+struct State<'s> {
+    unopened: Range<usize>,
+    /// How far into the unopened inputs a sample's next block lies.
+    skip: u64,
+    /// Open inputs that no worker is reading.
+    idle: VecDeque<Source<'s>>,
+    /// The inputs that workers are opening or reading.
+    busy: Vec<usize>,
+    claimed: u64,
+    stopped: bool,
+}
+
+pub(super) enum Source<'s> {
+    Unopened { input: usize, skip: u64 },
+    Range(FileRange),
+    Stream { reader: Box<StreamReader<'s>>, blocks_left: u64 },
+    Spool(SpoolReader<'s>),
+}
+
+impl<'s> Queue<'s> {
+    pub fn new(session: &'s Session<'s>, feed: &Feed<'s>, order: Order) -> Queue<'s> {
+        let (mut block_bytes, mut stride, mut idle) =
+            (session.engine.plan.block_bytes, None, VecDeque::new());
+        let unopened = match feed {
+            Feed::Inputs(inputs) => inputs.clone(),
+            Feed::Sample { inputs, bytes } => {
+                block_bytes = block_bytes.min(SAMPLE_BLOCK_BYTES);
+                let blocks = bytes.div_ceil(block_bytes as u64).max(1);
+                stride = session
+                    .stored_bytes(inputs.clone())
+                    .map(|total| (total / blocks).max(block_bytes as u64));
+                inputs.clone()
+            }
+            Feed::Spool(spool) => {
+                idle.push_back(Source::Spool(spool.reader()));
+                0..0
+            }
+        };
+        Queue {
+            session,
+            order,
+            block_bytes,
+            stride,
+            lines: Arc::new(Layout::Lines),
+            state: Mutex::new(State {
+                unopened,
+                skip: 0,
+                idle,
+                busy: Vec::new(),
+                claimed: 0,
+                stopped: false,
+            }),
+            changed: Signal::default(),
+            flight: Flight::default(),
+        }
+    }
+
+    pub fn stop(&self) {
+        lock(&self.state).stopped = true;
+    }
+
+    /// The number and the source of one more block.
+    pub fn claim(&self) -> Result<Option<(u64, Source<'s>)>> {
+        self.session.engine.check()?;
+        let mut state = lock(&self.state);
+        while !state.stopped {
+            if let Some(source) = state.idle.pop_front().or_else(|| self.next_input(&mut state)) {
+                match &source {
+                    Source::Range(range) => state.idle.extend(self.range_after(range)),
+                    _ => state.busy.push(source.input()),
+                }
+                self.flight.add(state.claimed, source.input());
+                state.claimed += 1;
+                return Ok(Some((state.claimed - 1, source)));
+            }
+            if state.unopened.is_empty() && state.busy.is_empty() {
+                break;
+            }
+            state = self.changed.wait(&self.session.engine, state)?;
+        }
+        Ok(None)
+    }
+
+    pub fn land(&self, number: u64) {
+        self.flight.remove(number);
+        self.changed.notify();
+    }
+
+    fn next_input(&self, state: &mut State<'s>) -> Option<Source<'s>> {
+        let pins = &self.session.pins;
+        loop {
+            let input = state.unopened.clone().next()?;
+            if !self.may_open(input, &state.busy) {
+                return None;
+            }
+            state.unopened.start += 1;
+            let (skip, len) = (state.skip, pins[input].len());
+            let Some(stride) = self.stride else { return Some(Source::Unopened { input, skip }) };
+            state.skip = (skip + len.saturating_sub(skip).next_multiple_of(stride)) - len;
+            if skip < len {
+                return Some(Source::Unopened { input, skip });
+            }
+        }
+    }
+
+    fn may_open(&self, input: usize, busy: &[usize]) -> bool {
+        if busy.is_empty() {
+            return self.flight.inputs() < OPEN_INPUTS;
+        }
+        let pins = &self.session.pins;
+        let decoding = busy
+            .iter()
+            .chain([&input])
+            .filter(|&&input| pins[input].possible_compression().is_some());
+        // One writer may fill FIFOs in turn, so those are opened in turn.
+        self.order == Order::Any
+            && pins[input].kind != Kind::Stream
+            && decoding.count() <= self.session.decoders.count
+            && self.flight.inputs() < OPEN_INPUTS
+    }
+
+    fn range_after(&self, range: &FileRange) -> Option<Source<'s>> {
+        range.moved_by(self.stride.unwrap_or(self.block_bytes as u64)).map(Source::Range)
+    }
+
+    /// Reads a claimed block, and lets others at its source as soon as it can.
+    pub fn fetch(&self, source: Source<'s>, buffer: &mut Buffer<'_>) -> Result<Piece> {
+        let input = source.input();
+        match source {
+            Source::Unopened { skip, .. } => {
+                let source = self.open(input, skip)?;
+                if let Source::Range(range) = &source {
+                    self.release(input, self.range_after(range));
+                }
+                self.fetch(source, buffer)
+            }
+            Source::Range(range) => {
+                range.read(self.session, self.block_bytes, self.lines.clone(), buffer)
+            }
+            Source::Stream { mut reader, blocks_left } => {
+                let piece = reader.read(self.block_bytes, buffer)?;
+                let goes_on = !reader.has_ended() && blocks_left > 1;
+                self.release(
+                    input,
+                    goes_on.then(|| Source::Stream { reader, blocks_left: blocks_left - 1 }),
+                );
+                Ok(piece)
+            }
+            Source::Spool(mut reader) => {
+                let piece = reader.read(self.session, buffer)?;
+                self.release(input, (!reader.has_ended()).then_some(Source::Spool(reader)));
+                Ok(piece)
+            }
+        }
+    }
+
+    fn open(&self, input: usize, skip: u64) -> Result<Source<'s>> {
+        let (session, pin) = (self.session, &self.session.pins[input]);
+        let opened = bytes::open(session, input, !session.syntax.columns.is_empty());
+        let live = self.order == Order::Output && pin.kind == Kind::Stream;
+        let reader = match opened.map_err(|error| read_failure(session, input, None, error))? {
+            Opened::File(file) => {
+                return Ok(Source::Range(FileRange { input, file, offset: skip }));
+            }
+            Opened::Text(stream) => StreamReader::of_text(session, input, stream, live)?,
+            Opened::Keys(stream) => StreamReader::of_keys(session, input, stream),
+        };
+        let blocks_left =
+            self.stride.map_or(u64::MAX, |stride| (pin.len() - skip).div_ceil(stride));
+        Ok(Source::Stream { reader: Box::new(reader), blocks_left })
+    }
+
+    fn release(&self, input: usize, rest: Option<Source<'s>>) {
+        let mut state = lock(&self.state);
+        state.busy.retain(|&busy| busy != input);
+        state.idle.extend(rest);
+        drop(state);
+        self.changed.notify();
+    }
+}
+
+impl Source<'_> {
+    fn input(&self) -> usize {
+        match self {
+            Source::Unopened { input, .. } => *input,
+            Source::Range(range) => range.input,
+            Source::Stream { reader, .. } => reader.input,
+            Source::Spool(_) => 0,
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! Reads the lines that start within a range of a plain file.
+
+use std::io::{self, BufRead, BufReader, Read};
+use std::sync::Arc;
+
+use hashfold_engine::Plan;
+use memchr::{memchr, memchr_iter, memrchr};
+
+use super::buffer::Buffer;
+use super::{Origin, Piece, check_sole_line, read_failure, too_long};
+use crate::bytes::{PinnedFile, UTF8_MARK};
+use crate::records::Layout;
+use crate::{Result, Session};
+
+/// Read along with a range, to find its last line's end without a second call.
+const OVERHANG: usize = 1024;
+
+pub(super) struct FileRange {
+    pub input: usize,
+    pub file: Arc<PinnedFile>,
+    pub offset: u64,
+}
+
+impl FileRange {
+    pub fn moved_by(&self, bytes: u64) -> Option<FileRange> {
+        let offset = self.offset + bytes;
+        (offset < self.file.len).then(|| FileRange { offset, file: self.file.clone(), ..*self })
+    }
+
+    pub fn read(
+        self,
+        session: &Session<'_>,
+        size: usize,
+        layout: Arc<Layout>,
+        buffer: &mut Buffer<'_>,
+    ) -> Result<Piece> {
+        let FileRange { input, file, offset } = self;
+        let terminator = session.syntax.terminator;
+        // The byte before the range tells whether a line starts at its first.
+        let from = offset.saturating_sub(1);
+        let read_to = |buffer: &mut Buffer<'_>, filled: usize, target: usize| {
+            buffer.grow(target, filled)?;
+            let count = file.read_at(from + filled as u64, &mut buffer[filled..target]);
+            Result::<usize>::Ok(
+                filled + count.map_err(|error| read_failure(session, input, None, error))?,
+            )
+        };
+        let range_end = (offset - from) as usize + size;
+        let mut filled = read_to(buffer, 0, range_end + OVERHANG.min(size))?;
+        session.progress().advance((file.len - offset).min(size as u64));
+
+        let mut searched = range_end.min(filled).saturating_sub(1);
+        let first_start = if offset == 0 {
+            Some(0)
+        } else {
+            memchr(terminator, &buffer[..searched]).map(|at| at + 1)
+        };
+        let (mut bytes, mut unterminated) = (0..0, false);
+        if let Some(start) = first_start {
+            let last_start = memrchr(terminator, &buffer[..searched]).map_or(0, |at| at + 1);
+            let limit = last_start + buffer.longest_record();
+            let is_first_line = offset == 0 && last_start == 0;
+            let end = loop {
+                if let Some(at) = memchr(terminator, &buffer[searched..filled]) {
+                    break searched + at + 1;
+                }
+                if is_first_line && (from + filled as u64 == file.len || filled >= limit) {
+                    check_sole_line(session, input, &buffer[..filled])?;
+                }
+                if from + filled as u64 == file.len {
+                    unterminated = true;
+                    break filled;
+                }
+                if filled >= limit {
+                    let line = count_lines(&file, from + last_start as u64, terminator)
+                        .ok()
+                        .map(|lines| lines + 1);
+                    let length = measure_line(file.read_from(from + last_start as u64), terminator);
+                    return Err(session.error(input, line, too_long(session, length)));
+                }
+                (searched, filled) = (filled, read_to(buffer, filled, limit.min(filled + size))?);
+            };
+            bytes = start..end;
+        }
+
+        let mut heading = Vec::new();
+        if offset == 0 && !session.syntax.raw && buffer[bytes.clone()].starts_with(UTF8_MARK) {
+            (heading, bytes.start) = (UTF8_MARK.to_vec(), UTF8_MARK.len());
+        }
+        unterminated &= !bytes.is_empty();
+        if unterminated {
+            buffer[bytes.end] = terminator;
+            bytes.end += 1;
+        }
+        let origin = Origin::Offset(file.clone(), from + bytes.start as u64);
+        Ok(Piece { input, bytes, unterminated, layout, origin, heading })
+    }
+}
+
+pub(super) fn count_lines(file: &PinnedFile, before: u64, terminator: u8) -> io::Result<u64> {
+    let (mut reader, mut lines) =
+        (BufReader::with_capacity(32 << 10, file.read_from(0).take(before)), 0);
+    loop {
+        let bytes = reader.fill_buf()?;
+        let len = bytes.len();
+        if len == 0 {
+            return Ok(lines);
+        }
+        lines += memchr_iter(terminator, bytes).count() as u64;
+        reader.consume(len);
+    }
+}
+
+/// The bytes up to the next terminator, or somewhat more than any record may have.
+pub(super) fn measure_line(reader: impl Read, terminator: u8) -> usize {
+    let mut reader = BufReader::with_capacity(32 << 10, reader.take(Plan::RECORD_LIMIT as u64 + 2));
+    let mut length = 0;
+    while let Ok(bytes @ [_, ..]) = reader.fill_buf() {
+        if let Some(at) = memchr(terminator, bytes) {
+            return length + at;
+        }
+        let len = bytes.len();
+        length += len;
+        reader.consume(len);
+    }
+    length
+}

@@ -1,0 +1,119 @@
+//! Keeps blocks, so that a pipe can be read again.
+
+use std::sync::Arc;
+
+use bytemuck::{Pod, Zeroable};
+use hashfold_engine::Engine;
+use hashfold_engine::store::{Chain, Cursor};
+
+use super::buffer::Buffer;
+use super::{Block, Origin, Piece};
+use crate::records::Layout;
+use crate::{Result, Session};
+
+pub struct Spool {
+    chain: Chain,
+    /// The few that there are: inputs whose records are written together have one header.
+    layouts: Vec<Arc<Layout>>,
+    heading: Vec<u8>,
+    lines: u64,
+}
+
+/// Precedes each block.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Frame {
+    input: u64,
+    lines_before: u64,
+    len: u32,
+    layout: u16,
+    unterminated: u16,
+}
+
+impl Spool {
+    pub fn new(engine: &Arc<Engine>) -> Spool {
+        Spool { chain: Chain::new(engine), layouts: Vec::new(), heading: Vec::new(), lines: 0 }
+    }
+
+    /// Keeps a block of a pass in [`Order::Output`](super::Order::Output), in its turn.
+    pub fn push(&mut self, block: &Block<'_>) -> Result<()> {
+        if block.text.len == 0 {
+            return Ok(());
+        }
+        let layout =
+            self.layouts.iter().position(|known| known == block.layout).unwrap_or_else(|| {
+                self.layouts.push(block.layout.clone());
+                self.layouts.len() - 1
+            });
+        let frame = Frame {
+            input: block.input as u64,
+            lines_before: block.line_number(0).map_or(0, |line| line - 1),
+            len: block.text.len as u32,
+            layout: layout as u16,
+            unterminated: block.unterminated.into(),
+        };
+        self.lines += block.lines;
+        Ok(self.chain.append(&[bytemuck::bytes_of(&frame), block.bytes()])?)
+    }
+
+    /// Keeps a block's heading too.
+    pub fn push_heading(&mut self, block: &Block<'_>) {
+        self.heading.extend_from_slice(block.heading);
+    }
+
+    /// Moves a large spool to disk, since the later phases have more use for memory.
+    pub fn settle(&mut self, engine: &Engine) -> Result<()> {
+        if self.bytes() > engine.plan.held_bytes as u64 / 3 {
+            self.chain.spill()?;
+        }
+        Ok(())
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.chain.len()
+    }
+
+    pub fn lines(&self) -> u64 {
+        self.lines
+    }
+
+    pub(super) fn reader(&self) -> SpoolReader<'_> {
+        SpoolReader { spool: self, cursor: Cursor::default(), heading: self.heading.clone() }
+    }
+}
+
+pub(super) struct SpoolReader<'s> {
+    spool: &'s Spool,
+    cursor: Cursor,
+    heading: Vec<u8>,
+}
+
+impl SpoolReader<'_> {
+    pub fn has_ended(&self) -> bool {
+        self.spool.chain.remaining(&self.cursor) == 0
+    }
+
+    pub fn read(&mut self, session: &Session<'_>, buffer: &mut Buffer<'_>) -> Result<Piece> {
+        let mut frame = Frame::zeroed();
+        if !self.has_ended() {
+            self.spool.chain.read(&mut self.cursor, bytemuck::bytes_of_mut(&mut frame))?;
+        }
+        let len = frame.len as usize;
+        buffer.grow(len, 0)?;
+        self.spool.chain.read(&mut self.cursor, &mut buffer[..len])?;
+        session.progress().advance((size_of::<Frame>() + len) as u64);
+        Ok(Piece {
+            input: frame.input as usize,
+            bytes: 0..len,
+            unterminated: frame.unterminated != 0,
+            layout: self
+                .spool
+                .layouts
+                .get(usize::from(frame.layout))
+                .cloned()
+                .unwrap_or_else(|| Arc::new(Layout::Lines)),
+            origin: Origin::Line(frame.lines_before),
+            heading: std::mem::take(&mut self.heading),
+        })
+    }
+}

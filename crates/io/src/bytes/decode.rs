@@ -1,0 +1,68 @@
+use std::io::{self, BufRead, Read};
+
+use encoding_rs::{Decoder, DecoderResult, Encoding};
+
+use super::Peek;
+use crate::error::invalid;
+
+/// Text in some encoding, read as UTF-8. Its byte-order mark comes through as UTF-8's.
+pub(super) struct Decoded<'a> {
+    source: Peek<'a>,
+    decoder: Decoder,
+    text: Vec<u8>,
+    taken: usize,
+    state: State,
+}
+
+enum State {
+    Decoding,
+    Ended,
+    /// Reported once the text before it has been taken, so that the error has the right line.
+    Malformed,
+}
+
+impl<'a> Decoded<'a> {
+    pub fn new(source: Peek<'a>, encoding: &'static Encoding) -> Decoded<'a> {
+        let decoder = encoding.new_decoder_without_bom_handling();
+        Decoded { source, decoder, text: Vec::new(), taken: 0, state: State::Decoding }
+    }
+
+    fn decode_more(&mut self) -> io::Result<()> {
+        let bytes = self.source.fill_buf()?;
+        self.text.resize(16 << 10, 0);
+        let (result, read, written) = self.decoder.decode_to_utf8_without_replacement(
+            bytes,
+            &mut self.text,
+            bytes.is_empty(),
+        );
+        self.state = match result {
+            DecoderResult::Malformed(..) => State::Malformed,
+            DecoderResult::InputEmpty if bytes.is_empty() => State::Ended,
+            _ => State::Decoding,
+        };
+        self.source.consume(read);
+        self.text.truncate(written);
+        self.taken = 0;
+        Ok(())
+    }
+}
+
+impl Read for Decoded<'_> {
+    fn read(&mut self, target: &mut [u8]) -> io::Result<usize> {
+        while self.taken == self.text.len() {
+            match self.state {
+                State::Decoding => self.decode_more()?,
+                State::Ended => break,
+                State::Malformed => {
+                    let name = self.decoder.encoding().name();
+                    return Err(invalid(format_args!(
+                        "this is not valid {name}; check --encoding, or use --raw for the bytes"
+                    )));
+                }
+            }
+        }
+        let count = (&self.text[self.taken..]).read(target)?;
+        self.taken += count;
+        Ok(count)
+    }
+}

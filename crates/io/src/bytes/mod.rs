@@ -1,0 +1,89 @@
+//! From an input to its text: open, decompress, decode.
+
+mod decode;
+mod decompress;
+mod file;
+mod peek;
+mod pin;
+mod sniff;
+
+use std::io::{self, Read};
+use std::sync::Arc;
+
+pub(crate) use decompress::{Compression, NeedsMemory};
+pub(crate) use file::PinnedFile;
+pub(crate) use peek::Peek;
+pub(crate) use pin::{Kind, Pin};
+
+use crate::Session;
+use crate::inputs::Other;
+use decode::Decoded;
+use file::{FileStream, Pipe};
+
+pub(crate) type Stream<'a> = Box<dyn Read + Send + 'a>;
+
+pub(crate) const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
+
+pub(crate) enum Opened<'a> {
+    /// Text as it is stored, which workers can read at any offset.
+    File(Arc<PinnedFile>),
+    Text(Stream<'a>),
+    Keys(Stream<'a>),
+}
+
+/// Opens an input. With `in_sequence` it is never an [`Opened::File`].
+pub(crate) fn open<'s>(
+    session: &'s Session<'_>,
+    input: usize,
+    in_sequence: bool,
+) -> io::Result<Opened<'s>> {
+    let (pin, name) = (&session.pins[input], session.inputs.name(input));
+    let terminator = session.syntax.terminator;
+    let stored: Stream<'s> = match (pin.kind, session.inputs.other_at(input)) {
+        (_, Some(Other::Keys(keys))) => return Ok(Opened::Keys(keys.open(terminator))),
+        (_, Some(Other::Bytes(reader))) => reader.open(terminator),
+        (Kind::Stream, stdin) => {
+            Box::new(Pipe::new(file::open(name, stdin.is_some())?, &session.engine))
+        }
+        (kind, stdin) => {
+            let file = PinnedFile::new(file::open(name, stdin.is_some())?, pin)?;
+            if kind == Kind::Plain && !in_sequence {
+                return Ok(Opened::File(Arc::new(file)));
+            }
+            Box::new(FileStream::new(file))
+        }
+    };
+
+    let mut stream = Peek::new(Box::new(Reported { stored, session }) as Stream<'s>);
+    if let Some(compression) = sniff::compression(stream.head(terminator)?) {
+        stream = Peek::new(compression.decoder(stream, session.decoders.bytes)?);
+    }
+    Ok(Opened::Text(match sniff::encoding(stream.head(terminator)?, &session.syntax)? {
+        Some(encoding) => Box::new(Decoded::new(stream, encoding)),
+        None => Box::new(stream),
+    }))
+}
+
+/// Adds what is read to the job's progress.
+struct Reported<'s> {
+    stored: Stream<'s>,
+    session: &'s Session<'s>,
+}
+
+impl Read for Reported<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = read_some(&mut self.stored, buffer)?;
+        self.session.progress().advance(count as u64);
+        Ok(count)
+    }
+}
+
+/// One read, which a signal does not fail.
+pub(crate) fn read_some(reader: &mut impl Read, buffer: &mut [u8]) -> io::Result<usize> {
+    loop {
+        match reader.read(buffer) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            result => return result,
+        }
+    }
+}

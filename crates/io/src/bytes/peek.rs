@@ -1,0 +1,97 @@
+use std::io::{self, BufRead, Read};
+
+use super::sniff::HEAD_BYTES;
+use super::{Stream, read_some};
+
+const BUFFER_BYTES: usize = 32 << 10;
+
+/// A buffered reader that can look any distance ahead, and take bytes back.
+pub(crate) struct Peek<'a> {
+    inner: Stream<'a>,
+    buffer: Vec<u8>,
+    /// The bytes of `buffer` before this have been consumed.
+    start: usize,
+    /// A terminal gives more after an end, so the first end is remembered.
+    ended: bool,
+}
+
+impl<'a> Peek<'a> {
+    pub fn new(inner: Stream<'a>) -> Peek<'a> {
+        Peek { inner, buffer: Vec::new(), start: 0, ended: false }
+    }
+
+    pub fn buffered(&self) -> &[u8] {
+        &self.buffer[self.start..]
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.ended
+    }
+
+    /// Buffers what one read of up to `most` bytes gives. Returns false at the end.
+    pub fn read_more(&mut self, most: usize) -> io::Result<bool> {
+        if self.ended {
+            return Ok(false);
+        }
+        self.buffer.drain(..std::mem::take(&mut self.start));
+        let filled = self.buffer.len();
+        self.buffer.reserve_exact(most);
+        self.buffer.resize(filled + most, 0);
+        let count = read_some(&mut self.inner, &mut self.buffer[filled..]);
+        self.buffer.truncate(filled + count.as_ref().unwrap_or(&0));
+        self.ended = count? == 0;
+        Ok(!self.ended)
+    }
+
+    /// At least `least` bytes, or all that are left.
+    pub fn peek(&mut self, least: usize) -> io::Result<&[u8]> {
+        while self.buffered().len() < least
+            && self.read_more(least.max(HEAD_BYTES) - self.buffered().len())?
+        {}
+        Ok(self.buffered())
+    }
+
+    /// Enough to tell the format. It does not wait for more than a record, as a live log has none.
+    pub fn head(&mut self, terminator: u8) -> io::Result<&[u8]> {
+        while self.buffered().len() < HEAD_BYTES
+            && !self.buffered().contains(&terminator)
+            && self.read_more(HEAD_BYTES - self.buffered().len())?
+        {}
+        Ok(self.buffered())
+    }
+
+    /// Takes back the last bytes that were read since anything was peeked at.
+    pub fn unread(&mut self, bytes: &[u8]) {
+        if self.start < self.buffer.len() {
+            self.start -= bytes.len();
+        } else {
+            (self.buffer, self.start) = (bytes.to_vec(), 0);
+        }
+    }
+}
+
+impl Read for Peek<'_> {
+    fn read(&mut self, target: &mut [u8]) -> io::Result<usize> {
+        if self.buffered().is_empty() && !self.ended && !target.is_empty() {
+            let count = read_some(&mut self.inner, target)?;
+            self.ended = count == 0;
+            return Ok(count);
+        }
+        let count = self.buffered().read(target)?;
+        self.start += count;
+        Ok(count)
+    }
+}
+
+impl BufRead for Peek<'_> {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        if self.buffered().is_empty() {
+            self.read_more(BUFFER_BYTES)?;
+        }
+        Ok(self.buffered())
+    }
+
+    fn consume(&mut self, count: usize) {
+        self.start += count;
+    }
+}

@@ -1,0 +1,87 @@
+//! Tells formats by their first bytes.
+
+use std::io;
+
+use encoding_rs::{Encoding, UTF_8};
+
+use super::Compression;
+use crate::error::invalid;
+use crate::records::Syntax;
+
+/// A tar header is the longest thing to look at.
+pub(crate) const HEAD_BYTES: usize = 512;
+
+pub(crate) fn compression(head: &[u8]) -> Option<Compression> {
+    match head {
+        [0x1f, 0x8b, 0x08, ..] => Some(Compression::Gzip),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => Some(Compression::Frames),
+        [0x04, 0x22, 0x4d, 0x18, ..] | [0x02, 0x21, 0x4c, 0x18, ..] => Some(Compression::Frames),
+        [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Some(Compression::Frames),
+        [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Some(Compression::Xz),
+        // Text may begin with "BZh" too, so the magic of a block or of the end must follow.
+        [b'B', b'Z', b'h', b'1'..=b'9', rest @ ..]
+            if rest.starts_with(b"1AY&SY") || rest.starts_with(b"\x17rE8P\x90") =>
+        {
+            Some(Compression::Bzip2)
+        }
+        _ => None,
+    }
+}
+
+/// The encoding that text must be decoded from, if any. Refuses what is not text.
+pub(crate) fn encoding(head: &[u8], syntax: &Syntax) -> io::Result<Option<&'static Encoding>> {
+    if let Some(refusal) = refusal(head) {
+        return Err(invalid(refusal));
+    }
+    if syntax.raw {
+        return Ok(None);
+    }
+    if head.starts_with(b"\xff\xfe\0\0") || head.starts_with(b"\0\0\xfe\xff") {
+        return Err(invalid("this is UTF-32 text; convert it with `iconv -f UTF-32 -t UTF-8`"));
+    }
+    match Encoding::for_bom(head) {
+        Some((marked, _)) if marked == UTF_8 => Ok(syntax.encoding.map(|_| UTF_8)),
+        Some((marked, _)) => Ok(Some(marked)),
+        None => match (syntax.encoding, unmarked_utf16(head)) {
+            (None, Some(label)) => Err(invalid(format_args!(
+                "this looks like UTF-16 without a byte-order mark; use --encoding {label}, or --raw for its bytes"
+            ))),
+            (named, _) => Ok(named),
+        },
+    }
+}
+
+fn refusal(head: &[u8]) -> Option<&'static str> {
+    match head {
+        [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Some(
+            "this is a zip archive or an xlsx workbook; unpack it (`unzip -p`) or save it as CSV",
+        ),
+        [0xd0, 0xcf, 0x11, 0xe0, 0xa1, 0xb1, ..] => Some("this is an xls workbook; save it as CSV"),
+        [b'P', b'A', b'R', b'1', 0x15, ..] => {
+            Some("this is a Parquet file; export it as CSV or JSON Lines")
+        }
+        _ if matches!(head.get(257..263), Some(b"ustar\0" | b"ustar "))
+            && head[..257].contains(&0) =>
+        {
+            Some("this is a tar archive; unpack it, or pipe in `tar -xO`")
+        }
+        _ if compression(head).is_some() => Some("this is compressed twice; unpack it once"),
+        _ => None,
+    }
+}
+
+/// Read as bytes, such text would give keys full of NULs and no warning.
+fn unmarked_utf16(head: &[u8]) -> Option<&'static str> {
+    let units = head[..head.len().min(HEAD_BYTES)].as_chunks::<2>().0;
+    let has_high_byte_at = |high: usize| {
+        let latin = units.iter().filter(|unit| unit[high] == 0 && unit[1 - high] != 0).count();
+        let has_line_end = units.iter().any(|unit| unit[high] == 0 && unit[1 - high] == b'\n');
+        units.len() >= 4
+            && latin * 4 >= units.len() * 3
+            && (has_line_end || head.len() >= HEAD_BYTES)
+    };
+    [(1, "utf-16le"), (0, "utf-16be")]
+        .into_iter()
+        .find(|&(high, _)| has_high_byte_at(high))
+        .map(|(_, label)| label)
+}

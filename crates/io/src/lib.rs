@@ -1,0 +1,31 @@
+//! Turns inputs into blocks of whole records, in parallel and within a budget, and writes output
+//! files that appear whole or not at all.
+//!
+//! ```text
+//! Inputs -> bytes (decompress, decode) -> records (lines, rows) -> Blocks
+//! ```
+//!
+//! This crate is a part of `hashfold`, and promises no stable interface of its own.
+
+#![forbid(unsafe_code)]
+
+pub mod blocks;
+mod bytes;
+mod error;
+mod inputs;
+mod output;
+mod progress;
+pub mod records;
+mod resources;
+mod session;
+mod size;
+mod system;
+pub mod text;
+
+pub use error::{Error, ErrorKind, Result};
+pub use inputs::Inputs;
+pub use output::OutputFile;
+pub use progress::{Phase, Progress, Snapshot};
+pub use resources::Resources;
+pub use session::Session;
+pub use size::Size;

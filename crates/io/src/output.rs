@@ -1,0 +1,240 @@
+//! An output file that appears whole or not at all.
+
+use std::fs::{self, File, Metadata, OpenOptions};
+use std::io::{self, IsTerminal, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+use std::path::{Path, PathBuf};
+
+use tempfile::TempPath;
+
+use crate::{Error, ErrorKind, Result};
+
+const MOST_LINKS: usize = 40;
+
+/// A file that takes its name only at [`OutputFile::commit`], so it may replace one of the inputs,
+/// and a failed job leaves what was there.
+///
+/// An existing file keeps its permissions, a link is followed, and a device or FIFO is written in
+/// place. Names that end in `.gz` or `.zst` are compressed.
+pub struct OutputFile {
+    writer: Writer,
+    name: PathBuf,
+    /// `None` if it is written in place.
+    draft: Option<Draft>,
+}
+
+enum Writer {
+    Plain(File),
+    Gzip(flate2::write::GzEncoder<File>),
+    Zstd(zstd::Encoder<'static, File>),
+}
+
+struct Draft {
+    target: PathBuf,
+    replaced: Option<Metadata>,
+    /// `None` where the system can keep a file nameless, so that even SIGKILL leaves nothing.
+    temporary_name: Option<TempPath>,
+}
+
+impl OutputFile {
+    /// Fails now if `path` cannot be written later.
+    pub fn create(path: impl AsRef<Path>) -> Result<OutputFile> {
+        let name = path.as_ref().to_owned();
+        let created = open(&name).and_then(|(file, draft)| Ok((Writer::new(file, &name)?, draft)));
+        let (writer, draft) = created.map_err(|source| failure(&name, &source))?;
+        Ok(OutputFile { writer, name, draft })
+    }
+
+    /// The memory that its compressor takes, which a job should set aside.
+    pub fn memory_bytes(&self) -> usize {
+        match self.writer {
+            Writer::Plain(_) => 0,
+            Writer::Gzip(_) => 420 << 10,
+            Writer::Zstd(_) => 1400 << 10,
+        }
+    }
+
+    /// Whether it is a terminal, on which control characters would act.
+    pub fn is_terminal(&self) -> bool {
+        matches!(&self.writer, Writer::Plain(file) if file.is_terminal())
+    }
+
+    /// Whether this will replace the file at `path`.
+    pub fn replaces(&self, path: impl AsRef<Path>) -> bool {
+        let Some(Draft { replaced: Some(old), .. }) = &self.draft else { return false };
+        fs::metadata(path).is_ok_and(|other| (other.dev(), other.ino()) == (old.dev(), old.ino()))
+    }
+
+    /// Completes the file and gives it its name.
+    pub fn commit(self) -> Result<()> {
+        self.finish(false)
+    }
+
+    /// As [`OutputFile::commit`], but first waits for the disk. This is for a file that replaces
+    /// the only copy of its input, where a power cut must leave one or the other.
+    pub fn commit_durably(self) -> Result<()> {
+        self.finish(true)
+    }
+
+    fn finish(self, sync: bool) -> Result<()> {
+        let file = match self.writer {
+            Writer::Plain(file) => Ok(file),
+            Writer::Gzip(encoder) => encoder.finish(),
+            Writer::Zstd(encoder) => encoder.finish(),
+        };
+        let published =
+            file.and_then(|file| self.draft.map_or(Ok(()), |draft| draft.publish(&file, sync)));
+        published.map_err(|source| failure(&self.name, &source))
+    }
+}
+
+impl Write for OutputFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let written = match &mut self.writer {
+            Writer::Plain(file) => file.write(bytes),
+            Writer::Gzip(encoder) => encoder.write(bytes),
+            Writer::Zstd(encoder) => encoder.write(bytes),
+        };
+        written.map_err(|source| {
+            io::Error::new(source.kind(), format!("{}: {source}", self.name.display()))
+        })
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Writer {
+    fn new(file: File, name: &Path) -> io::Result<Writer> {
+        // The faster levels, as one thread compresses what all produce.
+        Ok(match name.extension().and_then(|extension| extension.to_str()) {
+            Some("gz") => {
+                Writer::Gzip(flate2::write::GzEncoder::new(file, flate2::Compression::new(3)))
+            }
+            Some("zst") => {
+                let mut encoder = zstd::Encoder::new(file, 1)?;
+                encoder.include_checksum(true)?;
+                Writer::Zstd(encoder)
+            }
+            _ => Writer::Plain(file),
+        })
+    }
+}
+
+fn failure(name: &Path, source: &io::Error) -> Error {
+    let kind = if source.kind() == io::ErrorKind::BrokenPipe {
+        ErrorKind::ClosedOutput
+    } else {
+        ErrorKind::Output
+    };
+    Error::new(kind, format_args!("cannot write {}: {source}", name.display()))
+}
+
+fn open(name: &Path) -> io::Result<(File, Option<Draft>)> {
+    let replaced = match fs::metadata(name) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+        found => Some(found?),
+    };
+    let target = follow_links(name)?;
+    let Some(target) = target.filter(|_| replaced.as_ref().is_none_or(Metadata::is_file)) else {
+        return Ok((OpenOptions::new().append(true).open(name)?, None));
+    };
+    if replaced.is_some() {
+        rustix::fs::access(&target, rustix::fs::Access::WRITE_OK)?;
+    }
+    // Until it has the old file's permissions, no one else may read it.
+    let mode = if replaced.is_some() { 0o600 } else { 0o666 };
+    let (file, temporary_name) = match nameless::create(folder_of(&target), mode) {
+        Some(file) => (file, None),
+        None => {
+            let mut names = draft_names();
+            let (file, path) = names
+                .permissions(PermissionsExt::from_mode(mode))
+                .tempfile_in(folder_of(&target))?
+                .into_parts();
+            (file, Some(path))
+        }
+    };
+    Ok((file, Some(Draft { target, replaced, temporary_name })))
+}
+
+/// The file that a name leads to, which need not exist. `None` for a descriptor, as `/dev/stdout`.
+fn follow_links(name: &Path) -> io::Result<Option<PathBuf>> {
+    let mut path = name.to_owned();
+    for _ in 0..MOST_LINKS {
+        let folder = fs::canonicalize(folder_of(&path))?;
+        if folder.starts_with("/proc") || folder.starts_with("/dev/fd") {
+            return Ok(None);
+        }
+        match fs::read_link(&path) {
+            Ok(link) => path = folder.join(link),
+            Err(_) => return Ok(Some(path)),
+        }
+    }
+    Err(rustix::io::Errno::LOOP.into())
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+fn draft_names() -> tempfile::Builder<'static, 'static> {
+    let mut names = tempfile::Builder::new();
+    names.prefix(".hashfold-");
+    names
+}
+
+impl Draft {
+    fn publish(self, file: &File, sync: bool) -> io::Result<()> {
+        if let Some(old) = &self.replaced {
+            // Only root may give a file away. Rights meant for the old group go to no other.
+            let kept_group = fchown(file, Some(old.uid()), Some(old.gid()))
+                .or_else(|_| fchown(file, None, Some(old.gid())));
+            let mode = old.mode() & if kept_group.is_ok() { 0o777 } else { 0o707 };
+            file.set_permissions(PermissionsExt::from_mode(mode))?;
+        }
+        if sync {
+            file.sync_all()?;
+        }
+        let temporary_name = match self.temporary_name {
+            Some(name) => name,
+            None if self.replaced.is_none() && nameless::link(file, &self.target).is_ok() => {
+                return Ok(());
+            }
+            None => draft_names()
+                .make_in(folder_of(&self.target), |name| nameless::link(file, name))?
+                .into_temp_path(),
+        };
+        temporary_name.persist(&self.target).map_err(|failure| failure.error)
+    }
+}
+
+mod nameless {
+    use std::os::fd::AsRawFd;
+
+    use rustix::fs::{AtFlags, CWD};
+
+    use super::*;
+
+    #[cfg(target_os = "linux")]
+    pub fn create(folder: &Path, mode: u32) -> Option<File> {
+        use rustix::fs::{Mode, OFlags};
+        let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
+        let file = File::from(rustix::fs::open(folder, flags, Mode::from_raw_mode(mode)).ok()?);
+        descriptor_path(&file).exists().then_some(file)
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    pub fn create(_folder: &Path, _mode: u32) -> Option<File> {
+        None
+    }
+
+    pub fn link(file: &File, name: &Path) -> io::Result<()> {
+        Ok(rustix::fs::linkat(CWD, descriptor_path(file), CWD, name, AtFlags::SYMLINK_FOLLOW)?)
+    }
+
+    fn descriptor_path(file: &File) -> PathBuf {
+        format!("/proc/self/fd/{}", file.as_raw_fd()).into()
+    }
+}

@@ -1,0 +1,109 @@
+//! Where records begin and end.
+
+mod header;
+pub(crate) mod keys;
+pub mod rows;
+
+use encoding_rs::Encoding;
+use memchr::{memchr, memchr_iter, memrchr};
+
+pub use header::Table;
+pub(crate) use header::find_header;
+
+use crate::{Error, Result};
+
+/// How the inputs of a job are to be read.
+#[derive(Clone, Debug)]
+pub struct Syntax {
+    pub terminator: u8,
+    /// No CRLF, no byte-order mark and no decoding.
+    pub raw: bool,
+    pub encoding: Option<&'static Encoding>,
+    /// If there are any, each input is a table whose header has these columns.
+    pub columns: Vec<String>,
+    pub separator: Option<u8>,
+}
+
+impl Default for Syntax {
+    fn default() -> Syntax {
+        Syntax {
+            terminator: b'\n',
+            raw: false,
+            encoding: None,
+            columns: Vec::new(),
+            separator: None,
+        }
+    }
+}
+
+impl Syntax {
+    /// Looks up a label of the WHATWG Encoding Standard.
+    pub fn encoding_named(label: &str) -> Result<&'static Encoding> {
+        Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
+            Error::usage(format_args!(
+                "unknown encoding '{label}'; try utf-16le, latin1, windows-1251, shift_jis, gbk or another WHATWG label"
+            ))
+        })
+    }
+}
+
+/// How one input's bytes divide into records. Every record ends with the terminator.
+#[derive(Debug, PartialEq)]
+pub enum Layout {
+    Lines,
+    /// Each record follows its length, and so may hold terminators.
+    Keys,
+    Table(Table),
+}
+
+/// Which of the whole records in some bytes to find the end of.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Which {
+    First,
+    Last,
+}
+
+impl Layout {
+    /// Where a whole record ends in the first `len` bytes of `padded`, which begin with a record.
+    /// The first `searched` bytes are known to hold no whole one.
+    pub(crate) fn record_end(
+        &self,
+        text: Text<'_>,
+        searched: usize,
+        which: Which,
+    ) -> Option<usize> {
+        let Text { padded, len, terminator, .. } = text;
+        match self {
+            Layout::Lines => {
+                let find = if which == Which::First { memchr } else { memrchr };
+                find(terminator, &padded[searched..len]).map(|at| searched + at + 1)
+            }
+            Layout::Keys => {
+                let mut ends = keys::records(&padded[..len]).map(|record| record.end);
+                if which == Which::First { ends.next() } else { ends.last() }
+            }
+            Layout::Table(table) => rows::row_end(table.dialect, text, which),
+        }
+    }
+
+    /// The lines in some whole records. A key counts as one line, whatever it holds.
+    pub(crate) fn count_lines(&self, bytes: &[u8], terminator: u8) -> u64 {
+        match self {
+            Layout::Keys => keys::records(bytes).count() as u64,
+            Layout::Lines | Layout::Table(_) => memchr_iter(terminator, bytes).count() as u64,
+        }
+    }
+}
+
+/// Bytes that begin with a record.
+#[derive(Clone, Copy)]
+pub struct Text<'a> {
+    /// Has the engine's padding after its first `len` bytes.
+    pub padded: &'a [u8],
+    pub len: usize,
+    pub terminator: u8,
+    /// Whether nothing that follows could change where these records end.
+    pub complete: bool,
+}
+
+pub use keys::records as key_records;

@@ -1,0 +1,189 @@
+//! One job's inputs, pinned as they were when it began, with the engine that is planned for them.
+
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::{Arc, Mutex};
+
+use hashfold_engine::{Engine, Plan, lock};
+
+use crate::bytes::{Compression, Kind, Pin};
+use crate::inputs::Other;
+use crate::records::Syntax;
+use crate::resources::{budget_that, too_little_memory};
+use crate::{Error, Inputs, Progress, Resources, Result, Size};
+
+/// The most inputs that are open at once; few enough for `ulimit -n 32`.
+pub(crate) const OPEN_INPUTS: usize = 8;
+
+/// With less input than this, a further thread costs more than it does.
+const THREAD_INPUT_BYTES: u64 = 64 << 10;
+
+pub struct Session<'a> {
+    pub engine: Arc<Engine>,
+    pub syntax: Syntax,
+    pub(crate) inputs: Inputs<'a>,
+    pub(crate) pins: Vec<Pin>,
+    pub(crate) demands: Demands,
+    pub(crate) decoders: Decoders,
+    memory: usize,
+    titles: Mutex<Option<Titles>>,
+}
+
+/// What the plan must leave room for, at any budget.
+pub(crate) struct Demands {
+    resources: Resources,
+    reserved: usize,
+    compressed_inputs: usize,
+    /// The hungriest compression that the inputs have, or may have.
+    compression: Option<Compression>,
+}
+
+/// How many compressed inputs decode at once, and the memory of each.
+#[derive(Clone, Copy)]
+pub(crate) struct Decoders {
+    pub count: usize,
+    pub bytes: usize,
+}
+
+/// The first input whose header was not its first row.
+#[derive(Clone, Copy)]
+struct Titles {
+    input: usize,
+    header_line: u64,
+}
+
+impl Demands {
+    fn plan(&self, memory: usize) -> Option<(Plan, Decoders)> {
+        let plain = self.resources.plan(memory, self.reserved)?;
+        let Some(compression) = self.compression else {
+            return Some((plain, Decoders { count: 1, bytes: 0 }));
+        };
+        let fits = |allowance: &usize| {
+            let plan = self.resources.plan(memory, self.reserved + allowance);
+            plan.is_some_and(|plan| plan.record_bytes >= plain.record_bytes)
+        };
+        let allowance = (1..=32).rev().map(|steps| memory / 128 * steps).find(fits).unwrap_or(0);
+        let most = plain.threads.min(OPEN_INPUTS).min(self.compressed_inputs);
+        let count = (allowance / compression.usual_bytes()).clamp(1, most);
+        let bytes = (allowance / count).min(compression.most_bytes());
+        Some((
+            self.resources.plan(memory, self.reserved + count * bytes)?,
+            Decoders { count, bytes },
+        ))
+    }
+}
+
+impl<'a> Session<'a> {
+    /// Looks at every input, so that a missing one fails the job before any work is done.
+    /// The caller keeps `reserved` bytes of the budget.
+    pub fn open(
+        resources: &Resources,
+        reserved: usize,
+        syntax: Syntax,
+        mut inputs: Inputs<'a>,
+    ) -> Result<Session<'a>> {
+        let memory = resources.budget();
+        let reserved = reserved + inputs.settle() + inputs.len() * size_of::<Pin>();
+        let mut pins = Vec::with_capacity(inputs.len());
+        for index in 0..inputs.len() {
+            let pin = Pin::new(&inputs, index, &syntax);
+            pins.push(
+                pin.map_err(|problem| Error::input(display_name(&inputs, index), None, problem))?,
+            );
+        }
+        let compressions = || pins.iter().filter_map(Pin::possible_compression);
+        let mut resources = resources.clone();
+        if pins.iter().all(|pin| pin.kind == Kind::Plain) {
+            let worthwhile = pins.iter().map(Pin::len).sum::<u64>() / THREAD_INPUT_BYTES + 1;
+            resources.threads = Some((resources.threads() as u64).min(worthwhile) as usize);
+        }
+        let demands = Demands {
+            resources: resources.clone(),
+            reserved,
+            compressed_inputs: compressions().count(),
+            compression: compressions().max(),
+        };
+        let Some((mut plan, decoders)) = demands.plan(memory) else {
+            return Err(too_little_memory(
+                memory,
+                budget_that(memory, |budget| demands.plan(budget).is_some()),
+            ));
+        };
+        if let Some(adjust) = &resources.adjust_plan {
+            adjust(&mut plan);
+        }
+        let engine = Engine::new(plan, resources.temp_dir()?);
+        Ok(Session {
+            engine,
+            syntax,
+            inputs,
+            pins,
+            demands,
+            decoders,
+            memory,
+            titles: Mutex::default(),
+        })
+    }
+
+    pub fn progress(&self) -> &Arc<Progress> {
+        &self.demands.resources.progress
+    }
+
+    pub fn all_inputs(&self) -> Range<usize> {
+        0..self.pins.len()
+    }
+
+    /// An input's name as it was given.
+    pub fn name(&self, input: usize) -> &[u8] {
+        self.inputs.name(input).as_os_str().as_bytes()
+    }
+
+    /// The inputs' size as they are stored, if all are regular files and so can be read again.
+    pub fn stored_bytes(&self, inputs: Range<usize>) -> Option<u64> {
+        self.pins[inputs].iter().map(|pin| (pin.kind != Kind::Stream).then(|| pin.len())).sum()
+    }
+
+    /// Whether reading the inputs again costs no more than fetching their bytes.
+    pub fn is_plain(&self, inputs: Range<usize>) -> bool {
+        self.pins[inputs].iter().all(|pin| pin.kind == Kind::Plain)
+    }
+
+    pub fn error(&self, input: usize, line: Option<u64>, problem: impl std::fmt::Display) -> Error {
+        Error::input(display_name(&self.inputs, input), line, problem)
+    }
+
+    /// The budget under which records of `bytes` work, unless none is enough.
+    pub fn budget_for_record(&self, bytes: usize) -> Option<Size> {
+        let enough =
+            |budget| self.demands.plan(budget).is_some_and(|(plan, _)| plan.record_bytes >= bytes);
+        (bytes <= Plan::RECORD_LIMIT).then(|| budget_that(self.memory, enough))
+    }
+
+    pub(crate) fn budget_for_decoder(&self, bytes: usize) -> Size {
+        budget_that(self.memory, |budget| {
+            self.demands.plan(budget).is_some_and(|(_, decoders)| decoders.bytes >= bytes)
+        })
+    }
+
+    pub(crate) fn note_titles(&self, input: usize, header_line: u64) {
+        let mut titles = lock(&self.titles);
+        if titles.is_none_or(|earlier| input < earlier.input) {
+            *titles = Some(Titles { input, header_line });
+        }
+    }
+
+    /// Says that title rows were passed over, if any were.
+    pub fn title_notice(&self) -> Option<String> {
+        let Titles { input, header_line } = (*lock(&self.titles))?;
+        let notice =
+            format!("the header is on line {header_line}; the title rows above it are passed over");
+        Some(self.error(input, None, notice).to_string())
+    }
+}
+
+fn display_name(inputs: &Inputs<'_>, index: usize) -> String {
+    match inputs.other_at(index) {
+        Some(Other::Stdin) => "standard input".into(),
+        _ => crate::text::printable(inputs.name(index).as_os_str().as_bytes()),
+    }
+}

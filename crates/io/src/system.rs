@@ -1,0 +1,119 @@
+//! What the machine offers when the user has not said.
+
+use std::env;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use rustix::process::{Resource, getrlimit};
+
+/// Assumed where the system does not tell its free memory.
+const MODEST_MACHINE: u64 = 4 << 30;
+
+/// The least of what the machine, the cgroup and `ulimit` leave to this process.
+pub(crate) fn memory_left() -> usize {
+    let kibibytes = |file, name| figure(Path::new(file), name).map(|kibibytes| kibibytes << 10);
+    let under_limit = |resource, used| {
+        let used = kibibytes("/proc/self/status", used).unwrap_or(0);
+        getrlimit(resource).current.map(|limit| limit.saturating_sub(used))
+    };
+    let machine = kibibytes("/proc/meminfo", "MemAvailable:").unwrap_or(MODEST_MACHINE);
+    let cgroups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    let limits = [
+        cgroup_left(Path::new("/sys/fs/cgroup"), &cgroups),
+        under_limit(Resource::As, "VmSize:"),
+        under_limit(Resource::Data, "VmData:"),
+    ];
+    limits.into_iter().flatten().fold(machine, u64::min).try_into().unwrap_or(usize::MAX)
+}
+
+/// The room under the tightest limit of our cgroup and those above it. Cached files count as room,
+/// since the kernel drops them first.
+fn cgroup_left(mount: &Path, cgroups: &str) -> Option<u64> {
+    let rooms = cgroups.lines().filter_map(|line| {
+        let (controllers, path) = line.split_once(':')?.1.split_once(":/")?;
+        let (root, limit, used) = match controllers {
+            "" => (mount.to_owned(), "memory.max", "anon"),
+            _ if controllers.split(',').any(|name| name == "memory") => {
+                (mount.join(controllers), "memory.limit_in_bytes", "total_rss")
+            }
+            _ => return None,
+        };
+        let room =
+            |group: &Path| {
+                let limit: u64 =
+                    fs::read_to_string(root.join(group).join(limit)).ok()?.trim().parse().ok()?;
+                Some(limit.saturating_sub(
+                    figure(&root.join(group).join("memory.stat"), used).unwrap_or(0),
+                ))
+            };
+        Path::new(path).ancestors().filter_map(room).min()
+    });
+    rooms.min()
+}
+
+/// The number after `name` on the line that starts with it.
+fn figure(file: &Path, name: &str) -> Option<u64> {
+    fs::read_to_string(file).ok()?.lines().find_map(|line| {
+        let mut words = line.split_whitespace();
+        (words.next()? == name).then(|| words.next()?.parse().ok())?
+    })
+}
+
+/// `TMPDIR`, or else a usual folder that is on disk: spilling to memory would defeat the budget.
+pub(crate) fn temp_dir() -> PathBuf {
+    if let Some(dir) = env::var_os("TMPDIR").filter(|dir| !dir.is_empty()) {
+        return dir.into();
+    }
+    let writable = |dir: &&str| rustix::fs::access(*dir, rustix::fs::Access::WRITE_OK).is_ok();
+    ["/tmp", "/var/tmp", "."]
+        .into_iter()
+        .filter(writable)
+        .find(|dir| is_on_disk(dir))
+        .unwrap_or("/tmp")
+        .into()
+}
+
+#[cfg(target_os = "linux")]
+fn is_on_disk(dir: &str) -> bool {
+    const TMPFS_AND_RAMFS: [u32; 2] = [0x0102_1994, 0x8584_58f6];
+    rustix::fs::statfs(dir).is_ok_and(|system| !TMPFS_AND_RAMFS.contains(&(system.f_type as u32)))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn is_on_disk(_dir: &str) -> bool {
+    true
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn left(files: &[(&str, &str)], cgroups: &str) -> Option<u64> {
+        let mount = tempfile::tempdir().unwrap();
+        for (name, text) in files {
+            fs::create_dir_all(mount.path().join(name).parent().unwrap()).unwrap();
+            fs::write(mount.path().join(name), text).unwrap();
+        }
+        cgroup_left(mount.path(), cgroups)
+    }
+
+    #[test]
+    fn the_tightest_cgroup_above_us_counts() {
+        let files = [
+            ("a/memory.max", "1000\n"),
+            ("a/memory.stat", "anon 300\nfile 600\n"),
+            ("a/b/memory.max", "max\n"),
+        ];
+        assert_eq!(left(&files, "0::/a/b\n"), Some(700));
+        assert_eq!(left(&files, "0::/\n"), None);
+    }
+
+    #[test]
+    fn a_container_sees_its_version_1_cgroup_as_the_root() {
+        let files = [
+            ("memory/memory.limit_in_bytes", "500\n"),
+            ("memory/memory.stat", "rss 1\ntotal_rss 100\n"),
+        ];
+        assert_eq!(left(&files, "5:cpu:/x\n4:memory:/docker/1\n"), Some(400));
+    }
+}

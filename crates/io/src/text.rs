@@ -1,0 +1,46 @@
+//! Users' bytes as text that is safe to show.
+
+use std::fmt::Write;
+
+/// Spells out control characters and bytes that are not UTF-8, so that none can steer a terminal.
+pub fn printable(bytes: &[u8]) -> String {
+    let mut text = String::with_capacity(bytes.len());
+    for chunk in bytes.utf8_chunks() {
+        for character in chunk.valid().chars() {
+            let reorders_text =
+                matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+            match character {
+                '\t' | '\n' | '\r' => text.extend(character.escape_default()),
+                _ if character.is_ascii_control() => push_hex(&mut text, character as u8),
+                _ if character.is_control() || reorders_text => {
+                    text.extend(character.escape_unicode())
+                }
+                _ => text.push(character),
+            }
+        }
+        chunk.invalid().iter().for_each(|&byte| push_hex(&mut text, byte));
+    }
+    text
+}
+
+/// The start of some text, for an error message.
+pub fn excerpt(bytes: &[u8]) -> String {
+    const SHOWN: usize = 60;
+    let ellipsis = if bytes.len() > SHOWN { "..." } else { "" };
+    printable(&bytes[..bytes.len().min(SHOWN)]) + ellipsis
+}
+
+fn push_hex(text: &mut String, byte: u8) {
+    write!(text, "\\x{byte:02x}").expect("a string takes any text");
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_plain_text_passes() {
+        assert_eq!(printable("é\t\x1b[2J\u{9b}\u{202e}".as_bytes()), r"é\t\x1b[2J\u{9b}\u{202e}");
+        assert_eq!(printable(b"caf\xe9"), r"caf\xe9");
+    }
+}
