@@ -1,0 +1,92 @@
+//! `dups --locate`: every record goes through the fold with its place, and is then replayed.
+
+use hashfold_engine::fold::{Fold, Scatter};
+use hashfold_engine::sort::{self, Sorter};
+use hashfold_engine::turns::Sink;
+use hashfold_io::blocks::Order;
+
+use super::RankOrder;
+use crate::filter::Repeats;
+use crate::number::Ordered;
+use crate::run::Run;
+use crate::{Result, Stats};
+
+/// A place is the input's index above the line's number.
+const LINE_BITS: u32 = 42;
+
+/// Counts a key's records, whatever their values.
+#[derive(Clone, Copy)]
+struct Occurrences;
+
+impl Fold for Occurrences {
+    fn first(self, _place: u64) -> u64 {
+        1
+    }
+
+    fn next(self, count: u64, _place: u64) -> Option<u64> {
+        Some(count + 1)
+    }
+}
+
+pub(crate) fn locate(run: &Run<'_>, min_count: u64, output: &mut dyn Sink) -> Result<Stats> {
+    let (partitions, feed) = (run.new_partitions(), run.all_inputs());
+    let repeats = if min_count > 1 { Repeats::find(run, partitions.hasher())? } else { None };
+    let scanned =
+        run.scan(run.blocks("reading", &feed, Order::Numbered).with_fingerprint(), |scanner| {
+            let mut scatter = Scatter::keeping_all(&partitions);
+            scanner.each_batch(|block, keyed| {
+                let first_line = block.line_number(0).expect("a numbered block knows its line");
+                if (first_line + block.lines) >> LINE_BITS != 0
+                    || block.input >> (u64::BITS - LINE_BITS) != 0
+                {
+                    return Err(block.error(0, "--locate takes at most 2^22 files of 2^42 lines"));
+                }
+                let first_place = (block.input as u64) << LINE_BITS | first_line;
+                keyed.batch.values[..keyed.batch.len]
+                    .iter_mut()
+                    .for_each(|value| *value = *value - block.position + first_place);
+                partitions.hasher().hash_batch(keyed.batch);
+                if let Some(Repeats { filter, .. }) = &repeats {
+                    keyed.batch.retain(&filter.matching(keyed.batch));
+                }
+                Ok(scatter.add_hashed(keyed.batch)?)
+            })?;
+            Ok(scatter.finish()?)
+        })?;
+    run.check_unchanged(
+        &feed,
+        repeats.and_then(|repeats| repeats.fingerprint),
+        scanned.fingerprint,
+    )?;
+    run.account(&feed, scanned.tally)?;
+
+    let sorter = Sorter::new(run.engine(), sort::Order::default());
+    run.fold(partitions, Occurrences, |spare_bytes, each_partition| {
+        let mut writer = sorter.writer(spare_bytes)?;
+        each_partition(&mut |folded| {
+            folded.replay(|key, place, count| {
+                if count >= min_count {
+                    let head = Ordered::new(count, true);
+                    writer.push_with_head(&head.bytes, head.len, key, &[&place.to_be_bytes()])?;
+                }
+                Ok(())
+            })
+        })?;
+        Ok(writer.finish()?)
+    })?;
+
+    run.merge(sorter)?.write_to(output, |mut part, writer| {
+        run.session.progress().advance(part.bytes);
+        part.try_for_each(|record| {
+            let place =
+                u64::from_be_bytes(record.tail.bytes().try_into().expect("the tail is a place"));
+            writer.put(run.session.name((place >> LINE_BITS) as usize))?;
+            writer.put(b":")?;
+            writer.put(itoa::Buffer::new().format(place % (1 << LINE_BITS)).as_bytes())?;
+            writer.put(b"\t")?;
+            writer.put_key(RankOrder::MostFirst.read(record).0)?;
+            writer.put(&[run.session.syntax.terminator])
+        })
+    })?;
+    Ok(run.stats())
+}

@@ -1,0 +1,89 @@
+//! `count`, `top` and `dups`.
+//!
+//! 1. Scatter each key with its weight, leaving out keys that are known not to matter.
+//! 2. Fold each partition into sums.
+//! 3. Sort on the count and then the key. The merge is left to the [`Ranking`].
+
+mod format;
+mod locate;
+mod ranking;
+mod top;
+
+use hashfold_engine::fold::{Partitions, Scatter, Sum};
+use hashfold_engine::keys::Batch;
+use hashfold_engine::sort::{self, Sorter};
+use hashfold_io::blocks::Order;
+
+pub use format::Format;
+pub(crate) use locate::locate;
+pub use ranking::{Rank, RankOrder, Ranking};
+
+use crate::Result;
+use crate::filter::Repeats;
+use crate::run::Run;
+
+pub(crate) fn rank(run: &Run<'_>, rank: Rank) -> Result<Ranking> {
+    let candidates = match rank {
+        Rank { order: RankOrder::MostFirst, limit: Some(rows), .. } => top::candidates(run, rows)?,
+        _ => None,
+    };
+    let partitions = candidates.map_or_else(|| scatter_all(run, rank.min_count), Ok)?;
+
+    let sorter = Sorter::new(run.engine(), sort::Order { limit: rank.limit, ..Default::default() });
+    let largest = run.fold(partitions, Sum, |spare_bytes, each_partition| {
+        let (mut writer, mut largest) = (sorter.writer(spare_bytes)?, 0);
+        each_partition(&mut |folded| {
+            for (key, count) in
+                folded.into_table().entries().filter(|&(_, count)| count >= rank.min_count)
+            {
+                largest = count.max(largest);
+                rank.order.push(&mut writer, key, count)?;
+            }
+            Ok(())
+        })?;
+        writer.finish()?;
+        Ok(largest)
+    })?;
+    Ok(Ranking::new(run, run.merge(sorter)?, rank.order, largest.into_iter().max().unwrap_or(0)))
+}
+
+fn scatter_all(run: &Run<'_>, min_count: u64) -> Result<Partitions> {
+    let partitions = run.new_partitions();
+    let needs_repeats = min_count > 1 && !run.selector.is_weighted();
+    match if needs_repeats { Repeats::find(run, partitions.hasher())? } else { None } {
+        Some(Repeats { filter, fingerprint }) => {
+            scatter(run, &partitions, run.spare_bytes(), fingerprint, |batch| {
+                batch.retain(&filter.matching(batch))
+            })?;
+        }
+        None => scatter(run, &partitions, run.spare_bytes(), None, |_| {})?,
+    }
+    Ok(partitions)
+}
+
+/// Scatters what `narrow` leaves of each hashed batch, with `bytes` for each worker.
+/// `fingerprint` is that of the earlier pass, if there was one.
+fn scatter(
+    run: &Run<'_>,
+    partitions: &Partitions,
+    bytes: usize,
+    fingerprint: Option<u64>,
+    narrow: impl Fn(&mut Batch<'_>) + Sync,
+) -> Result<()> {
+    let feed = run.all_inputs();
+    let blocks = run.blocks("reading", &feed, Order::Any);
+    let scanned = run.scan(
+        if fingerprint.is_some() { blocks.with_fingerprint() } else { blocks },
+        |scanner| {
+            let mut scatter = Scatter::new(partitions, Sum, bytes)?;
+            scanner.each_batch(|_, keyed| {
+                partitions.hasher().hash_batch(keyed.batch);
+                narrow(keyed.batch);
+                Ok(scatter.add_hashed(keyed.batch)?)
+            })?;
+            Ok(scatter.finish()?)
+        },
+    )?;
+    run.check_unchanged(&feed, fingerprint, scanned.fingerprint)?;
+    run.account(&feed, scanned.tally)
+}

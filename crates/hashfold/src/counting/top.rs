@@ -1,0 +1,143 @@
+//! Finds the most frequent keys of skewed input without keeping the others.
+//!
+//! 1. A sample names the likely winners.
+//! 2. One pass counts those exactly, and adds every other key to a counter chosen by its hash.
+//!    A counter is at least the count of each key that it takes.
+//! 3. If enough likely winners beat every counter, no other key can win. Otherwise a second pass
+//!    scatters the keys of the counters that were not beaten.
+
+use hashfold_engine::Error::Overflow;
+use hashfold_engine::fold::{Found, Partitions, Scatter, Sum, Table};
+use hashfold_engine::keys::Picks;
+use hashfold_io::blocks::Order;
+
+use super::scatter;
+use crate::Result;
+use crate::run::Run;
+use crate::sample::{Sample, text_bytes};
+
+/// A key that a sample has fewer times than this is as likely chance as skew.
+const TELLING_COUNT: u64 = 4;
+const LEAST_COUNTERS: usize = 4096;
+/// The last winner's count should be this many times the mean counter.
+const MARGIN: u128 = 8;
+
+/// Records from which the first `rows` keys get their full counts. `None` if the input is not
+/// skewed, or cannot be read twice.
+pub(super) fn candidates(run: &Run<'_>, rows: u64) -> Result<Option<Partitions>> {
+    let Some(bytes) = text_bytes(run, run.session.all_inputs()) else { return Ok(None) };
+    let (partitions, sample) =
+        (run.new_partitions(), Sample::take(run, run.session.all_inputs(), bytes)?);
+    let Some((likely, counters)) = choose_likely(run, &sample, rows, &partitions)? else {
+        return Ok(None);
+    };
+    drop(sample);
+
+    let feed = run.all_inputs();
+    let scanned =
+        run.scan(run.blocks("counting", &feed, Order::Any).with_fingerprint(), |scanner| {
+            let (mut counts, mut found) = (
+                Counts { exact: vec![0; likely.len()], bounds: vec![0; counters] },
+                Found::default(),
+            );
+            scanner.each_batch(|_, keyed| {
+                let batch = keyed.batch;
+                likely.hasher().hash_batch(batch);
+                likely.find(batch, &mut found);
+                for index in found.hits.iter() {
+                    let count = &mut counts.exact[likely.state(&found, index) as usize];
+                    *count = count.checked_add(batch.values[index]).ok_or(Overflow)?;
+                }
+                for index in found.misses.iter() {
+                    let bound = &mut counts.bounds[counter_of(batch.hashes[index], counters)];
+                    *bound = bound.saturating_add(batch.values[index]);
+                }
+                Ok(())
+            })?;
+            Ok(counts)
+        })?;
+    let mut all = scanned.results.into_iter();
+    let first = all.next().expect("there is a worker");
+    let Counts { exact, bounds } = all.try_fold(first, Counts::add)?;
+
+    let last_winner = nth_largest(exact.clone(), rows).expect("there are enough likely keys");
+    if bounds.iter().all(|&bound| bound < last_winner) {
+        run.account(&feed, scanned.tally)?;
+    } else {
+        scatter(run, &partitions, run.spare_bytes() / 4, scanned.fingerprint, |batch| {
+            batch.retain(&Picks::filter(batch.len, |index| {
+                bounds[counter_of(batch.hashes[index], counters)] >= last_winner
+            }));
+            let mut found = Found::default();
+            likely.find(batch, &mut found);
+            batch.retain(&found.misses);
+        })?;
+    }
+    let mut winners = Scatter::keeping_all(&partitions);
+    likely.entries().zip(exact).try_for_each(|((key, _), count)| winners.add_one(key, count))?;
+    winners.finish()?;
+    Ok(Some(partitions))
+}
+
+/// The likely winners, each with its index as its state, and the number of counters.
+fn choose_likely(
+    run: &Run<'_>,
+    sample: &Sample,
+    rows: u64,
+    partitions: &Partitions,
+) -> Result<Option<(Table, usize)>> {
+    let nth_count = |n| nth_largest(sample.frequent.entries().map(|(_, count)| count).collect(), n);
+    let Some(last_winner) = nth_count(rows).filter(|&count| count >= TELLING_COUNT) else {
+        return Ok(None);
+    };
+    // Extra keys make up for the sample's errors, and keep large counts out of the counters.
+    let most = rows * 4 + 256;
+    let least_count = nth_count(most).unwrap_or(0);
+    if sample.is_whole && least_count * 2 > last_winner {
+        return Ok(None);
+    }
+
+    let mut likely = Table::new(run.total_spare_bytes() / 3, 0, partitions.hasher().clone())?;
+    for tier in [last_winner..=u64::MAX, least_count.max(2)..=last_winner - 1] {
+        for (key, _) in sample.frequent.entries().filter(|(_, count)| tier.contains(count)) {
+            if (likely.len() as u64) < most
+                && (likely.len() + 1) * size_of::<u64>() <= run.spare_bytes() / 8
+            {
+                likely.fold_one(key, likely.len() as u64, Sum)?;
+            }
+        }
+    }
+    let wanted =
+        usize::try_from(sample.weight * MARGIN / u128::from(last_winner)).unwrap_or(usize::MAX);
+    let counters = wanted.max(LEAST_COUNTERS).min(run.spare_bytes() / 3 / size_of::<u64>()).max(1);
+    Ok((likely.len() as u64 >= rows).then_some((likely, counters)))
+}
+
+struct Counts {
+    /// By the index of a likely key.
+    exact: Vec<u64>,
+    bounds: Vec<u64>,
+}
+
+impl Counts {
+    fn add(mut self, other: Counts) -> Result<Counts> {
+        for (count, more) in self.exact.iter_mut().zip(other.exact) {
+            *count = count.checked_add(more).ok_or(Overflow)?;
+        }
+        self.bounds
+            .iter_mut()
+            .zip(other.bounds)
+            .for_each(|(bound, more)| *bound = bound.saturating_add(more));
+        Ok(self)
+    }
+}
+
+#[inline(always)]
+fn counter_of(hash: u64, counters: usize) -> usize {
+    ((u128::from(hash) * counters as u128) >> 64) as usize
+}
+
+fn nth_largest(mut counts: Vec<u64>, n: u64) -> Option<u64> {
+    let index = counts.len().checked_sub(usize::try_from(n).ok().filter(|&n| n > 0)?)?;
+    Some(*counts.select_nth_unstable(index).1)
+}

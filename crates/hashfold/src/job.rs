@@ -1,0 +1,251 @@
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use hashfold_engine::Plan;
+use hashfold_io::Resources;
+
+use crate::keeping::{self, Rule};
+use crate::run::{Purpose, Run};
+use crate::select::KeyOptions;
+use crate::{
+    Inputs, Keep, Key, Matches, Progress, Rank, Ranking, Result, Sort, Stats, counting, sort,
+};
+
+/// The settings of a job, and the commands that run under them. It can be used many times.
+///
+/// ```
+/// use hashfold::{Inputs, Job, Key};
+///
+/// let visits = "Name,City\nAda,London\nAlan,london\nGrace,New York\n";
+/// let job = Job::new().key(Key::Columns(vec!["city".into()])).ignore_case(true);
+///
+/// let mut cities = Vec::new();
+/// job.count(Inputs::new().reader("visits", visits.as_bytes()))?.for_each(|city, count| {
+///     cities.push((String::from_utf8_lossy(city).into_owned(), count));
+///     Ok(())
+/// })?;
+/// assert_eq!(cities, [("london".into(), 2), ("new york".into(), 1)]);
+/// # Ok::<(), hashfold::Error>(())
+/// ```
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Job {
+    pub(crate) resources: Resources,
+    pub(crate) options: KeyOptions,
+}
+
+/// # Resources
+impl Job {
+    /// Whole lines as keys, all cores, and half of the free memory.
+    pub fn new() -> Job {
+        Job::default()
+    }
+
+    /// The budget in bytes, from 1 MiB up. It covers all that the job allocates.
+    pub fn memory(mut self, bytes: usize) -> Job {
+        self.resources.memory = Some(bytes);
+        self
+    }
+
+    /// Leaves this much more of the budget to the caller.
+    pub fn set_aside(mut self, bytes: usize) -> Job {
+        self.resources.reserved += bytes;
+        self
+    }
+
+    /// The most threads. Fewer are used where the budget cannot feed them.
+    pub fn threads(mut self, threads: usize) -> Job {
+        self.resources.threads = Some(threads);
+        self
+    }
+
+    /// Where temporary files go.
+    pub fn temp_dir(mut self, dir: impl Into<PathBuf>) -> Job {
+        self.resources.temp_dir = Some(dir.into());
+        self
+    }
+
+    /// Where the job tells how far it has come.
+    pub fn progress(mut self, progress: Arc<Progress>) -> Job {
+        self.resources.progress = progress;
+        self
+    }
+
+    /// Lets tests shrink the engine's sizes, to reach every path with small inputs.
+    #[doc(hidden)]
+    pub fn adjust_plan(mut self, adjust: impl Fn(&mut Plan) + Send + Sync + 'static) -> Job {
+        self.resources.adjust_plan = Some(Arc::new(adjust));
+        self
+    }
+}
+
+/// # Records and keys
+impl Job {
+    /// Only LF ends a line, and no byte-order mark is looked for.
+    pub fn raw(mut self, yes: bool) -> Job {
+        self.options.raw = yes;
+        self
+    }
+
+    /// As [`Job::raw`], with NUL for LF, in the output too.
+    pub fn zero_terminated(mut self, yes: bool) -> Job {
+        self.options.zero_terminated = yes;
+        self
+    }
+
+    /// The inputs' encoding, by a label of the WHATWG Encoding Standard such as `latin1`.
+    pub fn encoding(mut self, label: impl Into<String>) -> Job {
+        self.options.encoding = Some(label.into());
+        self
+    }
+
+    /// The part of a record that is its key.
+    pub fn key(mut self, key: Key) -> Job {
+        self.options.key = key;
+        self
+    }
+
+    /// What separates [`Key::Fields`] or [`Key::Columns`].
+    pub fn delimiter(mut self, delimiter: char) -> Job {
+        self.options.delimiter = Some(delimiter);
+        self
+    }
+
+    /// Lower-cases keys.
+    pub fn ignore_case(mut self, yes: bool) -> Job {
+        self.options.ignore_case = yes;
+        self
+    }
+
+    /// Takes the white space off both ends of each part of a key.
+    pub fn trim(mut self, yes: bool) -> Job {
+        self.options.trim = yes;
+        self
+    }
+
+    /// Drops records whose key is empty.
+    pub fn skip_empty(mut self, yes: bool) -> Job {
+        self.options.skip_empty = yes;
+        self
+    }
+
+    /// Drops malformed records, where they would otherwise fail the job.
+    pub fn skip_bad(mut self, yes: bool) -> Job {
+        self.options.skip_bad = yes;
+        self
+    }
+
+    /// Counts add up this field, column, member or capture group, named as the key is.
+    pub fn weight(mut self, name: impl Into<String>) -> Job {
+        self.options.weight = Some(name.into());
+        self
+    }
+
+    /// Each record is a count and a key, as [`Format::Tsv`](crate::Format) or `uniq -c` has them.
+    pub fn counted(mut self, yes: bool) -> Job {
+        self.options.counted = yes;
+        self
+    }
+}
+
+/// # Commands
+impl Job {
+    /// Counts every key, for a ranking with the most frequent first.
+    pub fn count(&self, inputs: Inputs<'_>) -> Result<Ranking> {
+        self.rank(inputs, Rank::default())
+    }
+
+    /// Finds the most frequent keys.
+    ///
+    /// ```
+    /// use hashfold::{Format, Inputs, Job};
+    ///
+    /// let squares = (0..1000).map(|number| (number * number % 10).to_string());
+    /// let mut table = Vec::new();
+    /// Job::new().memory(1 << 20).top(Inputs::new().keys(squares), 2)?.write(Format::Tsv, &mut table)?;
+    /// assert_eq!(table, b"200\t1\n200\t4\n");
+    /// # Ok::<(), hashfold::Error>(())
+    /// ```
+    pub fn top(&self, inputs: Inputs<'_>, rows: u64) -> Result<Ranking> {
+        self.rank(inputs, Rank { limit: Some(rows), ..Rank::default() })
+    }
+
+    /// Counts the keys that occur more than once.
+    pub fn dups(&self, inputs: Inputs<'_>) -> Result<Ranking> {
+        self.rank(inputs, Rank { min_count: 2, ..Rank::default() })
+    }
+
+    /// Counts keys, for any ranking.
+    pub fn rank(&self, inputs: Inputs<'_>, rank: Rank) -> Result<Ranking> {
+        counting::rank(&Run::open(self, inputs, Purpose::Counting)?, rank)
+    }
+
+    /// Writes `FILE:LINE<TAB>KEY` for every occurrence of the keys that have at least `min_count`.
+    pub fn locate(
+        &self,
+        inputs: Inputs<'_>,
+        min_count: u64,
+        mut output: impl Write + Send,
+    ) -> Result<Stats> {
+        counting::locate(&Run::open(self, inputs, Purpose::Locating)?, min_count, &mut output)
+    }
+
+    /// Writes one record of each key, in input order.
+    ///
+    /// ```
+    /// use hashfold::{Inputs, Job, Keep};
+    ///
+    /// let mut urls = Vec::new();
+    /// Job::new().uniq(Inputs::new().keys(["/b", "/a", "/b"]), Keep::First, &mut urls)?;
+    /// assert_eq!(urls, b"/b\n/a\n");
+    /// # Ok::<(), hashfold::Error>(())
+    /// ```
+    pub fn uniq(&self, inputs: Inputs<'_>, keep: Keep, output: impl Write + Send) -> Result<Stats> {
+        self.keep(inputs, Rule::Uniq(keep), output)
+    }
+
+    /// Writes the first input's records whose key is in every other input, in their order.
+    ///
+    /// ```
+    /// use hashfold::{Inputs, Job, Matches};
+    ///
+    /// let inputs = Inputs::new().reader("crawled", &b"/c\n/a\n/b\n"[..]).keys(["/b", "/c", "/d"]);
+    /// let mut shared = Vec::new();
+    /// Job::new().intersect(inputs, Matches::First, &mut shared)?;
+    /// assert_eq!(shared, b"/c\n/b\n");
+    /// # Ok::<(), hashfold::Error>(())
+    /// ```
+    pub fn intersect(
+        &self,
+        inputs: Inputs<'_>,
+        matches: Matches,
+        output: impl Write + Send,
+    ) -> Result<Stats> {
+        self.keep(inputs, Rule::Intersect(matches), output)
+    }
+
+    /// Writes the first input's records whose key is in no other input, in their order.
+    pub fn diff(
+        &self,
+        inputs: Inputs<'_>,
+        matches: Matches,
+        output: impl Write + Send,
+    ) -> Result<Stats> {
+        self.keep(inputs, Rule::Diff(matches), output)
+    }
+
+    /// Writes the records in the order of their keys' bytes. Those of one key keep their order.
+    pub fn sort(
+        &self,
+        inputs: Inputs<'_>,
+        how: Sort,
+        mut output: impl Write + Send,
+    ) -> Result<Stats> {
+        sort::sort(&Run::open(self, inputs, Purpose::Writing)?, how, &mut output)
+    }
+
+    fn keep(&self, inputs: Inputs<'_>, rule: Rule, mut output: impl Write + Send) -> Result<Stats> {
+        keeping::keep(&Run::open(self, inputs, Purpose::Writing)?, rule, &mut output)
+    }
+}

@@ -1,0 +1,108 @@
+//! Scatters the subject, marks the winners, and writes them.
+
+use hashfold_engine::fold::{Fold, Partitions, Scatter};
+use hashfold_engine::turns::{Sink, Turns};
+use hashfold_io::blocks::{Feed, Order};
+
+use super::kept::Kept;
+use super::marks::Marks;
+use super::{FLAGS, Groundwork, Rule, position_in, value_at};
+use crate::Result;
+use crate::filter::Filter;
+use crate::run::{Run, Scanner};
+
+/// `subject` must be readable twice, and have about `records` records.
+pub(super) fn finish(
+    run: &Run<'_>,
+    rule: Rule,
+    subject: &Feed<'_>,
+    records: u64,
+    groundwork: Groundwork,
+    output: &mut dyn Sink,
+) -> Result<()> {
+    let Groundwork { partitions, wanted_flags, candidates, fingerprint, mut tally } = groundwork;
+    let marks = Marks::new(run.engine(), records)?;
+    let scanned =
+        run.scan(run.blocks("reading", subject, Order::Output).with_fingerprint(), |scanner| {
+            let pass = Pass {
+                run,
+                rule,
+                partitions: &partitions,
+                candidates: candidates.as_ref(),
+                marks: &marks,
+            };
+            if rule.keeps_all_matches() {
+                pass.scatter(scanner, Scatter::keeping_all(&partitions))
+            } else {
+                pass.scatter(scanner, Scatter::new(&partitions, rule, run.spare_bytes() / 3 * 2)?)
+            }
+        })?;
+    drop(candidates);
+    run.check_unchanged(subject, fingerprint, scanned.fingerprint)?;
+    tally += scanned.tally;
+    run.account(subject, tally)?;
+
+    run.fold(partitions, rule, |spare_bytes, each_partition| {
+        let mut writer = marks.writer(spare_bytes)?;
+        let mut mark = |value, state| match position_in(value) {
+            Some(position) if state & FLAGS == wanted_flags => writer.mark(position),
+            _ => Ok(()),
+        };
+        each_partition(&mut |folded| match rule.keeps_all_matches() {
+            true => folded.replay(|_, value, state| mark(value, state)),
+            false => folded.into_table().entries().try_for_each(|(_, state)| mark(state, state)),
+        })?;
+        writer.finish()
+    })?;
+
+    let (marks, output) = (marks.finish(run)?, Turns::new(run.engine(), output));
+    let written =
+        run.scan(run.blocks("writing", subject, Order::Output).with_fingerprint(), |scanner| {
+            let mut kept = Kept::new(run, &output)?;
+            scanner.each_block(|block, _| {
+                marks.read(block.number, kept.begin(block))?;
+                kept.write(block)
+            })
+        })?;
+    run.check_unchanged(subject, scanned.fingerprint, written.fingerprint)
+}
+
+struct Pass<'a> {
+    run: &'a Run<'a>,
+    rule: Rule,
+    partitions: &'a Partitions,
+    candidates: Option<&'a Filter>,
+    marks: &'a Marks,
+}
+
+impl Pass<'_> {
+    fn scatter(
+        &self,
+        scanner: &mut Scanner<'_, '_>,
+        mut scatter: Scatter<'_, impl Fold>,
+    ) -> Result<()> {
+        let mut marks = self.marks.writer(self.run.spare_bytes() / 3)?;
+        let keeps_loners = self.rule.keeps_loners();
+        scanner.each_batch(|block, keyed| {
+            let batch = keyed.batch;
+            if keeps_loners {
+                keyed.keyless.iter().try_for_each(|place| marks.mark(place.position(block)))?;
+            }
+            self.partitions.hasher().hash_batch(batch);
+            if let Some(candidates) = self.candidates {
+                let matching = candidates.matching(batch);
+                if keeps_loners {
+                    matching
+                        .complement(batch.len)
+                        .iter()
+                        .try_for_each(|index| marks.mark(batch.values[index]))?;
+                }
+                batch.retain(&matching);
+            }
+            batch.values[..batch.len].iter_mut().for_each(|value| *value = value_at(*value));
+            Ok(scatter.add_hashed(batch)?)
+        })?;
+        marks.finish()?;
+        Ok(scatter.finish()?)
+    }
+}

@@ -1,0 +1,265 @@
+//! `uniq`, `intersect` and `diff`: each writes some records of its *subject*, in their order.
+//!
+//! Where the keys that matter fit one table, the subject streams past it once ([`streaming`]).
+//! Otherwise:
+//!
+//! 1. A subject that cannot be read again is spooled. A survey notes which keys it has, and which
+//!    of them may repeat.
+//! 2. The other inputs' keys are scattered, each with a flag for its input ([`others`]).
+//! 3. The subject's keys are scattered with their positions. Records that the filters settle are
+//!    marked, or not, at once.
+//! 4. The fold finds the winning positions and marks them ([`marks`]).
+//! 5. The subject is read again, and the marked records are written.
+//!
+//! So records never travel with their keys, and input order needs no sort.
+
+mod general;
+mod kept;
+mod marks;
+mod others;
+mod streaming;
+
+use std::ops::Range;
+
+use hashfold_engine::fold::{Fold, Partitions};
+use hashfold_engine::turns::{Sink, Turns};
+use hashfold_io::blocks::{Feed, Order, Spool};
+
+use crate::filter::{self, Estimate, Filter, Survey};
+use crate::run::{Run, Tally};
+use crate::sample::text_bytes;
+use crate::{Error, Result, Stats};
+
+/// Which record of each key [`Job::uniq`](crate::Job::uniq) writes.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Keep {
+    /// The first.
+    #[default]
+    First,
+    /// The last.
+    Last,
+    /// Its only one; a key that repeats is left out.
+    Once,
+}
+
+/// Which records of each key [`Job::intersect`](crate::Job::intersect) and
+/// [`Job::diff`](crate::Job::diff) write.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Matches {
+    /// The first.
+    #[default]
+    First,
+    /// Every one.
+    All,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Rule {
+    Uniq(Keep),
+    Intersect(Matches),
+    Diff(Matches),
+}
+
+impl Rule {
+    /// Whether a record is written if its key is in no other record, or if it has none.
+    fn keeps_loners(self) -> bool {
+        !matches!(self, Rule::Intersect(_))
+    }
+
+    /// Whether a loner is no longer one if the subject itself has its key again.
+    fn minds_repeats(self) -> bool {
+        matches!(self, Rule::Uniq(_) | Rule::Diff(Matches::First))
+    }
+
+    fn keeps_all_matches(self) -> bool {
+        matches!(self, Rule::Intersect(Matches::All) | Rule::Diff(Matches::All))
+    }
+}
+
+/// A value in the fold is a position plus one, or 0 for a record of another input, above flags.
+const FLAG_BITS: u32 = 4;
+const FLAGS: u64 = (1 << FLAG_BITS) - 1;
+
+#[inline]
+fn value_at(position: u64) -> u64 {
+    (position + 1) << FLAG_BITS
+}
+
+#[inline]
+fn position_in(value: u64) -> Option<u64> {
+    (value >> FLAG_BITS).checked_sub(1)
+}
+
+impl Fold for Rule {
+    #[inline(always)]
+    fn next(self, state: u64, value: u64) -> Option<u64> {
+        // Less one, a value without a position comes after all others.
+        let earliest = || {
+            (state & !FLAGS).wrapping_sub(1).min((value & !FLAGS).wrapping_sub(1)).wrapping_add(1)
+        };
+        Some(match self {
+            Rule::Uniq(Keep::Last) => state.max(value),
+            Rule::Uniq(Keep::Once) => state | 1,
+            _ => earliest() | (state | value) & FLAGS,
+        })
+    }
+}
+
+/// What is known when the subject's keys are about to be scattered.
+struct Groundwork {
+    /// Has the other inputs' keys.
+    partitions: Partitions,
+    /// The flags of a key whose records are wanted.
+    wanted_flags: u64,
+    /// Has the key of every record that is not a loner, and maybe others.
+    candidates: Option<Filter>,
+    /// That of the survey.
+    fingerprint: Option<u64>,
+    /// That of the subject's records which have been decided on already.
+    tally: Tally,
+}
+
+pub(crate) fn keep(run: &Run<'_>, rule: Rule, output: &mut dyn Sink) -> Result<Stats> {
+    let all = run.session.all_inputs();
+    let (subject, others) = match rule {
+        Rule::Uniq(_) => (all, 0..0),
+        _ if all.len() < 2 => return Err(Error::usage("this command compares two or more inputs")),
+        _ => (0..1, 1..all.end),
+    };
+    let others_are_small = text_bytes(run, others.clone())
+        .is_some_and(|bytes| bytes <= streaming::table_bytes(run) as u64 / 3);
+    let can_stream = !matches!(rule, Rule::Uniq(Keep::Last | Keep::Once));
+    let is_stream = run.session.stored_bytes(subject.clone()).is_none();
+    // One table takes keys on one thread, so for plain files the parallel path is faster.
+    let should_stream = can_stream
+        && others_are_small
+        && (is_stream || rule.minds_repeats() && !run.session.is_plain(subject.clone()));
+
+    if should_stream {
+        let mut groundwork = Groundwork::new(run);
+        others::scatter(run, rule, others, None, &mut groundwork, run.spare_bytes())?;
+        match streaming::stream(run, rule, &Feed::Inputs(subject.clone()), &groundwork, output)? {
+            streaming::Outcome::Done => {}
+            streaming::Outcome::NotBegun => {
+                finish_spooled(run, rule, &spool(run, subject)?, groundwork, output)?
+            }
+            streaming::Outcome::Overflowed { written, rest, tally } => {
+                groundwork = Groundwork { tally, ..Groundwork::new(run) };
+                let estimate = Estimate::of_spool(run, rest.lines(), rest.bytes());
+                let seen = groundwork.survey(run, rule, &Feed::Spool(&rest), estimate, false)?;
+                others::scatter_chain(
+                    run,
+                    rule,
+                    written,
+                    seen.as_ref(),
+                    &groundwork,
+                    run.spare_bytes() / 3,
+                )?;
+                drop(seen);
+                finish_spooled(run, rule, &rest, groundwork, output)?;
+            }
+        }
+        return Ok(run.stats());
+    }
+
+    let spooled;
+    let (feed, estimate) = match Estimate::of_inputs(run, subject.clone())? {
+        Some(estimate) => (Feed::Inputs(subject), estimate),
+        None => {
+            spooled = spool(run, subject)?;
+            (Feed::Spool(&spooled), Estimate::of_spool(run, spooled.lines(), spooled.bytes()))
+        }
+    };
+    let subject_bytes = feed.stored_bytes(&run.session).unwrap_or(0);
+    let others_are_larger =
+        run.session.stored_bytes(others.clone()).is_none_or(|bytes| bytes > subject_bytes / 2);
+    let mut groundwork = Groundwork::new(run);
+    let seen =
+        groundwork.survey(run, rule, &feed, estimate, !others.is_empty() && others_are_larger)?;
+    others::scatter(run, rule, others, seen.as_ref(), &mut groundwork, run.spare_bytes() / 3)?;
+    drop(seen);
+
+    let few_keys_matter = groundwork.partitions.bytes()
+        <= (subject_bytes / 8).max(run.engine().plan.hot_bytes as u64);
+    let streamed = !rule.minds_repeats()
+        && few_keys_matter
+        && matches!(
+            streaming::stream(run, rule, &feed, &groundwork, output)?,
+            streaming::Outcome::Done
+        );
+    if !streamed {
+        general::finish(run, rule, &feed, estimate.records, groundwork, output)?;
+    }
+    Ok(run.stats())
+}
+
+impl Groundwork {
+    fn new(run: &Run<'_>) -> Groundwork {
+        Groundwork {
+            partitions: run.new_partitions(),
+            wanted_flags: 0,
+            candidates: None,
+            fingerprint: None,
+            tally: Tally::default(),
+        }
+    }
+
+    /// Surveys the subject if that pays, and then returns the filter of its keys, which takes two
+    /// thirds of a pass's spare memory.
+    fn survey(
+        &mut self,
+        run: &Run<'_>,
+        rule: Rule,
+        subject: &Feed<'_>,
+        estimate: Estimate,
+        narrows_others: bool,
+    ) -> Result<Option<Filter>> {
+        let pays = rule.minds_repeats() && estimate.survey_pays
+            || narrows_others && filter::can_filter(run, estimate.records);
+        if pays || !rule.minds_repeats() {
+            self.candidates = Some(filter::for_candidates(run, estimate.records)?);
+        }
+        if !pays {
+            return Ok(None);
+        }
+        let repeats = self.candidates.as_ref().filter(|_| rule.minds_repeats());
+        let work_bytes = run.total_spare_bytes() / 3 * 2;
+        let Survey { seen, fingerprint } = Survey::take(
+            run,
+            subject,
+            estimate.records,
+            self.partitions.hasher(),
+            repeats,
+            work_bytes,
+        )?;
+        self.fingerprint = fingerprint;
+        Ok(Some(seen))
+    }
+}
+
+fn finish_spooled(
+    run: &Run<'_>,
+    rule: Rule,
+    spool: &Spool,
+    groundwork: Groundwork,
+    output: &mut dyn Sink,
+) -> Result<()> {
+    general::finish(run, rule, &Feed::Spool(spool), spool.lines(), groundwork, output)
+}
+
+fn spool(run: &Run<'_>, inputs: Range<usize>) -> Result<Spool> {
+    let (feed, spool) = (Feed::Inputs(inputs), Turns::new(run.engine(), Spool::new(run.engine())));
+    let scanned = run.scan(run.blocks("reading", &feed, Order::Output), |scanner| {
+        scanner.each_block(|block, _| {
+            let mut spool = spool.take(block.number)?;
+            spool.push_heading(block);
+            spool.push(block)?;
+            spool.pass();
+            Ok(())
+        })
+    })?;
+    run.account(&feed, scanned.tally)?;
+    let mut spool = spool.into_inner();
+    spool.settle(run.engine())?;
+    Ok(spool)
+}

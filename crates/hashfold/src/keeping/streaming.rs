@@ -1,0 +1,268 @@
+//! Decides on each record of the subject as it is read, with all keys that matter in one table.
+
+use hashfold_engine::Loan;
+use hashfold_engine::fold::{Found, Table, append_table};
+use hashfold_engine::keys::{Batch, PADDING};
+use hashfold_engine::memory::Region;
+use hashfold_engine::store::Chain;
+use hashfold_engine::turns::{DeferredTurn, Sink, Turns};
+use hashfold_io::blocks::{Block, Feed, Order, Spool};
+
+use super::kept::{Bits, Kept};
+use super::others::KeyChain;
+use super::{FLAGS, Groundwork, Matches, Rule, position_in, value_at};
+use crate::Result;
+use crate::run::{Run, Tally};
+
+pub(super) enum Outcome {
+    Done,
+    /// The other inputs' keys do not fit. Nothing has been read or written.
+    NotBegun,
+    /// The table filled up. It had the keys in `written`, and `rest` is yet to be decided on.
+    Overflowed {
+        written: KeyChain,
+        rest: Spool,
+        tally: Tally,
+    },
+}
+
+/// A worker's room for what it has prepared while it waits for its turn.
+fn staging_bytes(run: &Run<'_>) -> usize {
+    (8 * run.engine().plan.block_bytes).min(run.spare_bytes() / 4)
+}
+
+pub(super) fn table_bytes(run: &Run<'_>) -> usize {
+    let plan = &run.engine().plan;
+    run.spare_bytes().saturating_sub(staging_bytes(run) + Kept::memory_bytes(plan)) * plan.threads
+}
+
+pub(super) fn stream(
+    run: &Run<'_>,
+    rule: Rule,
+    subject: &Feed<'_>,
+    groundwork: &Groundwork,
+    output: &mut dyn Sink,
+) -> Result<Outcome> {
+    let loan = run.engine().lend(if rule.minds_repeats() { usize::MAX } else { 0 });
+    let bytes = table_bytes(run) + loan.bytes();
+    if groundwork.partitions.bytes() > bytes as u64 {
+        return Ok(Outcome::NotBegun);
+    }
+    let (mut table, mut found, mut fits) =
+        (Table::new(bytes, 0, run.engine().hasher())?, Found::default(), true);
+    groundwork.partitions.read(|batch| {
+        if fits {
+            table.hasher().hash_batch(batch);
+            table.fold_batch(batch, &mut found, rule)?;
+            fits = found.misses.is_empty();
+        }
+        Result::<()>::Ok(())
+    })?;
+    if !fits {
+        return Ok(Outcome::NotBegun);
+    }
+    let output = Turns::new(run.engine(), output);
+    if rule.minds_repeats() {
+        return dedupe(run, rule, subject, table, loan, &output);
+    }
+    let mut kept = 0..;
+    table.retain(|_, state, _| {
+        let is_match = rule.keeps_loners() || *state & FLAGS == groundwork.wanted_flags;
+        *state = if is_match { kept.next().unwrap_or_default() } else { 0 };
+        Ok(is_match)
+    })?;
+    probe(run, rule, subject, &table, groundwork.fingerprint, &output).map(|()| Outcome::Done)
+}
+
+/// Compares the subject with a fixed set of keys, each with its index as its state.
+fn probe(
+    run: &Run<'_>,
+    rule: Rule,
+    subject: &Feed<'_>,
+    keys: &Table,
+    fingerprint: Option<u64>,
+    output: &Turns<'_, &mut dyn Sink>,
+) -> Result<()> {
+    let written_keys = Turns::new(run.engine(), vec![0u64; keys.len().div_ceil(64)]);
+    let scanned =
+        run.scan(run.blocks("writing", subject, Order::Output).with_fingerprint(), |scanner| {
+            let (mut kept, mut found) = (Kept::new(run, output)?, Found::default());
+            let mut matches = Vec::<(u64, u64)>::new();
+            scanner.each_block(|block, reader| {
+                let (bits, mut turn) = (kept.begin(block), written_keys.defer(block.number));
+                reader.read(block, &mut |keyed| {
+                    let batch = keyed.batch;
+                    keys.hasher().hash_batch(batch);
+                    keys.find(batch, &mut found);
+                    match rule {
+                        Rule::Intersect(Matches::First) => matches.extend(
+                            found
+                                .hits
+                                .iter()
+                                .map(|index| (batch.values[index], keys.state(&found, index))),
+                        ),
+                        Rule::Intersect(Matches::All) => {
+                            found.hits.iter().for_each(|index| bits.set(batch.values[index]))
+                        }
+                        _ => {
+                            found.misses.iter().for_each(|index| bits.set(batch.values[index]));
+                            keyed.keyless.iter().for_each(|place| bits.set(place.position(block)));
+                        }
+                    }
+                    if 2 * size_of_val(&matches[..]) > staging_bytes(run) {
+                        keep_first(&mut matches, turn.get()?, bits);
+                    }
+                    Ok(())
+                })?;
+                keep_first(&mut matches, turn.get()?, bits);
+                turn.pass()?;
+                kept.write(block)
+            })
+        })?;
+    run.check_unchanged(subject, fingerprint, scanned.fingerprint)?;
+    run.account(subject, scanned.tally)
+}
+
+/// Chooses each position whose key has not been written.
+fn keep_first(matches: &mut Vec<(u64, u64)>, written_keys: &mut [u64], bits: &mut Bits) {
+    for (position, key) in matches.drain(..) {
+        let (word, bit) = (&mut written_keys[key as usize / 64], 1 << (key % 64));
+        if *word & bit == 0 {
+            *word |= bit;
+            bits.set(position);
+        }
+    }
+}
+
+/// The keys so far, which blocks add to in turn.
+enum Known {
+    Table { table: Box<Table>, _loan: Loan, is_full: bool },
+    Overflowed { written: KeyChain, rest: Spool },
+}
+
+/// Writes each record whose key is new to the table, for as long as the table has room.
+fn dedupe(
+    run: &Run<'_>,
+    rule: Rule,
+    subject: &Feed<'_>,
+    table: Table,
+    loan: Loan,
+    output: &Turns<'_, &mut dyn Sink>,
+) -> Result<Outcome> {
+    let hasher = table.hasher().clone();
+    let known = Turns::new(
+        run.engine(),
+        Known::Table { table: Box::new(table), _loan: loan, is_full: false },
+    );
+    let scanned = run.scan(run.blocks("reading", subject, Order::Output), |scanner| {
+        let (mut kept, mut staged) = (Kept::new(run, output)?, Staged::new(staging_bytes(run))?);
+        let mut has_overflowed = false;
+        scanner.each_block(|block, keys| {
+            let (bits, mut turn, tally) =
+                (kept.begin(block), known.defer(block.number), keys.tally);
+            if !has_overflowed {
+                keys.read(block, &mut |keyed| {
+                    keyed.keyless.iter().for_each(|place| bits.set(place.position(block)));
+                    hasher.hash_batch(keyed.batch);
+                    keyed.batch.values[..keyed.batch.len]
+                        .iter_mut()
+                        .for_each(|value| *value = value_at(*value));
+                    if !staged.try_push(keyed.batch) {
+                        staged.drain(|batch| turn.get()?.add(batch, rule, bits))?;
+                        turn.get()?.add(keyed.batch, rule, bits)?;
+                    }
+                    Ok(())
+                })?;
+                staged.drain(|batch| turn.get()?.add(batch, rule, bits))?;
+            }
+            has_overflowed = spool_if_full(run, block, &mut turn)?;
+            turn.pass()?;
+            if has_overflowed {
+                // The whole block is left to the general path, which will tally its records.
+                bits.words.fill(0);
+                keys.tally = tally;
+            }
+            kept.write(block)
+        })
+    })?;
+    let Known::Overflowed { written, mut rest } = known.into_inner() else {
+        return run.account(subject, scanned.tally).map(|()| Outcome::Done);
+    };
+    rest.settle(run.engine())?;
+    Ok(Outcome::Overflowed { written, rest, tally: scanned.tally })
+}
+
+/// Returns whether the block went to the spool.
+fn spool_if_full(
+    run: &Run<'_>,
+    block: &Block<'_>,
+    turn: &mut DeferredTurn<'_, Known>,
+) -> Result<bool> {
+    let known = turn.get()?;
+    if let Known::Table { table, is_full: true, .. } = known {
+        let mut chain = Chain::new(run.engine());
+        let is_earlier =
+            |state| position_in(state).is_none_or(|position| position < block.position);
+        append_table(&mut chain, table, |state| is_earlier(state).then_some(1))?;
+        let longest_key = table.entries().map(|(key, _)| key.len()).max().unwrap_or(0);
+        *known = Known::Overflowed {
+            written: KeyChain { chain, longest_key },
+            rest: Spool::new(run.engine()),
+        };
+    }
+    match known {
+        Known::Table { .. } => Ok(false),
+        Known::Overflowed { rest, .. } => rest.push(block).map(|()| true),
+    }
+}
+
+impl Known {
+    fn add(&mut self, batch: &Batch<'_>, rule: Rule, bits: &mut Bits) -> Result<()> {
+        if let Known::Table { table, is_full: is_full @ false, .. } = self {
+            let mut found = Found::default();
+            table.find(batch, &mut found);
+            table.insert(batch, &mut found.misses, rule, |index| {
+                bits.set(position_in(batch.values[index]).unwrap_or_default())
+            })?;
+            *is_full = !found.misses.is_empty();
+        }
+        Ok(())
+    }
+}
+
+/// Hashed batches with copies of their keys, so that parsing need not wait for a turn.
+struct Staged {
+    keys: Region,
+    filled: usize,
+    batches: Vec<Batch<'static>>,
+}
+
+impl Staged {
+    fn new(bytes: usize) -> Result<Staged> {
+        let batches = Vec::with_capacity(bytes / 4 * 3 / size_of::<Batch<'_>>());
+        Ok(Staged { keys: Region::new(bytes / 4 + PADDING)?, filled: 0, batches })
+    }
+
+    fn try_push(&mut self, batch: &Batch<'_>) -> bool {
+        let Some(last) = batch.len.checked_sub(1) else { return true };
+        let span = batch.starts[0] as usize..(batch.starts[last] + batch.lens[last]) as usize;
+        if self.batches.len() == self.batches.capacity()
+            || self.filled + span.len() + PADDING > self.keys.len()
+        {
+            return false;
+        }
+        self.keys[self.filled..][..span.len()].copy_from_slice(&batch.data[span.clone()]);
+        let mut copy = batch.with_data(&[]);
+        copy.starts[..=last]
+            .iter_mut()
+            .for_each(|start| *start = *start - span.start as u32 + self.filled as u32);
+        self.batches.push(copy);
+        self.filled += span.len();
+        true
+    }
+
+    fn drain(&mut self, mut visit: impl FnMut(&Batch<'_>) -> Result<()>) -> Result<()> {
+        self.filled = 0;
+        self.batches.drain(..).try_for_each(|batch| visit(&batch.with_data(&self.keys)))
+    }
+}

@@ -1,0 +1,278 @@
+//! A job under way: its passes over the input, and what they have found.
+
+use std::ops::AddAssign;
+use std::sync::{Arc, Mutex};
+
+use hashfold_engine::fold::{Fold, Folded, Folding, Partitions};
+use hashfold_engine::sort::{Merge, Sorter};
+use hashfold_engine::{Engine, lock};
+use hashfold_io::blocks::{Block, Blocks, Feed, Order};
+use hashfold_io::{Resources, Session};
+
+use crate::select::{KeyReader, Keyed, Selector};
+use crate::{Error, ErrorKind, Inputs, Job, Result};
+
+/// What a job did.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Stats {
+    /// The records in all inputs, without malformed ones.
+    pub records: u64,
+    /// The size of all inputs, after decompressing and decoding.
+    pub input_bytes: u64,
+    /// All that was written to temporary files.
+    pub spilled_bytes: u64,
+    /// The records that lack the key.
+    pub keyless_records: u64,
+    /// The malformed records that were skipped.
+    pub bad_records: u64,
+    /// What a user should be told, a line each.
+    pub notices: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Purpose {
+    Counting,
+    Locating,
+    /// The command writes records.
+    Writing,
+}
+
+/// What a pass has seen.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Tally {
+    pub input_bytes: u64,
+    pub records: u64,
+    /// Records in which some part of the key was not found.
+    pub missing: u64,
+    /// Records that count as keyless because a part was empty.
+    pub emptied: u64,
+    pub bad: u64,
+    /// The sum of all counts.
+    pub weight: u128,
+}
+
+impl AddAssign for Tally {
+    fn add_assign(&mut self, other: Tally) {
+        self.input_bytes += other.input_bytes;
+        self.records += other.records;
+        self.missing += other.missing;
+        self.emptied += other.emptied;
+        self.bad += other.bad;
+        self.weight += other.weight;
+    }
+}
+
+pub(crate) struct Run<'a> {
+    pub session: Session<'a>,
+    pub selector: Selector,
+    tally: Mutex<Tally>,
+}
+
+pub(crate) struct Scanned<T> {
+    /// One for each worker.
+    pub results: Vec<T>,
+    pub tally: Tally,
+    pub fingerprint: Option<u64>,
+}
+
+/// One worker's part in a pass.
+pub(crate) struct Scanner<'b, 's> {
+    blocks: &'b Blocks<'s>,
+    pub keys: KeyReader<'s>,
+}
+
+impl<'b, 's> Scanner<'b, 's> {
+    pub fn new(run: &'s Run<'_>, blocks: &'b Blocks<'s>) -> Result<Self> {
+        Ok(Scanner {
+            blocks,
+            keys: KeyReader::new(&run.selector, &run.session, blocks.order() != Order::Any)?,
+        })
+    }
+
+    pub fn each_block(
+        &mut self,
+        mut visit: impl FnMut(&Block<'_>, &mut KeyReader<'s>) -> Result<()>,
+    ) -> Result<()> {
+        self.blocks.for_each(|block| {
+            self.keys.tally.input_bytes += block.input_bytes;
+            visit(block, &mut self.keys)
+        })
+    }
+
+    pub fn each_batch(
+        &mut self,
+        mut visit: impl FnMut(&Block<'_>, Keyed<'_, '_>) -> Result<()>,
+    ) -> Result<()> {
+        self.each_block(|block, keys| keys.read(block, &mut |keyed| visit(block, keyed)))
+    }
+}
+
+impl<'a> Run<'a> {
+    pub fn open(job: &Job, inputs: Inputs<'a>, purpose: Purpose) -> Result<Run<'a>> {
+        let resources = Resources { memory: Some(job.resources.budget()), ..job.resources.clone() };
+        let (selector, syntax) = Selector::new(&job.options, purpose, &resources)?;
+        let session = Session::open(&resources, selector.memory_bytes(), syntax, inputs)?;
+        Ok(Run { session, selector, tally: Mutex::default() })
+    }
+
+    pub fn engine(&self) -> &Arc<Engine> {
+        &self.session.engine
+    }
+
+    pub fn all_inputs(&self) -> Feed<'static> {
+        Feed::Inputs(self.session.all_inputs())
+    }
+
+    pub fn new_partitions(&self) -> Partitions {
+        Partitions::new(self.engine(), crate::sample::text_bytes(self, self.session.all_inputs()))
+    }
+
+    /// The work memory that a pass leaves to each worker's command.
+    pub fn spare_bytes(&self) -> usize {
+        let plan = &self.engine().plan;
+        let taken = Blocks::memory_bytes(plan) + KeyReader::memory_bytes(&self.selector, plan);
+        plan.work_bytes.saturating_sub(taken) / plan.threads
+    }
+
+    /// The same for all workers together.
+    pub fn total_spare_bytes(&self) -> usize {
+        self.spare_bytes() * self.engine().plan.threads
+    }
+
+    pub fn blocks<'s>(&'s self, phase: &'static str, feed: &Feed<'s>, order: Order) -> Blocks<'s> {
+        Blocks::new(&self.session, phase, feed.clone(), order)
+    }
+
+    /// Runs a pass on all workers.
+    pub fn scan<'s, T: Send>(
+        &'s self,
+        blocks: Blocks<'s>,
+        work: impl Fn(&mut Scanner<'_, 's>) -> Result<T> + Sync,
+    ) -> Result<Scanned<T>> {
+        let tally = Mutex::new(Tally::default());
+        let results = self.engine().run(self.engine().plan.threads, || {
+            let mut scanner = Scanner::new(self, &blocks)?;
+            let result = work(&mut scanner)?;
+            *lock(&tally) += scanner.keys.tally;
+            Result::<T>::Ok(result)
+        })?;
+        Ok(Scanned { results, tally: *lock(&tally), fingerprint: blocks.finish()? })
+    }
+
+    /// Adds a pass to the job's figures. Each input must be in one such pass.
+    pub fn account(&self, feed: &Feed<'_>, tally: Tally) -> Result<()> {
+        *lock(&self.tally) += tally;
+        if tally.missing == tally.records && tally.records + tally.bad > 0 {
+            let problem = match tally.records {
+                0 => "every record is malformed; run without --skip-bad to see why".into(),
+                _ => self.selector.no_record_has_key(),
+            };
+            return Err(self.input_error(feed, &problem));
+        }
+        Ok(())
+    }
+
+    /// Fails if two passes over `feed` saw different bytes.
+    pub fn check_unchanged(
+        &self,
+        feed: &Feed<'_>,
+        earlier: Option<u64>,
+        later: Option<u64>,
+    ) -> Result<()> {
+        if earlier.zip(later).is_some_and(|(earlier, later)| earlier != later) {
+            return Err(self.input_error(
+                feed,
+                "the input changed while it was being read; run again, or on a copy",
+            ));
+        }
+        Ok(())
+    }
+
+    fn input_error(&self, feed: &Feed<'_>, problem: &str) -> Error {
+        match feed {
+            Feed::Inputs(inputs) if inputs.len() == 1 => {
+                self.session.error(inputs.start, None, problem)
+            }
+            _ => Error::new(ErrorKind::Input, problem),
+        }
+    }
+
+    /// Folds all partitions in parallel. `work` gets the memory that it may use, and a function
+    /// that passes each of this worker's partitions to a visitor.
+    pub fn fold<T: Send>(
+        &self,
+        partitions: Partitions,
+        fold: impl Fold,
+        work: impl Fn(usize, &mut EachPartition<'_>) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        self.fold_beside(0, partitions, fold, work)
+    }
+
+    /// As [`Run::fold`], while something else has `taken_bytes` of the work memory.
+    pub fn fold_beside<T: Send>(
+        &self,
+        taken_bytes: usize,
+        partitions: Partitions,
+        fold: impl Fold,
+        work: impl Fn(usize, &mut EachPartition<'_>) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let progress = self.session.progress();
+        progress.begin("grouping", Some(partitions.bytes()));
+        let folding = Folding::new(partitions, self.engine().plan.work_bytes - taken_bytes);
+        self.engine().run(folding.threads(), || {
+            work(folding.spare_bytes(), &mut |visit| {
+                let mut folder = folding.folder(fold)?;
+                while let Some(folded) = folder.next_partition()? {
+                    progress.advance(folded.bytes());
+                    visit(folded)?;
+                }
+                Ok(())
+            })
+        })
+    }
+
+    /// Readies the last merge of a sort.
+    pub fn merge(&self, sorter: Sorter) -> Result<Merge> {
+        self.session.progress().begin("merging", None);
+        let merge = sorter.finish().merge(self.engine().plan.work_bytes)?;
+        self.session.progress().begin("writing", Some(merge.bytes()));
+        Ok(merge)
+    }
+
+    pub fn total_weight(&self) -> u128 {
+        lock(&self.tally).weight
+    }
+
+    pub fn stats(&self) -> Stats {
+        let Tally { input_bytes, records, missing, emptied, bad, .. } = *lock(&self.tally);
+        let keyless = missing + emptied;
+        let counted = |count: u64, what: &str| (count > 0).then(|| format!("{count} {what}"));
+        let notices = [
+            self.session.title_notice(),
+            counted(
+                keyless,
+                if keyless == 1 { "record has no key" } else { "records have no key" },
+            ),
+            counted(
+                bad,
+                if bad == 1 {
+                    "malformed record was skipped"
+                } else {
+                    "malformed records were skipped"
+                },
+            ),
+        ];
+        Stats {
+            records,
+            input_bytes,
+            spilled_bytes: self.engine().spilled_bytes(),
+            keyless_records: keyless,
+            bad_records: bad,
+            notices: notices.into_iter().flatten().collect(),
+        }
+    }
+}
+
+pub(crate) type EachPartition<'a> =
+    dyn FnMut(&mut dyn FnMut(Folded<'_>) -> Result<()>) -> Result<()> + 'a;

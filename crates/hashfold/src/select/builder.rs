@@ -1,0 +1,156 @@
+//! Puts keys together from their pieces: decode, trim, lower-case, escape.
+
+use bstr::ByteSlice;
+use hashfold_engine::keys::{Key, PADDING, find_control_or};
+use hashfold_engine::memory::Region;
+
+use super::{Coding, Piece, Selector, json};
+use crate::Result;
+
+/// Keys end to end, in a fixed amount of memory.
+pub(super) struct Builder {
+    pub keys: Region,
+    pub filled: usize,
+}
+
+pub(super) struct NoRoom;
+
+impl Builder {
+    pub fn new(bytes: usize) -> Result<Builder> {
+        let mut keys = Region::with_capacity(bytes + 2 * PADDING)?;
+        keys.grow_to(PADDING);
+        Ok(Builder { keys, filled: 0 })
+    }
+
+    /// Appends a key, and returns how many of its parts are empty.
+    #[inline]
+    pub fn build(
+        &mut self,
+        selector: &Selector,
+        data: &[u8],
+        pieces: impl Iterator<Item = Piece>,
+    ) -> Result<usize, NoRoom> {
+        let mut empty_parts = 0;
+        for (index, piece) in pieces.enumerate() {
+            self.make_room(1 + piece.end - piece.start)?;
+            if index > 0 {
+                self.push(b"\t");
+            }
+            let start = self.filled;
+            self.decode(Key::new(data, piece.start, piece.end - piece.start), piece.coding);
+            if selector.options.trim {
+                self.trim(start);
+            }
+            if selector.options.ignore_case {
+                self.lower_case(start)?;
+            }
+            empty_parts += usize::from(self.filled == start);
+            if selector.escapes {
+                self.escape(start)?;
+            }
+        }
+        Ok(empty_parts)
+    }
+
+    #[inline]
+    fn make_room(&mut self, bytes: usize) -> Result<(), NoRoom> {
+        if self.keys.grow_to(self.filled + bytes + 1 + PADDING) { Ok(()) } else { Err(NoRoom) }
+    }
+
+    #[inline]
+    fn push(&mut self, bytes: &[u8]) {
+        self.keys[self.filled..][..bytes.len()].copy_from_slice(bytes);
+        self.filled += bytes.len();
+    }
+
+    #[inline]
+    fn decode(&mut self, text: Key<'_>, coding: Coding) {
+        match coding {
+            Coding::JsonEscapes => json::unescape(text.bytes(), |bytes| self.push(bytes)),
+            Coding::DoubledQuotes if text.bytes().find_byte(b'"').is_some() => {
+                let mut rest = text.bytes();
+                while let Some(at) = rest.find_byte(b'"') {
+                    self.push(&rest[..=at]);
+                    rest = &rest[at + 2..];
+                }
+                self.push(rest);
+            }
+            _ => {
+                text.copy_to(&mut self.keys[self.filled..]);
+                self.filled += text.len();
+            }
+        }
+    }
+
+    fn trim(&mut self, start: usize) {
+        let text = &self.keys[start..self.filled];
+        if text.first().is_none_or(u8::is_ascii_graphic)
+            && text.last().is_none_or(u8::is_ascii_graphic)
+        {
+            return;
+        }
+        let (leading, len) = (text.len() - text.trim_start().len(), text.trim().len());
+        self.keys.copy_within(start + leading..start + leading + len, start);
+        self.filled = start + len;
+    }
+
+    fn lower_case(&mut self, start: usize) -> Result<(), NoRoom> {
+        let text = &mut self.keys[start..self.filled];
+        text.make_ascii_lowercase();
+        if text.is_ascii() || !text.is_utf8() {
+            return Ok(());
+        }
+        // The result goes behind the text, and is then moved over it.
+        let len = text
+            .to_str()
+            .map_or(0, |text| text.chars().flat_map(char::to_lowercase).map(char::len_utf8).sum());
+        self.make_room(len)?;
+        let (text, mut room) = self.keys.split_at_mut(self.filled);
+        let mut put = |character: char| {
+            let encoded = character.encode_utf8(room).len();
+            room = &mut std::mem::take(&mut room)[encoded..];
+        };
+        for word in text[start..].to_str().unwrap_or_default().split_inclusive(' ') {
+            // Only a capital sigma depends on its neighbours, and only `str` knows how.
+            if word.contains('Σ') {
+                word.to_lowercase().chars().for_each(&mut put);
+            } else {
+                word.chars().flat_map(char::to_lowercase).for_each(&mut put);
+            }
+        }
+        self.keys.copy_within(self.filled..self.filled + len, start);
+        self.filled = start + len;
+        Ok(())
+    }
+
+    #[inline]
+    fn escape(&mut self, start: usize) -> Result<(), NoRoom> {
+        self.keys[self.filled] = b'\n';
+        if find_control_or(&self.keys, start, [b'\\']) == self.filled {
+            Ok(())
+        } else {
+            self.add_escapes(start)
+        }
+    }
+
+    fn add_escapes(&mut self, start: usize) -> Result<(), NoRoom> {
+        let letter = |byte: u8| {
+            b"\t\n\r\\".iter().position(|&special| special == byte).map(|index| b"tnr\\"[index])
+        };
+        let mut extra =
+            self.keys[start..self.filled].iter().filter(|&&byte| letter(byte).is_some()).count();
+        self.make_room(extra)?;
+        let mut at = self.filled;
+        self.filled += extra;
+        while extra > 0 {
+            at -= 1;
+            let byte = self.keys[at];
+            self.keys[at + extra] = letter(byte).unwrap_or(byte);
+            if letter(byte).is_some() {
+                extra -= 1;
+                self.keys[at + extra] = b'\\';
+            }
+        }
+        Ok(())
+    }
+}

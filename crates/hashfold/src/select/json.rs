@@ -1,0 +1,287 @@
+//! Checks that a record is one JSON value (RFC 8259), and finds members of it on the way.
+//!
+//! As in most parsers, the last of two members with one name counts. Bytes that are not UTF-8
+//! pass through, and so does half a surrogate pair, so that neither merges different keys.
+
+use hashfold_engine::keys::find_control_or;
+
+use super::{Coding, Piece};
+use crate::{Error, Result};
+
+/// The deepest that arrays and objects may nest.
+pub(super) const MOST_DEPTH: usize = 256;
+
+/// The wanted paths, as a tree.
+#[derive(Default)]
+pub(super) struct Paths {
+    name: Vec<u8>,
+    /// The name as an array's index.
+    index: Option<usize>,
+    /// The parts that this value is, and those that lie within it.
+    parts: Vec<usize>,
+    inner_parts: Vec<usize>,
+    children: Vec<Paths>,
+}
+
+/// Where a record stops being JSON.
+#[derive(Debug, PartialEq)]
+pub(super) enum Fault {
+    At(usize),
+    TooDeep,
+}
+
+impl Paths {
+    pub fn new(paths: &[String]) -> Result<Paths> {
+        let mut root = Paths::default();
+        for (part, path) in paths.iter().enumerate() {
+            let mut node = &mut root;
+            for name in names(path)? {
+                node.inner_parts.push(part);
+                let known = node.children.iter().position(|child| child.name == name.as_bytes());
+                let at = known.unwrap_or_else(|| {
+                    node.children.push(Paths {
+                        index: name.parse().ok(),
+                        name: name.into(),
+                        ..Paths::default()
+                    });
+                    node.children.len() - 1
+                });
+                node = &mut node.children[at];
+            }
+            node.parts.push(part);
+        }
+        Ok(root)
+    }
+
+    /// Sets the pieces that the record from `start` to `end` has. The byte at `end` must be a line
+    /// end, which stops every scan.
+    #[inline]
+    pub fn find(
+        &self,
+        padded: &[u8],
+        start: usize,
+        end: usize,
+        pieces: &mut [Option<Piece>],
+    ) -> Result<(), Fault> {
+        let parser = Parser { padded, end };
+        let after = parser.space(parser.wanted_value(self, parser.space(start), 0, pieces)?);
+        if after == end { Ok(()) } else { Err(Fault::At(after)) }
+    }
+}
+
+/// A leading dot is allowed, as jq has one.
+fn names(path: &str) -> Result<Vec<String>> {
+    let (mut names, mut characters) =
+        (vec![String::new()], path.strip_prefix('.').unwrap_or(path).chars());
+    while let Some(character) = characters.next() {
+        let name = names.last_mut().expect("there is a name");
+        match character {
+            '.' => names.push(String::new()),
+            '\\' => name.push(characters.next().unwrap_or('\\')),
+            _ => name.push(character),
+        }
+    }
+    if names.iter().any(String::is_empty) || names.len() > MOST_DEPTH {
+        return Err(Error::usage(format_args!("'{path}' is not a path such as user.id")));
+    }
+    Ok(names)
+}
+
+/// Each method takes the place where something starts, and returns where it ends.
+#[derive(Clone, Copy)]
+struct Parser<'a> {
+    padded: &'a [u8],
+    end: usize,
+}
+
+impl Parser<'_> {
+    fn wanted_value(
+        self,
+        node: &Paths,
+        start: usize,
+        depth: usize,
+        pieces: &mut [Option<Piece>],
+    ) -> Result<usize, Fault> {
+        node.inner_parts.iter().for_each(|&part| pieces[part] = None);
+        let (end, piece) = match self.padded[start] {
+            b'"' => self.string(start).map(|piece| (piece.end + 1, Some(piece)))?,
+            b'n' => (self.word(start, b"null")?, None),
+            first => {
+                let end = match first {
+                    b'{' | b'[' if !node.children.is_empty() => {
+                        self.wanted_container(node, start, depth + 1, pieces)?
+                    }
+                    _ => self.value(start, depth)?,
+                };
+                (end, Some(Piece::plain(start, end)))
+            }
+        };
+        node.parts.iter().for_each(|&part| pieces[part] = piece);
+        Ok(end)
+    }
+
+    #[inline(always)]
+    fn wanted_container(
+        self,
+        node: &Paths,
+        start: usize,
+        depth: usize,
+        pieces: &mut [Option<Piece>],
+    ) -> Result<usize, Fault> {
+        let mut indexes = 0..;
+        self.container(start, |name, at| {
+            let index = indexes.next();
+            let child = node.children.iter().find(|child| {
+                name.map_or(child.index == index, |name| self.spells(name, &child.name))
+            });
+            match child {
+                Some(child) => self.wanted_value(child, at, depth, pieces),
+                None => self.value(at, depth),
+            }
+        })
+    }
+
+    #[inline(always)]
+    fn spells(self, name: Piece, wanted: &[u8]) -> bool {
+        let (text, mut rest) = (&self.padded[name.start..name.end], Some(wanted));
+        if name.coding == Coding::Plain {
+            return text == wanted;
+        }
+        unescape(text, |bytes| rest = rest.and_then(|rest| rest.strip_prefix(bytes)));
+        rest.is_some_and(<[u8]>::is_empty)
+    }
+
+    #[inline(always)]
+    fn value(self, at: usize, depth: usize) -> Result<usize, Fault> {
+        match self.padded[at] {
+            b'"' => Ok(self.string(at)?.end + 1),
+            b'{' | b'[' => self.other_container(at, depth + 1),
+            b't' => self.word(at, b"true"),
+            b'f' => self.word(at, b"false"),
+            b'n' => self.word(at, b"null"),
+            _ => self.number(at),
+        }
+    }
+
+    fn other_container(self, start: usize, depth: usize) -> Result<usize, Fault> {
+        if depth > MOST_DEPTH {
+            return Err(Fault::TooDeep);
+        }
+        self.container(start, |_, at| self.value(at, depth))
+    }
+
+    /// Has `element` read each value of an array, or of an object with its name.
+    #[inline(always)]
+    fn container(
+        self,
+        start: usize,
+        mut element: impl FnMut(Option<Piece>, usize) -> Result<usize, Fault>,
+    ) -> Result<usize, Fault> {
+        let is_object = self.padded[start] == b'{';
+        let (close, mut at) = (if is_object { b'}' } else { b']' }, self.space(start + 1));
+        if self.padded[at] == close {
+            return Ok(at + 1);
+        }
+        loop {
+            let mut name = None;
+            if is_object {
+                self.word(at, b"\"")?;
+                let piece = self.string(at)?;
+                (name, at) = (Some(piece), self.space(self.word(self.space(piece.end + 1), b":")?));
+            }
+            at = self.space(element(name, at)?);
+            if self.padded[at] == close {
+                return Ok(at + 1);
+            }
+            at = self.space(self.word(at, b",")?);
+        }
+    }
+
+    /// Returns the place of the text between the quotes.
+    #[inline(always)]
+    fn string(self, quote: usize) -> Result<Piece, Fault> {
+        let (start, mut at, mut coding) = (quote + 1, quote + 1, Coding::Plain);
+        loop {
+            at = find_control_or(self.padded, at, [b'"', b'\\']);
+            if self.padded[at] == b'"' {
+                return Ok(Piece { start, end: at, coding });
+            }
+            at += match &self.padded[at..at + 6] {
+                [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => 2,
+                [b'\\', b'u', digits @ ..] if digits.iter().all(u8::is_ascii_hexdigit) => 6,
+                _ => return Err(Fault::At(at)),
+            };
+            coding = Coding::JsonEscapes;
+        }
+    }
+
+    #[inline(always)]
+    fn number(self, mut at: usize) -> Result<usize, Fault> {
+        at += usize::from(self.padded[at] == b'-');
+        at = if self.padded[at] == b'0' { at + 1 } else { self.digits(at)? };
+        if self.padded[at] == b'.' {
+            at = self.digits(at + 1)?;
+        }
+        if matches!(self.padded[at], b'e' | b'E') {
+            at = self.digits(at + 1 + usize::from(matches!(self.padded[at + 1], b'+' | b'-')))?;
+        }
+        Ok(at)
+    }
+
+    #[inline(always)]
+    fn digits(self, start: usize) -> Result<usize, Fault> {
+        match self.padded[start..].iter().position(|byte| !byte.is_ascii_digit()) {
+            Some(count @ 1..) => Ok(start + count),
+            _ => Err(Fault::At(start)),
+        }
+    }
+
+    #[inline(always)]
+    fn word<const N: usize>(self, at: usize, word: &[u8; N]) -> Result<usize, Fault> {
+        if self.padded[at..at + N] == *word { Ok(at + N) } else { Err(Fault::At(at)) }
+    }
+
+    #[inline(always)]
+    fn space(self, mut at: usize) -> usize {
+        while self.padded[at] <= b' '
+            && matches!(self.padded[at], b' ' | b'\t' | b'\r' | b'\n')
+            && at < self.end
+        {
+            at += 1;
+        }
+        at
+    }
+}
+
+/// Passes on, in pieces, the text of a string that has been checked. It is never longer.
+pub(super) fn unescape(mut rest: &[u8], mut emit: impl FnMut(&[u8])) {
+    let unit = |escape: &[u8]| match escape {
+        [b'\\', b'u', digits @ ..] => digits[..4]
+            .iter()
+            .try_fold(0, |unit, &digit| Some(unit << 4 | char::from(digit).to_digit(16)?)),
+        _ => None,
+    };
+    while let Some(at) = memchr::memchr(b'\\', rest) {
+        emit(&rest[..at]);
+        rest = &rest[at..];
+        let (code, len) = match (unit(rest), rest[1]) {
+            (Some(high @ 0xd800..0xdc00), _) => match unit(&rest[6..]) {
+                Some(low @ 0xdc00..0xe000) => (0x10000 + ((high & 0x3ff) << 10 | low & 0x3ff), 12),
+                _ => (high, 6),
+            },
+            (Some(code), _) => (code, 6),
+            (None, b'b') => (0x08, 2),
+            (None, b'f') => (0x0c, 2),
+            (None, b'n') => (0x0a, 2),
+            (None, b'r') => (0x0d, 2),
+            (None, b't') => (0x09, 2),
+            (None, itself) => (u32::from(itself), 2),
+        };
+        match char::from_u32(code) {
+            Some(character) => emit(character.encode_utf8(&mut [0; 4]).as_bytes()),
+            None => emit(&[0xed, 0x80 | (code >> 6) as u8 & 0x3f, 0x80 | code as u8 & 0x3f]),
+        }
+        rest = &rest[len..];
+    }
+    emit(rest);
+}

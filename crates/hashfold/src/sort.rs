@@ -1,0 +1,154 @@
+//! `sort`. The engine orders by key and then by tail, so the tail is what makes it stable.
+//!
+//! | keys | the engine's key | the tail |
+//! |---|---|---|
+//! | whole lines | the line | its epoch, or nothing in epoch 0 |
+//! | any other | a byte that puts keyless records first, and the key | the position, the record |
+//!
+//! Equal whole lines can differ only in their line ends. An epoch is a stretch of input with one
+//! kind of line end: even for LF, odd for CRLF. So a file of LF lines carries nothing extra.
+
+use std::sync::Mutex;
+
+use hashfold_engine::keys::Key;
+use hashfold_engine::lock;
+use hashfold_engine::sort::{self, SortWriter, Sorter};
+use hashfold_engine::turns::{Sink, Turns};
+use hashfold_io::blocks::{Block, Order};
+use hashfold_io::records::Layout;
+
+use crate::number::{self, Ordered};
+use crate::run::Run;
+use crate::select::Keyed;
+use crate::{Result, Stats};
+
+/// How [`Job::sort`](crate::Job::sort) orders.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Sort {
+    /// Only the first record of each key is written.
+    pub unique: bool,
+    /// Keys descend.
+    pub reverse: bool,
+}
+
+pub(crate) fn sort(run: &Run<'_>, how: Sort, output: &mut dyn Sink) -> Result<Stats> {
+    let (engine, feed, syntax) = (run.engine(), run.all_inputs(), &run.session.syntax);
+    let whole_lines = run.selector.is_whole_line();
+    let sorter = Sorter::new(
+        engine,
+        sort::Order { descending: how.reverse, unique: how.unique, limit: None },
+    );
+    let (heading, epochs) = (Mutex::new(Vec::new()), Turns::new(engine, 0));
+    let order = if whole_lines && syntax.raw { Order::Any } else { Order::Output };
+    let scanned = run.scan(run.blocks("sorting", &feed, order), |scanner| {
+        let mut writer = sorter.writer(run.spare_bytes())?;
+        scanner.each_block(|block, keys| {
+            if order == Order::Any {
+                return keys
+                    .read(block, &mut |keyed| push_lines(&keyed, Epochs::Same(0), &mut writer));
+            }
+            lock(&heading).extend_from_slice(block.heading);
+            if !whole_lines {
+                return keys.read(block, &mut |keyed| {
+                    push_records(block, &keyed, how.reverse, &mut writer)
+                });
+            }
+            let epochs = Epochs::of(block, &epochs)?;
+            keys.read(block, &mut |keyed| push_lines(&keyed, epochs, &mut writer))
+        })?;
+        Ok(writer.finish()?)
+    })?;
+    run.account(&feed, scanned.tally)?;
+
+    let merge = run.merge(sorter)?;
+    output.put(&lock(&heading))?;
+    merge.write_to(output, |mut part, writer| {
+        run.session.progress().advance(part.bytes);
+        part.try_for_each(|sort::Record { key, tail }| {
+            if !whole_lines {
+                return writer.put_key(tail.skip(number::read(tail.bytes(), false).1));
+            }
+            writer.put_key(key)?;
+            match tail.bytes().last() {
+                Some(epoch) if epoch % 2 == 1 => writer.put(b"\r\n"),
+                _ => writer.put(&[syntax.terminator]),
+            }
+        })
+    })?;
+    Ok(run.stats())
+}
+
+/// The epochs of a block's lines.
+#[derive(Clone, Copy)]
+enum Epochs {
+    Same(u64),
+    /// Each line has two, from this even number on, and takes the one that fits.
+    ByLine(u64),
+}
+
+impl Epochs {
+    fn of(block: &Block<'_>, latest: &Turns<'_, u64>) -> Result<Epochs> {
+        let ended = &block.bytes()[..block.text.len - usize::from(block.unterminated)];
+        let has_cr = **block.layout == Layout::Lines && memchr::memchr(b'\r', ended).is_some();
+        let crlf_lines =
+            if has_cr { memchr::memmem::find_iter(ended, b"\r\n").count() as u64 } else { 0 };
+
+        let mut latest = latest.take(block.number)?;
+        let epochs = if crlf_lines == 0 || crlf_lines == block.lines {
+            *latest += u64::from(block.lines > 0 && (crlf_lines > 0) != (*latest % 2 == 1));
+            Epochs::Same(*latest)
+        } else {
+            let first = latest.next_multiple_of(2);
+            *latest = first + 2 * block.lines;
+            Epochs::ByLine(first)
+        };
+        latest.pass();
+        Ok(epochs)
+    }
+}
+
+fn push_lines(keyed: &Keyed<'_, '_>, epochs: Epochs, writer: &mut SortWriter<'_>) -> Result<()> {
+    for index in 0..keyed.batch.len {
+        let key = keyed.batch.key(index);
+        let epoch = match epochs {
+            Epochs::Same(epoch) => epoch,
+            Epochs::ByLine(first) => {
+                let place = keyed.places[index];
+                first + 2 * u64::from(place.line) + u64::from(place.end - place.start)
+                    - key.len() as u64
+                    - 1
+            }
+        };
+        if epoch == 0 {
+            writer.push(key, &[])?;
+        } else {
+            writer.push(key, &[Ordered::new(epoch, false).as_slice()])?;
+        }
+    }
+    Ok(())
+}
+
+fn push_records(
+    block: &Block<'_>,
+    keyed: &Keyed<'_, '_>,
+    reverse: bool,
+    writer: &mut SortWriter<'_>,
+) -> Result<()> {
+    let [keyless_head, keyed_head] = if reverse { [1, 0] } else { [0, 1] }.map(|byte| [byte; 16]);
+    for (index, place) in keyed.places[..keyed.batch.len].iter().enumerate() {
+        let position = Ordered::new(place.position(block), false);
+        writer.push_with_head(
+            &keyed_head,
+            1,
+            keyed.batch.key(index),
+            &[position.as_slice(), place.record(block).bytes()],
+        )?;
+    }
+    // A keyless record equals no other, so its position serves as its key.
+    for place in keyed.keyless {
+        let (mut head, position) = (keyless_head, place.position(block));
+        head[1..9].copy_from_slice(&if reverse { !position } else { position }.to_be_bytes());
+        writer.push_with_head(&head, 9, Key::EMPTY, &[&[0], place.record(block).bytes()])?;
+    }
+    Ok(())
+}
