@@ -1,0 +1,133 @@
+//! Where a command's result goes.
+
+use std::fs::File;
+use std::io::{self, IsTerminal, Write};
+use std::os::fd::AsFd;
+use std::path::Path;
+
+use hashfold::{OutputFile, Result};
+use hashfold_io::text::printable;
+
+use crate::progress::ProgressLine;
+
+pub struct Destination<'a> {
+    target: Target,
+    /// On a terminal, the last bytes, if they may be the start of a character or of a CRLF.
+    unfinished: Option<Vec<u8>>,
+    /// The progress line, if the result may end up on the same screen.
+    rival: Option<&'a ProgressLine>,
+}
+
+enum Target {
+    Stdout(File),
+    File(Box<OutputFile>),
+}
+
+impl<'a> Destination<'a> {
+    pub fn open(path: Option<&Path>, progress: &'a ProgressLine) -> Result<Destination<'a>> {
+        let (target, is_terminal, is_stored) = match path.filter(|&path| path != "-") {
+            Some(path) => {
+                let file = OutputFile::create(path)?;
+                let is_terminal = file.is_terminal();
+                (Target::File(Box::new(file)), is_terminal, !is_terminal)
+            }
+            None => {
+                // The standard handle would copy everything through a buffer, looking for line ends.
+                let file = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+                let (is_terminal, is_stored) = (file.is_terminal(), file.metadata()?.is_file());
+                (Target::Stdout(file), is_terminal, is_stored)
+            }
+        };
+        Ok(Destination {
+            target,
+            unfinished: is_terminal.then(Vec::new),
+            rival: (!is_stored).then_some(progress),
+        })
+    }
+
+    pub fn is_terminal(&self) -> bool {
+        self.unfinished.is_some()
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        match &self.target {
+            Target::Stdout(_) => 0,
+            Target::File(file) => file.memory_bytes(),
+        }
+    }
+
+    /// Writes text of our own, whose control characters are meant.
+    pub fn write_unescaped(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if !bytes.is_empty() {
+            self.rival.take().inspect(|progress| progress.hide());
+        }
+        match &mut self.target {
+            Target::Stdout(file) => file.write_all(bytes),
+            Target::File(file) => file.write_all(bytes),
+        }
+    }
+
+    pub fn finish<'p>(mut self, mut inputs: impl Iterator<Item = &'p Path>) -> Result<()> {
+        if let Some(unfinished) = self.unfinished.take() {
+            self.write_unescaped(printable(&unfinished).as_bytes())?;
+        }
+        match self.target {
+            Target::Stdout(_) => Ok(()),
+            Target::File(file) if inputs.any(|input| file.replaces(input)) => file.commit_durably(),
+            Target::File(file) => file.commit(),
+        }
+    }
+}
+
+impl Write for Destination<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let Some(unfinished) = &mut self.unfinished else {
+            return self.write_unescaped(bytes).map(|()| bytes.len());
+        };
+        let bytes = &bytes[..bytes.len().min(4096)];
+        let text = escape_for_terminal(unfinished, bytes);
+        self.write_unescaped(text.as_bytes()).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Leaves tabs and line ends as they are, and spells out all other control characters.
+fn escape_for_terminal(unfinished: &mut Vec<u8>, bytes: &[u8]) -> String {
+    let mut bytes = [&unfinished[..], bytes].concat();
+    let last_chunk = bytes.utf8_chunks().last();
+    let held_back = if bytes.ends_with(b"\r") {
+        1
+    } else {
+        last_chunk.map_or(0, |chunk| chunk.invalid().len())
+    };
+    *unfinished = bytes.split_off(bytes.len() - held_back);
+
+    let cells =
+        bytes.split_inclusive(|&byte| byte == b'\n' || byte == b'\t').map(|cell| match cell {
+            [text @ .., b'\r', b'\n'] | [text @ .., b'\n'] => printable(text) + "\n",
+            [text @ .., b'\t'] => printable(text) + "\t",
+            text => printable(text),
+        });
+    cells.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escaping_does_not_depend_on_where_writes_end() {
+        let bytes = "1\tcafé\x1b]0;x\x07\r\n2\ta\rb\u{9b}茶\n".as_bytes();
+        for size in 1..bytes.len() {
+            let mut unfinished = Vec::new();
+            let text: String = bytes
+                .chunks(size)
+                .map(|chunk| escape_for_terminal(&mut unfinished, chunk))
+                .collect();
+            assert_eq!(text, "1\tcafé\\x1b]0;x\\x07\n2\ta\\rb\\u{9b}茶\n");
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! The process's arguments, of which a hundred thousand may be files.
+//!
+//! clap keeps several hundred bytes for each argument, more than a small budget has. So it sees a
+//! placeholder for most of each long stretch of arguments without a dash, which can only be files.
+
+use std::ffi::{OsStr, OsString};
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+
+use clap::FromArgMatches;
+use clap::error::{ContextKind, ErrorKind};
+use hashfold::{Error, Result};
+
+use super::{Cli, Command, definition, equivalent};
+
+/// At the start of a stretch there may be commands, or a flag's value.
+const ALWAYS_SHOWN: usize = 8;
+/// No real argument holds a NUL.
+const PLACEHOLDER: &str = "\0";
+
+pub struct Arguments {
+    shown: Vec<OsString>,
+    /// The indexes of the arguments that each placeholder stands for.
+    hidden: Vec<Range<usize>>,
+}
+
+impl Arguments {
+    pub fn of_process() -> Arguments {
+        let (mut shown, mut hidden, mut stretch) = (Vec::new(), Vec::<Range<usize>>::new(), 0);
+        for (index, argument) in argv::iter().enumerate() {
+            stretch = if argument.as_bytes().starts_with(b"-") { 0 } else { stretch + 1 };
+            match hidden.last_mut() {
+                _ if stretch <= ALWAYS_SHOWN => shown.push(argument.to_owned()),
+                Some(range) if range.end == index => range.end += 1,
+                _ => {
+                    shown.push(PLACEHOLDER.into());
+                    hidden.push(index..index + 1);
+                }
+            }
+        }
+        Arguments { shown, hidden }
+    }
+
+    /// The memory that the system's copy takes.
+    pub fn memory_bytes(&self) -> usize {
+        argv::iter().map(|argument| argument.len() + 1 + size_of::<usize>()).sum()
+    }
+
+    /// Exits after help, the version, or an error that clap can explain.
+    pub fn parse(&self) -> Result<Command> {
+        let matches = definition().try_get_matches_from(&self.shown);
+        match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
+            Ok(cli) => Ok(cli.command),
+            Err(error) => Err(self.explain_gnu_flag(&error).unwrap_or_else(|| error.exit())),
+        }
+    }
+
+    fn explain_gnu_flag(&self, error: &clap::Error) -> Option<Error> {
+        let flag = error
+            .get(ContextKind::InvalidArg)
+            .filter(|_| error.kind() == ErrorKind::UnknownArgument)?
+            .to_string();
+        let command = definition().find_subcommand(self.shown.get(1)?)?.get_name().to_owned();
+        let equivalent = equivalent(&command, &flag)?;
+        Some(Error::usage(format_args!("`hashfold {command}` has no {flag}; {equivalent}")))
+    }
+
+    /// The files that clap found, with those that it was not shown. None means standard input.
+    pub fn files<'a>(&'a self, parsed: &'a [OsString]) -> impl Iterator<Item = &'a OsStr> {
+        let mut hidden = self.hidden.iter().cloned();
+        let named = parsed.iter().flat_map(move |file| {
+            let range = if file == PLACEHOLDER { hidden.next() } else { None };
+            let own = range.is_none().then_some(file.as_os_str());
+            let range = range.unwrap_or_default();
+            own.into_iter().chain(
+                argv::iter().skip(range.start).take(range.len()).map(|file| -> &OsStr { file }),
+            )
+        });
+        named.chain(parsed.is_empty().then_some(OsStr::new("-")))
+    }
+}

@@ -1,0 +1,100 @@
+//! The flags that many commands share.
+
+use std::num::NonZero;
+use std::path::PathBuf;
+
+use clap::{ArgGroup, Args, ValueHint};
+use hashfold_io::Size;
+
+/// More than this in one range is surely a slip.
+const MOST_FIELDS: i32 = 1000;
+
+#[derive(Args)]
+#[command(next_help_heading = "Resources")]
+pub struct ResourceFlags {
+    /// The hard cap on memory, such as 512M or 4G [default: half of what is free]
+    #[arg(short, long, value_name = "SIZE")]
+    pub memory: Option<Size>,
+    /// The most threads [default: all cores]
+    #[arg(short = 'j', long, value_name = "N")]
+    pub threads: Option<NonZero<usize>>,
+    /// Where what does not fit in memory goes [default: $TMPDIR, or a folder on disk]
+    #[arg(short = 'T', long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub temp_dir: Option<PathBuf>,
+    /// End standard error with the job's figures, as JSON
+    #[arg(long)]
+    pub stats: bool,
+    /// Show no progress
+    #[arg(short, long)]
+    pub quiet: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Records and keys", group(ArgGroup::new("key")))]
+pub struct KeyFlags {
+    /// The key is these fields, from 1, or negative from the end: 1,3 or 2-4 or -1
+    #[arg(short, long, value_name = "LIST", group = "key", allow_hyphen_values = true, value_parser = field_list)]
+    pub field: Vec<FieldList>,
+    /// What separates fields [default: runs of blanks] or columns [default: as the header shows]
+    #[arg(short, long, value_name = "CHAR", allow_hyphen_values = true, value_parser = delimiter)]
+    pub delimiter: Option<char>,
+    /// The key is this column of a CSV or TSV file with a header; repeat for more
+    #[arg(long, value_name = "NAME", group = "key")]
+    pub column: Vec<String>,
+    /// The key is this member of each JSON Lines record, as in user.id; repeat for more
+    #[arg(long, value_name = "PATH", group = "key")]
+    pub json: Vec<String>,
+    /// The key is the first match's capture groups, or the match if there are none
+    #[arg(long, value_name = "PATTERN", group = "key", allow_hyphen_values = true)]
+    pub regex: Option<String>,
+    /// Lower-case the key
+    #[arg(short, long)]
+    pub ignore_case: bool,
+    /// Take white space off both ends of the key
+    #[arg(long)]
+    pub trim: bool,
+    /// Drop records whose key is empty
+    #[arg(long)]
+    pub skip_empty: bool,
+    /// Drop malformed records, and say how many there were
+    #[arg(long)]
+    pub skip_bad: bool,
+    /// Decode the input from this encoding, such as latin1 or shift_jis
+    #[arg(long, value_name = "LABEL")]
+    pub encoding: Option<String>,
+    /// Read bytes as coreutils does: only LF ends a line, and a byte-order mark is kept
+    #[arg(long)]
+    pub raw: bool,
+    /// As --raw, with NUL for LF in input and output
+    #[arg(short, long)]
+    pub zero_terminated: bool,
+}
+
+#[derive(Clone)]
+pub struct FieldList(pub Vec<i32>);
+
+fn field_list(list: &str) -> Result<FieldList, &'static str> {
+    let numbers = |item: &str| match item.split_once('-').filter(|(first, _)| !first.is_empty()) {
+        Some((first, last)) => {
+            let (first, last): (i32, i32) = (first.parse().ok()?, last.parse().ok()?);
+            (first <= last && last - first < MOST_FIELDS).then_some(first..=last)
+        }
+        None => item.parse().ok().map(|number| number..=number),
+    };
+    let ranges: Option<Vec<_>> = list.split(',').map(numbers).collect();
+    Ok(FieldList(
+        ranges
+            .ok_or("expected numbers or closed ranges, as in 1,3 or 2-4 or -1")?
+            .into_iter()
+            .flatten()
+            .collect(),
+    ))
+}
+
+fn delimiter(text: &str) -> Result<char, &'static str> {
+    if text == r"\t" {
+        Ok('\t')
+    } else {
+        text.parse().map_err(|_| r"expected one character, or \t")
+    }
+}

@@ -1,0 +1,170 @@
+//! The commands that work on lines and rows.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand, ValueEnum, ValueHint};
+
+use super::{KeyFlags, ResourceFlags};
+
+#[derive(Subcommand)]
+pub enum LineCommand {
+    /// Write every key with its count, most frequent first
+    #[command(after_help = "\
+Examples:
+  hashfold count queries.log                      as sort | uniq -c | sort -rn
+  hashfold count --json user.id -o users logs/*   one member of JSON Lines
+  hashfold count --counted monday tuesday         add up earlier results")]
+    Count {
+        /// Leave out keys with a smaller count
+        #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true)]
+        min_count: u64,
+        /// What the rows are ordered by
+        #[arg(long, value_name = "BY", default_value = "count", value_parser = ["count", "key"])]
+        order: String,
+        #[command(flatten)]
+        rank: RankFlags,
+    },
+    /// Write the most frequent keys
+    #[command(after_help = "\
+Examples:
+  hashfold top -n 100 queries.log
+  hashfold top -f 1 --weight 10 access.log   the clients that took the most bytes
+  hashfold top --least --column city a.csv   the rarest cities")]
+    Top {
+        /// How many keys
+        #[arg(short = 'n', long, value_name = "N", default_value_t = 10)]
+        rows: u64,
+        /// The rarest keys, rarest first
+        #[arg(long)]
+        least: bool,
+        #[command(flatten)]
+        rank: RankFlags,
+    },
+    /// Write the keys that occur more than once, with their counts
+    #[command(after_help = "\
+Examples:
+  hashfold dups urls.txt
+  hashfold dups --locate --column email -i *.csv   where each repeated address is")]
+    Dups {
+        /// Leave out keys with a smaller count
+        #[arg(long, value_name = "N", default_value_t = 2)]
+        min_count: u64,
+        /// Write FILE:LINE and the key for every occurrence
+        #[arg(long)]
+        locate: bool,
+        #[command(flatten)]
+        rank: RankFlags,
+    },
+    /// Write the first record of each key, in input order
+    #[command(
+        visible_alias = "union",
+        after_help = "\
+Examples:
+  hashfold uniq -o urls.txt urls.txt              dedupe a file in place
+  hashfold uniq --keep last --json id log.jsonl   the latest record of each id
+  tail -f app.log | hashfold uniq                 each new line as it arrives"
+    )]
+    Uniq {
+        /// Which record of each key
+        #[arg(long, value_name = "WHICH", value_enum, default_value_t = Which::First)]
+        keep: Which,
+        /// Only the records whose key occurs once
+        #[arg(long, conflicts_with = "keep")]
+        once: bool,
+        #[command(flatten)]
+        lines: LineFlags,
+    },
+    /// Write the first file's records whose key is in every other file
+    #[command(after_help = "\
+Examples:
+  hashfold intersect -m 4G crawl-a crawl-b
+  hashfold intersect --all --column id orders.csv customers.csv")]
+    Intersect(SetFlags),
+    /// Write the first file's records whose key is in no other file
+    #[command(after_help = "\
+Examples:
+  hashfold diff found.txt crawled.txt          what is new
+  hashfold diff --all corpus.txt blocked.txt   as grep -vFxf blocked.txt corpus.txt")]
+    Diff(SetFlags),
+    /// Write every record, in the order of the keys' bytes
+    #[command(after_help = "\
+Examples:
+  hashfold sort -u -o words words      as LC_ALL=C sort -u
+  hashfold sort --column date a.csv    the header stays first, and ties keep their order")]
+    Sort {
+        /// Only the first record of each key
+        #[arg(short, long)]
+        unique: bool,
+        /// Keys descend
+        #[arg(short, long)]
+        reverse: bool,
+        #[command(flatten)]
+        lines: LineFlags,
+    },
+}
+
+impl LineCommand {
+    pub fn flags(&self) -> &LineFlags {
+        match self {
+            LineCommand::Count { rank, .. }
+            | LineCommand::Top { rank, .. }
+            | LineCommand::Dups { rank, .. } => &rank.lines,
+            LineCommand::Intersect(set) | LineCommand::Diff(set) => &set.lines,
+            LineCommand::Uniq { lines, .. } | LineCommand::Sort { lines, .. } => lines,
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct LineFlags {
+    /// The inputs, compressed or not; - is standard input, the default
+    #[arg(value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub files: Vec<OsString>,
+    /// Write to FILE, whole or not at all; it may be an input, and .gz or .zst compresses
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    #[command(flatten)]
+    pub keys: KeyFlags,
+    #[command(flatten)]
+    pub resources: ResourceFlags,
+}
+
+#[derive(Args)]
+pub struct RankFlags {
+    /// The layout of the rows [default: tsv, or chart for top on a terminal]
+    #[arg(long, value_enum)]
+    pub format: Option<FormatName>,
+    /// Add up this field, column, member or capture group in place of 1
+    #[arg(long, value_name = "X", allow_hyphen_values = true)]
+    pub weight: Option<String>,
+    /// Read the output of count or of uniq -c, and add up its counts
+    #[arg(long)]
+    pub counted: bool,
+    #[command(flatten)]
+    pub lines: LineFlags,
+}
+
+#[derive(Args)]
+pub struct SetFlags {
+    /// Every such record, and not only the first of each key
+    #[arg(long)]
+    pub all: bool,
+    #[command(flatten)]
+    pub lines: LineFlags,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum FormatName {
+    Tsv,
+    Chart,
+    Uniq,
+    Jsonl,
+    Csv,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Which {
+    First,
+    Last,
+}

@@ -1,0 +1,84 @@
+//! The one definition of the flags. Help, completions and man pages all come from it.
+
+mod arguments;
+mod groups;
+mod lines;
+
+use std::path::PathBuf;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+pub use arguments::Arguments;
+pub use groups::{KeyFlags, ResourceFlags};
+pub use lines::{FormatName, LineCommand, LineFlags, RankFlags, SetFlags, Which};
+
+const EXAMPLES: &str = "\
+Examples:
+  hashfold top -n 20 queries.log            the 20 most frequent lines
+  hashfold count -m 2G -o counts logs/*.gz  every line with its count, in 2 GiB
+  hashfold top -f 7 access.log              the most requested paths
+  hashfold uniq --column email people.csv   the first row of each address
+  hashfold intersect crawled wanted         the lines that both files have
+
+`hashfold COMMAND --help` has each command's options.";
+
+/// Count, rank, dedupe, intersect and sort files far larger than memory, exactly
+#[derive(Parser)]
+#[command(name = "hashfold", version, after_help = EXAMPLES, max_term_width = 100, args_override_self = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+#[expect(clippy::large_enum_variant, reason = "there is one in the process")]
+pub enum Command {
+    #[command(flatten)]
+    Lines(LineCommand),
+    /// Write a shell's completion script
+    #[command(
+        after_help = "Example:\n  hashfold completions bash > ~/.local/share/bash-completion/completions/hashfold"
+    )]
+    Completions { shell: clap_complete::Shell },
+    /// Write the man pages
+    #[command(after_help = "Example:\n  hashfold man ~/.local/share/man/man1")]
+    Man {
+        /// The folder for all pages [default: the main page, to standard output]
+        dir: Option<PathBuf>,
+    },
+}
+
+pub fn definition() -> clap::Command {
+    // These letters mean something else to GNU's commands of the same names.
+    let long_only = |command: clap::Command, flags: &[&str]| {
+        flags.iter().fold(command, |command, flag| command.mut_arg(flag, |flag| flag.short(None)))
+    };
+    Cli::command()
+        .mut_subcommand("uniq", |uniq| long_only(uniq, &["field", "delimiter"]))
+        .mut_subcommand("sort", |sort| long_only(sort, &["field", "delimiter", "ignore_case"]))
+}
+
+/// What to use for a flag of GNU's `uniq` or `sort`.
+fn equivalent(command: &str, flag: &str) -> Option<&'static str> {
+    Some(match (command, flag) {
+        ("uniq", "-c") => "`hashfold count` counts, and with --format uniq has the same layout",
+        ("uniq", "-d") => {
+            "`hashfold dups` lists the keys that repeat, and --delimiter separates fields"
+        }
+        ("uniq", "-f") => "--field LIST names the fields that make the key",
+        ("uniq", "-u") => "--once keeps the records whose key occurs once",
+        ("sort", "-c") => {
+            "`hashfold sort FILE | cmp - FILE` checks the order, and `hashfold count` counts"
+        }
+        ("sort", "-d") => {
+            "--regex picks a part of the line as the key, and --delimiter separates fields"
+        }
+        ("sort", "-f") => "--ignore-case folds case, and --field LIST picks fields",
+        ("sort", "-i") => {
+            "--ignore-case folds case, and --regex picks a part of the line as the key"
+        }
+        ("sort", "-k" | "-t") => "--field LIST and --delimiter CHAR pick the key",
+        ("sort", "-n") => "keys order by their bytes; `hashfold count` ranks by count",
+        _ => return None,
+    })
+}
