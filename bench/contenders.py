@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from inputs import Compressed
 from job import Job
 from workspace import BENCH, CARGO_ROOT, OUTPUT, PROGRAMS, TEMP, VENV, Workspace, cores, memory_mib
 
@@ -30,6 +31,11 @@ class Invocation:
 
 def shell(script: str) -> list[str]:
     return ["bash", "-o", "pipefail", "-c", f"{script} > {OUTPUT}"]
+
+
+def first_rows(ranking: str, job: Job) -> str:
+    # 141 is the status of a sort that head has cut short.
+    return f"{{ {ranking} || test $? = 141; }} | head -n {job.top_rows or 10}"
 
 
 class Contender(ABC):
@@ -81,9 +87,10 @@ class SqlEngine(Contender):
 
     def invocation(self, job: Job, files: Sequence[str]) -> Invocation:
         script = [f"{VENV}/bin/python", f"{PROGRAMS}/sql_peer.py", self.name.lower()]
-        command = f"top:{job.top_rows}" if job.top_rows else job.command
-        argv = [*script, command, str(job.budget_mib or AMPLE_MIB), OUTPUT, *files]
-        return Invocation(argv, unordered=job.command == "intersect")
+        argv = [*script, job.command, str(job.budget_mib or AMPLE_MIB), OUTPUT, *files]
+        if job.top_rows:
+            argv += ["--rows", str(job.top_rows)]
+        return Invocation([*argv, *(job.key or ())], unordered=job.command == "intersect")
 
     def own_figures(self, stdout: str, stderr: str) -> dict[str, float]:
         return {"job_seconds": float(stdout.splitlines()[-1])}
@@ -123,6 +130,7 @@ class Coreutils(Contender):
     name = "coreutils"
 
     def prepare(self, workspace: Workspace) -> str:
+        workspace.add_program(BENCH / "print_keys.py", "print_keys.py")
         return workspace.run("sort", "--version").splitlines()[0].split()[-1]
 
     def invocation(self, job: Job, files: Sequence[str]) -> Invocation:
@@ -132,7 +140,15 @@ class Coreutils(Contender):
             script = f"{sort} -u {first} > {TEMP}/a && {sort} -u {second} | comm -12 {TEMP}/a -"
             return Invocation(shell(script), unordered=True)
 
-        in_key_order = f"{sort} {' '.join(files)}"
+        names, source = " ".join(files), job.inputs[0]
+        if job.key:
+            in_key_order = (
+                f"python3 {PROGRAMS}/print_keys.py {shlex.join(job.key)} {names} | {sort}"
+            )
+        elif isinstance(source, Compressed):
+            in_key_order = f"{source.program} -dc {names} | {sort}"
+        else:
+            in_key_order = f"{sort} {names}"
         if job.command == "sort":
             return Invocation(shell(in_key_order))
 
@@ -141,15 +157,14 @@ class Coreutils(Contender):
         counting = {
             "count": f"uniq -c | {rank}",
             "dups": f"uniq -cd | {rank}",
-            # 141 is the status of a sort that head has cut short.
-            "top": f"uniq -c | {{ {rank} || test $? = 141; }} | head -n {job.top_rows or 10}",
+            "top": f"uniq -c | {first_rows(rank, job)}",
         }[job.command]
         script = f"{in_key_order} | {counting}"
         return Invocation(shell(script), layout_filter=r"sed 's/^ *//; s/ /\t/'")
 
 
 class Awk(Contender):
-    """The usual recipes for the jobs that keep input order."""
+    """The usual recipes for the commonest values of a field, and for jobs that keep input order."""
 
     name = "awk"
 
@@ -157,6 +172,11 @@ class Awk(Contender):
         return "(system)"
 
     def invocation(self, job: Job, files: Sequence[str]) -> Invocation:
+        if job.command == "top":
+            assert job.key and job.key.option == "--field"
+            program = f'{{ n[${job.key.name}]++ }} END {{ for (k in n) print n[k] "\\t" k }}'
+            ranking = first_rows(f"sort -S {AMPLE_MIB}M --parallel={cores()} -k1,1nr -k2", job)
+            return Invocation(shell(f"awk '{program}' {' '.join(files)} | {ranking}"))
         if job.command == "uniq":
             return Invocation(shell(f"awk '!seen[$0]++' {' '.join(files)}"))
         first, second = files

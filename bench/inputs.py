@@ -17,6 +17,7 @@ GENERATOR = f"{PROGRAMS}/workloads"
 LINUX_PACKAGE = "linux-source-6.1"
 LINUX_TARBALL = f"usr/src/{LINUX_PACKAGE}.tar.xz"
 LINUX_BYTES = 1_300_000_000
+COMPRESSORS = {"gz": "gzip", "zst": "zstd"}
 
 
 class Input(ABC):
@@ -54,6 +55,31 @@ class Generated(Input):
     def write(self, file: BinaryIO, scale: float, workspace: Workspace) -> None:
         arguments = [self.kind, str(self.scaled_lines(scale)), str(self.seed)]
         subprocess.run([workspace.root / GENERATOR, *arguments], stdout=file, check=True)
+
+
+@dataclass(frozen=True)
+class Compressed(Input):
+    """Another input, compressed at its program's default level."""
+
+    content: Input
+    suffix: str
+
+    @property
+    def program(self) -> str:
+        return COMPRESSORS[self.suffix]
+
+    @property
+    def label(self) -> str:
+        return f"{self.content.label}.{self.suffix}"
+
+    def file_name(self, scale: float) -> str:
+        return f"{self.content.file_name(scale)}.{self.suffix}"
+
+    def write(self, file: BinaryIO, scale: float, workspace: Workspace) -> None:
+        with tempfile.TemporaryFile(dir=workspace.root) as plain:
+            self.content.write(plain, scale, workspace)
+            plain.seek(0)
+            subprocess.run([self.program, "-c"], stdin=plain, stdout=file, check=True)
 
 
 @dataclass(frozen=True)
@@ -114,7 +140,7 @@ class InputStore:
                 list(pool.map(self._make, missing))
 
     def _make(self, source: Input) -> None:
-        unfinished = self.path(source).with_suffix(".part")
+        unfinished = Path(f"{self.path(source)}.part")
         with unfinished.open("wb") as file:
             source.write(file, self.scale, self.workspace)
             # Otherwise the kernel writes the file back during a timed run.

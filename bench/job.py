@@ -2,9 +2,16 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal, NamedTuple, Self
 
 from inputs import Input
+
+
+class Key(NamedTuple):
+    """The part of each record that counts, as hashfold's option and its value."""
+
+    option: Literal["--field", "--column", "--json"]
+    name: str
 
 
 @dataclass(frozen=True)
@@ -13,6 +20,7 @@ class Job:
     inputs: tuple[Input, ...]
     budget_mib: int | None = None  # None is ample memory.
     top_rows: int | None = None  # None is the command's default.
+    key: Key | None = None  # None is the whole line.
     flags: tuple[str, ...] = ()
     piped: bool = False  # The first input arrives through a pipe.
 
@@ -21,7 +29,7 @@ class Job:
 
     def arguments(self) -> list[str]:
         """hashfold's command and options, without any file names."""
-        words = [self.command, *self.flags]
+        words = [self.command, *(self.key or ()), *self.flags]
         if self.top_rows is not None:
             words += ["-n", str(self.top_rows)]
         if self.budget_mib is not None:

@@ -3,9 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from contenders import CLICKHOUSE, COREUTILS, DUCKDB, HIST, HUNIQ, POLARS, RUNIQ, ZET, Contender
-from inputs import Generated, Input, LinuxSource
-from job import Job
+from contenders import (
+    AWK,
+    CLICKHOUSE,
+    COREUTILS,
+    DUCKDB,
+    HIST,
+    HUNIQ,
+    POLARS,
+    RUNIQ,
+    ZET,
+    Contender,
+)
+from inputs import Compressed, Generated, Input, LinuxSource
+from job import Job, Key
 from targets import (
     FasterThanPeers,
     HeapWithinBudget,
@@ -50,6 +61,9 @@ TWO_URL_FILES = (URLS, replace(URLS, seed=2))
 TEN_QUERY_FILES = tuple(replace(QUERIES, seed=seed) for seed in range(1, 11))
 FEWER_URLS = Generated("urls", 10_000_000)
 SPARSE = Generated("sparse", 16_000_000)
+LOG = Generated("log", 5_500_000)
+CSV = Generated("csv", 7_500_000)
+JSON = Generated("json", 4_500_000)
 
 SQL_PEERS = (CLICKHOUSE, POLARS, DUCKDB)
 PEERS_WITH_A_CAP = (DUCKDB, COREUTILS, CLICKHOUSE)
@@ -64,6 +78,11 @@ INTERSECT, DIFF = (Job(command, TWO_URL_FILES) for command in ("intersect", "dif
 
 def in_256m(job: Job, *targets: Target, peers: Sequence[Contender] = ()) -> Case:
     return Case(replace(job, budget_mib=256), [*targets, RESIDENT], peers)
+
+
+def ten_compressed_files(suffix: str) -> tuple[Input, ...]:
+    tenth = replace(QUERIES, lines=QUERIES.lines // 10)
+    return tuple(Compressed(replace(tenth, seed=seed), suffix) for seed in range(1, 11))
 
 
 def resident_size_cases(*jobs: Job) -> list[Case]:
@@ -176,5 +195,36 @@ SUITES = (
         "lines",
         "Temporary files of `dups` where few lines repeat",
         [Case(Job("dups", (SPARSE,), budget_mib=64), [SpillsAtMost(0.25), RESIDENT], timed=False)],
+    ),
+    Suite(
+        "formats-keys",
+        "formats",
+        "Keys from an access log, CSV and JSON Lines",
+        [
+            Case(
+                Job("top", (LOG,), key=Key("--field", "7")),
+                [FasterThanPeers(3)],
+                [CLICKHOUSE, DUCKDB, AWK],
+            ),
+            Case(
+                Job("count", (CSV,), key=Key("--column", "product")),
+                [FasterThanPeers(2)],
+                SQL_PEERS,
+            ),
+            Case(
+                Job("count", (JSON,), key=Key("--json", "search.query")),
+                [FasterThanPeers(2)],
+                SQL_PEERS,
+            ),
+        ],
+    ),
+    Suite(
+        "formats-compressed",
+        "formats",
+        "`top` over ten compressed files",
+        [
+            Case(Job("top", ten_compressed_files(suffix)), [FasterThanPeers(2)], SQL_PEERS)
+            for suffix in ("gz", "zst")
+        ],
     ),
 )
