@@ -36,10 +36,10 @@ impl Filter {
         work_bytes: usize,
         borrowed_bytes: usize,
     ) -> Result<Filter> {
-        let wanted =
-            usize::try_from(keys * BITS_PER_KEY / 8).unwrap_or(usize::MAX).max(LEAST_BYTES);
+        let wanted = usize::try_from(keys * BITS_PER_KEY / 8).unwrap_or(usize::MAX);
+        // A loan leaves less room for pages, so it is taken only for what the keys need.
         let loan = run.engine().lend(wanted.saturating_sub(work_bytes).min(borrowed_bytes));
-        let words = (wanted.min(work_bytes + loan.bytes()) / 8).max(1);
+        let words = (wanted.max(LEAST_BYTES).min(work_bytes + loan.bytes()) / 8).max(1);
         let bits = (words as u64 * 64 / 2 / keys.max(1)).clamp(1, 4) as u32;
         let shifts = [0, 1, 2, 3].map(|bit| 32 + 6 * (bit % bits));
         Ok(Filter { words: SharedWords::new(words)?, shifts, loan })
