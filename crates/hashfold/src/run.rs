@@ -52,6 +52,26 @@ pub(crate) struct Tally {
     pub weight: u128,
 }
 
+/// The most that some records have to offer.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Finding {
+    NoRecords,
+    OnlyMalformed,
+    OnlyKeyless,
+    Keys,
+}
+
+impl Tally {
+    pub fn finding(&self) -> Finding {
+        match *self {
+            Tally { records: 0, bad: 0, .. } => Finding::NoRecords,
+            Tally { records: 0, .. } => Finding::OnlyMalformed,
+            Tally { records, missing, .. } if missing == records => Finding::OnlyKeyless,
+            _ => Finding::Keys,
+        }
+    }
+}
+
 impl AddAssign for Tally {
     fn add_assign(&mut self, other: Tally) {
         self.input_bytes += other.input_bytes;
@@ -163,14 +183,19 @@ impl<'a> Run<'a> {
     /// Adds a pass to the job's figures. Each input must be in one such pass.
     pub fn account(&self, feed: &Feed<'_>, tally: Tally) -> Result<()> {
         *lock(&self.tally) += tally;
-        if tally.missing == tally.records && tally.records + tally.bad > 0 {
-            let problem = match tally.records {
-                0 => "every record is malformed; run without --skip-bad to see why".into(),
-                _ => self.selector.no_record_has_key(),
-            };
-            return Err(self.input_error(feed, &problem));
-        }
-        Ok(())
+        self.check_has_keys(feed, tally.finding())
+    }
+
+    /// Fails if `feed` has records and no key, as that is a slip in the options.
+    pub fn check_has_keys(&self, feed: &Feed<'_>, finding: Finding) -> Result<()> {
+        let problem = match finding {
+            Finding::NoRecords | Finding::Keys => return Ok(()),
+            Finding::OnlyMalformed => {
+                "every record is malformed; run without --skip-bad to see why".into()
+            }
+            Finding::OnlyKeyless => self.selector.no_record_has_key(),
+        };
+        Err(self.input_error(feed, &problem))
     }
 
     /// Fails if two passes over `feed` saw different bytes.
@@ -190,10 +215,12 @@ impl<'a> Run<'a> {
     }
 
     fn input_error(&self, feed: &Feed<'_>, problem: &str) -> Error {
-        match feed {
-            Feed::Inputs(inputs) if inputs.len() == 1 => {
-                self.session.error(inputs.start, None, problem)
-            }
+        let inputs = match feed {
+            Feed::Inputs(inputs) | Feed::Sample { inputs, .. } => inputs.clone(),
+            Feed::Spool(spool) => spool.inputs(),
+        };
+        match inputs.len() {
+            1 => self.session.error(inputs.start, None, problem),
             _ => Error::new(ErrorKind::Input, problem),
         }
     }

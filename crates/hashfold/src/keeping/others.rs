@@ -12,7 +12,7 @@ use hashfold_io::blocks::{Feed, Order};
 use super::{FLAG_BITS, Groundwork, Rule};
 use crate::Result;
 use crate::filter::Filter;
-use crate::run::Run;
+use crate::run::{Finding, Run};
 
 /// Keys in the partitions' format, each with the first flag.
 pub(super) struct KeyChain {
@@ -122,32 +122,27 @@ impl Route<'_> {
         flag: impl Fn(usize) -> u64 + Sync,
     ) -> Result<()> {
         let feed = Feed::Inputs(inputs.clone());
-        // An input without the key must not pass for one without matches, so each is tallied alone.
-        let tallies =
-            Mutex::new(vec![
-                crate::run::Tally::default();
-                if inputs.len() <= FLAG_BITS as usize { inputs.len() } else { 1 }
-            ]);
-        run.scan(run.blocks("comparing", &feed, Order::Any), |scanner| {
+        // An input without the key must not pass for one without matches, so each is judged alone.
+        let findings = Mutex::new(vec![Finding::NoRecords; inputs.len()]);
+        let scanned = run.scan(run.blocks("comparing", &feed, Order::Any), |scanner| {
             let mut scatter = Scatter::new(self.partitions, self.rule, self.bytes)?;
             scanner.each_block(|block, keys| {
+                let earlier = std::mem::take(&mut keys.tally);
                 keys.read(block, &mut |keyed| {
                     keyed.batch.values.fill(flag(block.input));
                     self.add(keyed.batch, &mut scatter)
                 })?;
-                let mut tallies = lock(&tallies);
-                let index = (block.input - inputs.start).min(tallies.len() - 1);
-                tallies[index] += std::mem::take(&mut keys.tally);
+                let finding = &mut lock(&findings)[block.input - inputs.start];
+                *finding = keys.tally.finding().max(*finding);
+                keys.tally += earlier;
                 Ok(())
             })?;
             Ok(scatter.finish()?)
         })?;
-        let tallies = lock(&tallies);
-        let feed_of =
-            |input| if tallies.len() == 1 { feed.clone() } else { Feed::Inputs(input..input + 1) };
-        inputs
-            .zip(tallies.iter())
-            .try_for_each(|(input, &tally)| run.account(&feed_of(input), tally))
+        for (input, &finding) in inputs.zip(lock(&findings).iter()) {
+            run.check_has_keys(&Feed::Inputs(input..input + 1), finding)?;
+        }
+        run.account(&feed, scanned.tally)
     }
 
     fn scatter_chain(self, run: &Run<'_>, keys: KeyChain) -> Result<()> {

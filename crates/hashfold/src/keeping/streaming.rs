@@ -11,8 +11,8 @@ use hashfold_io::blocks::{Block, Feed, Order, Spool};
 use super::kept::{Bits, Kept};
 use super::others::KeyChain;
 use super::{FLAGS, Groundwork, Matches, Rule, position_in, value_at};
-use crate::Result;
 use crate::run::{Run, Tally};
+use crate::{ErrorKind, Result};
 
 pub(super) enum Outcome {
     Done,
@@ -161,7 +161,7 @@ fn dedupe(
             let (bits, mut turn, tally) =
                 (kept.begin(block), known.defer(block.number), keys.tally);
             if !has_overflowed {
-                keys.read(block, &mut |keyed| {
+                let read = keys.read(block, &mut |keyed| {
                     keyed.keyless.iter().for_each(|place| bits.set(place.position(block)));
                     hasher.hash_batch(keyed.batch);
                     keyed.batch.values[..keyed.batch.len]
@@ -172,7 +172,14 @@ fn dedupe(
                         turn.get()?.add(keyed.batch, rule, bits)?;
                     }
                     Ok(())
-                })?;
+                });
+                match read {
+                    // The spool may hold an earlier fault, so the general path is left to find both.
+                    Err(error)
+                        if error.kind() == ErrorKind::Input
+                            && matches!(turn.get()?, Known::Overflowed { .. }) => {}
+                    read => read?,
+                }
                 staged.drain(|batch| turn.get()?.add(batch, rule, bits))?;
             }
             has_overflowed = spool_if_full(run, block, &mut turn)?;

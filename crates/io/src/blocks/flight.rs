@@ -32,6 +32,11 @@ impl Flight {
         lock(&self.blocks).chunk_by(|left, right| left.input == right.input).count()
     }
 
+    /// Whether a block lies before this one in the order of the inputs.
+    pub fn has_any_before(&self, input: usize, number: u64) -> bool {
+        lock(&self.blocks).iter().any(|block| (block.input, block.number) < (input, number))
+    }
+
     pub fn wait_until_oldest(&self, engine: &Engine, number: u64) -> Result<()> {
         let mut blocks = lock(&self.blocks);
         while blocks[0].number != number {

@@ -144,19 +144,18 @@ impl<'s> Blocks<'s> {
         self.queue.stop();
     }
 
-    /// Passes this worker's blocks to `visit`. Of several faults in an input, the first is reported.
+    /// Passes this worker's blocks to `visit`. Of several faults in the inputs, the first is reported.
     pub fn for_each(&self, mut visit: impl FnMut(&Block<'_>) -> Result<()>) -> Result<()> {
         let mut buffer = Buffer::new(self.session, &self.queue.flight)?;
         while let Some((number, task)) = self.queue.claim()? {
             buffer.begin(number);
-            let piece = self.queue.fetch(task, &mut buffer);
+            let (input, piece) = (task.input(), self.queue.fetch(task, &mut buffer));
             let visited = piece.and_then(|piece| self.visit(number, piece, &buffer, &mut visit));
+            buffer.end();
             if visited.as_ref().is_err_and(|error| error.kind() == ErrorKind::Input) {
-                self.queue.stop();
-                self.queue.flight.wait_until_oldest(&self.session.engine, number)?;
+                self.queue.land_faulty(input, number)?;
             }
             visited?;
-            buffer.end();
             self.queue.land(number);
         }
         Ok(())
@@ -279,8 +278,10 @@ fn read_failure(session: &Session<'_>, input: usize, line: Option<u64>, error: i
     }
 }
 
-/// Refuses an input without a line end, if it has CRs.
-fn check_sole_line(session: &Session<'_>, input: usize, line: &[u8]) -> Result<()> {
+/// Refuses an input without a line end, if it has CRs. `line` is its start, or the `whole` of it.
+fn check_sole_line(session: &Session<'_>, input: usize, line: &[u8], whole: bool) -> Result<()> {
+    // An LF may yet follow the last byte.
+    let line = if whole { line } else { line.strip_suffix(b"\r").unwrap_or(line) };
     if session.syntax.raw || !line.contains(&b'\r') {
         return Ok(());
     }

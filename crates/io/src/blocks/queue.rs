@@ -36,12 +36,25 @@ struct State<'s> {
     unopened: Range<usize>,
     /// How far into the unopened inputs a sample's next block lies.
     skip: u64,
-    /// Open inputs that no worker is reading.
+    /// Open inputs that no worker is reading, in order. The first is taken first, so a worker that
+    /// meets a fault never leaves an earlier input without a reader.
     idle: VecDeque<Source<'s>>,
     /// The inputs that workers are opening or reading.
     busy: Vec<usize>,
     claimed: u64,
     stopped: bool,
+    /// The input and the number of the first block so far that has a fault.
+    fault: Option<(usize, u64)>,
+}
+
+impl<'s> State<'s> {
+    fn set_idle(&mut self, source: Option<Source<'s>>) {
+        let Some(source) = source else { return };
+        if self.fault.is_none_or(|(faulty, _)| source.input() < faulty) {
+            let place = self.idle.partition_point(|other| other.input() < source.input());
+            self.idle.insert(place, source);
+        }
+    }
 }
 
 pub(super) enum Source<'s> {
@@ -83,6 +96,7 @@ impl<'s> Queue<'s> {
                 busy: Vec::new(),
                 claimed: 0,
                 stopped: false,
+                fault: None,
             }),
             changed: Signal::default(),
             flight: Flight::default(),
@@ -100,7 +114,7 @@ impl<'s> Queue<'s> {
         while !state.stopped {
             if let Some(source) = state.idle.pop_front().or_else(|| self.next_input(&mut state)) {
                 match &source {
-                    Source::Range(range) => state.idle.extend(self.range_after(range)),
+                    Source::Range(range) => state.set_idle(self.range_after(range)),
                     _ => state.busy.push(source.input()),
                 }
                 self.flight.add(state.claimed, source.input());
@@ -118,6 +132,23 @@ impl<'s> Queue<'s> {
     pub fn land(&self, number: u64) {
         self.flight.remove(number);
         self.changed.notify();
+    }
+
+    /// Lands a block that has a fault, and returns once no fault can come before it in the inputs.
+    /// Fails if one does, as that stops the job.
+    pub fn land_faulty(&self, input: usize, number: u64) -> Result<()> {
+        let (mut state, place) = (lock(&self.state), (input, number));
+        state.fault = Some(state.fault.map_or(place, |other| other.min(place)));
+        state.unopened = 0..0;
+        state.idle.retain(|source| source.input() < input);
+        self.land(number);
+        while state.fault != Some(place)
+            || !state.idle.is_empty()
+            || self.flight.has_any_before(input, number)
+        {
+            state = self.changed.wait(&self.session.engine, state)?;
+        }
+        Ok(())
     }
 
     fn next_input(&self, state: &mut State<'s>) -> Option<Source<'s>> {
@@ -207,14 +238,14 @@ impl<'s> Queue<'s> {
     fn release(&self, input: usize, rest: Option<Source<'s>>) {
         let mut state = lock(&self.state);
         state.busy.retain(|&busy| busy != input);
-        state.idle.extend(rest);
+        state.set_idle(rest);
         drop(state);
         self.changed.notify();
     }
 }
 
 impl Source<'_> {
-    fn input(&self) -> usize {
+    pub fn input(&self) -> usize {
         match self {
             Source::Unopened { input, .. } => *input,
             Source::Range(range) => range.input,

@@ -64,10 +64,11 @@ impl FileRange {
                 if let Some(at) = memchr(terminator, &buffer[searched..filled]) {
                     break searched + at + 1;
                 }
-                if is_first_line && (from + filled as u64 == file.len || filled >= limit) {
-                    check_sole_line(session, input, &buffer[..filled])?;
+                let has_ended = from + filled as u64 == file.len;
+                if is_first_line && (has_ended || filled >= limit) {
+                    check_sole_line(session, input, &buffer[..filled], has_ended)?;
                 }
-                if from + filled as u64 == file.len {
+                if has_ended {
                     unterminated = true;
                     break filled;
                 }

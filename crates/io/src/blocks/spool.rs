@@ -1,5 +1,6 @@
 //! Keeps blocks, so that a pipe can be read again.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
@@ -17,6 +18,8 @@ pub struct Spool {
     layouts: Vec<Arc<Layout>>,
     heading: Vec<u8>,
     lines: u64,
+    /// The inputs from that of its first block to that of its last.
+    inputs: Range<usize>,
 }
 
 /// Precedes each block.
@@ -32,7 +35,13 @@ struct Frame {
 
 impl Spool {
     pub fn new(engine: &Arc<Engine>) -> Spool {
-        Spool { chain: Chain::new(engine), layouts: Vec::new(), heading: Vec::new(), lines: 0 }
+        Spool {
+            chain: Chain::new(engine),
+            layouts: Vec::new(),
+            heading: Vec::new(),
+            lines: 0,
+            inputs: 0..0,
+        }
     }
 
     /// Keeps a block of a pass in [`Order::Output`](super::Order::Output), in its turn.
@@ -52,6 +61,8 @@ impl Spool {
             layout: layout as u16,
             unterminated: block.unterminated.into(),
         };
+        let first_input = if self.inputs.is_empty() { block.input } else { self.inputs.start };
+        self.inputs = first_input..block.input + 1;
         self.lines += block.lines;
         Ok(self.chain.append(&[bytemuck::bytes_of(&frame), block.bytes()])?)
     }
@@ -75,6 +86,10 @@ impl Spool {
 
     pub fn lines(&self) -> u64 {
         self.lines
+    }
+
+    pub fn inputs(&self) -> Range<usize> {
+        self.inputs.clone()
     }
 
     pub(super) fn reader(&self) -> SpoolReader<'_> {

@@ -70,7 +70,7 @@ impl<'s> StreamReader<'s> {
             let (read, ended) = (padded.len(), self.bytes.has_ended());
             let complete = ended || read >= limit;
             if complete && !padded.contains(&terminator) {
-                check_sole_line(session, self.input, &padded)?;
+                check_sole_line(session, self.input, &padded, ended)?;
             }
             padded.extend((ended && padded.last() != Some(&terminator)).then_some(terminator));
             let len = padded.len();
@@ -143,7 +143,7 @@ impl<'s> StreamReader<'s> {
         let (first, lines) = (self.lines, self.layout.count_lines(&buffer[..end], terminator));
         self.lines += lines;
         if unterminated && self.lines == 1 {
-            check_sole_line(self.session, self.input, &buffer[..end])?;
+            check_sole_line(self.session, self.input, &buffer[..end], true)?;
         }
         let (layout, heading) = (self.layout.clone(), mem::take(&mut self.heading));
         Ok(Piece {
@@ -186,7 +186,7 @@ impl<'s> StreamReader<'s> {
         };
         if self.lines == 0
             && *self.layout == Layout::Lines
-            && let Err(error) = check_sole_line(session, self.input, start)
+            && let Err(error) = check_sole_line(session, self.input, start, false)
         {
             return error;
         }
