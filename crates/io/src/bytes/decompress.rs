@@ -3,6 +3,7 @@
 use std::fmt::{self, Display};
 use std::io::{self, BufRead, Read};
 
+use flate2::bufread::GzDecoder;
 use liblzma::stream as xz;
 
 use super::{Peek, Stream};
@@ -56,7 +57,7 @@ impl Compression {
             afford(self.usual_bytes() - BUFFER_BYTES, allowed)?;
         }
         Ok(Box::new(Explained(match self {
-            Compression::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(source)),
+            Compression::Gzip => Box::new(Gzip(Some(GzDecoder::new(source)))),
             Compression::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(source)),
             Compression::Frames => {
                 Box::new(Frames { frame: Some(Frame::Between(source)), allowed })
@@ -97,6 +98,36 @@ impl Read for Explained<'_> {
     }
 }
 
+/// The current member, or `None` at the end.
+struct Gzip<'a>(Option<GzDecoder<Peek<'a>>>);
+
+impl Read for Gzip<'_> {
+    fn read(&mut self, target: &mut [u8]) -> io::Result<usize> {
+        while let Some(member) = &mut self.0 {
+            let count = member.read(target)?;
+            if count > 0 || target.is_empty() {
+                return Ok(count);
+            }
+            let goes_on = has_more_than_padding(member.get_mut())?;
+            self.0 =
+                self.0.take().filter(|_| goes_on).map(|last| GzDecoder::new(last.into_inner()));
+        }
+        Ok(0)
+    }
+}
+
+/// Tools that write whole blocks fill the last with zeros, which gzip itself passes over.
+fn has_more_than_padding(source: &mut Peek<'_>) -> io::Result<bool> {
+    if source.fill_buf()?.first().is_some_and(|&byte| byte != 0) {
+        return Ok(true);
+    }
+    source.bytes().try_for_each(|byte| match byte? {
+        0 => Ok(()),
+        _ => Err(invalid("there is more after its end")),
+    })?;
+    Ok(false)
+}
+
 struct Frames<'a> {
     /// `None` after an error.
     frame: Option<Frame<'a>>,
@@ -107,6 +138,7 @@ enum Frame<'a> {
     Between(Peek<'a>),
     Zstd(zstd::Decoder<'static, Peek<'a>>),
     Lz4(Box<lz4_flex::frame::FrameDecoder<Peek<'a>>>),
+    LegacyLz4(LegacyLz4<'a>),
 }
 
 impl Read for Frames<'_> {
@@ -119,6 +151,7 @@ impl Read for Frames<'_> {
                 },
                 Some(Frame::Zstd(decoder)) => decoder.read(target)?,
                 Some(Frame::Lz4(decoder)) => decoder.read(target)?,
+                Some(Frame::LegacyLz4(decoder)) => decoder.read(target)?,
                 None => return Err(invalid("an earlier frame failed")),
             };
             if count > 0 || target.is_empty() {
@@ -128,6 +161,7 @@ impl Read for Frames<'_> {
                 Frame::Between(source) => begin_frame(source, self.allowed)?,
                 Frame::Zstd(decoder) => Frame::Between(decoder.finish()),
                 Frame::Lz4(decoder) => Frame::Between(decoder.into_inner()),
+                Frame::LegacyLz4(decoder) => Frame::Between(decoder.source),
             });
         }
     }
@@ -136,7 +170,6 @@ impl Read for Frames<'_> {
 fn begin_frame(mut source: Peek<'_>, allowed: usize) -> io::Result<Frame<'_>> {
     const LONGEST_HEADER: usize = 18;
     let header = source.peek(LONGEST_HEADER)?;
-    let lz4 = |source| Frame::Lz4(Box::new(lz4_flex::frame::FrameDecoder::new(source)));
     match *header {
         [0x28, 0xb5, 0x2f, 0xfd, flags, window, ..] => {
             // RFC 8878, 3.1.1.1. A frame of a single segment has its content for a window.
@@ -155,9 +188,13 @@ fn begin_frame(mut source: Peek<'_>, allowed: usize) -> io::Result<Frame<'_>> {
         [0x04, 0x22, 0x4d, 0x18, flags, sizes, ..] => {
             let (block, linked) = (256 << (2 * (sizes >> 4 & 7)), flags & 0x20 == 0);
             afford(if linked { 3 * block + 64 * KIB } else { 2 * block }, allowed)?;
-            Ok(lz4(source))
+            Ok(Frame::Lz4(Box::new(lz4_flex::frame::FrameDecoder::new(source))))
         }
-        [0x02, 0x21, 0x4c, 0x18, ..] => afford(17 * MIB, allowed).map(|()| lz4(source)),
+        [0x02, 0x21, 0x4c, 0x18, ..] => {
+            afford(LegacyLz4::TEXT_BYTES + LegacyLz4::PACKED_BYTES, allowed)?;
+            source.consume(4);
+            Ok(Frame::LegacyLz4(LegacyLz4 { source, text: io::Cursor::default() }))
+        }
         [0x50..=0x5f, 0x2a, 0x4d, 0x18, a, b, c, d, ..] => {
             let len = 8 + u64::from(u32::from_le_bytes([a, b, c, d]));
             if io::copy(&mut source.by_ref().take(len), &mut io::sink())? < len {
@@ -166,6 +203,38 @@ fn begin_frame(mut source: Peek<'_>, allowed: usize) -> io::Result<Frame<'_>> {
             Ok(Frame::Between(source))
         }
         _ => Err(invalid("no frame begins here")),
+    }
+}
+
+/// The blocks of `lz4 -l`. They have no end mark, and the library's reader takes the next frame's
+/// magic for a block's length.
+struct LegacyLz4<'a> {
+    source: Peek<'a>,
+    text: io::Cursor<Vec<u8>>,
+}
+
+impl LegacyLz4<'_> {
+    const TEXT_BYTES: usize = 8 * MIB;
+    /// The longest block. Every frame's magic is a larger number.
+    const PACKED_BYTES: usize = Self::TEXT_BYTES + Self::TEXT_BYTES / 255 + 16;
+}
+
+impl Read for LegacyLz4<'_> {
+    fn read(&mut self, target: &mut [u8]) -> io::Result<usize> {
+        while self.text.fill_buf()?.is_empty() {
+            let len =
+                self.source.peek(4)?.first_chunk().map(|&len| u32::from_le_bytes(len) as usize);
+            let Some(len) = len.filter(|&len| len <= Self::PACKED_BYTES) else { break };
+            self.source.consume(4);
+            let mut packed = vec![0; len];
+            self.source.read_exact(&mut packed)?;
+            let text = self.text.get_mut();
+            text.resize(Self::TEXT_BYTES, 0);
+            let len = lz4_flex::block::decompress_into(&packed, text).map_err(invalid)?;
+            text.truncate(len);
+            self.text.set_position(0);
+        }
+        self.text.read(target)
     }
 }
 
