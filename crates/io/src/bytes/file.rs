@@ -9,11 +9,22 @@ use std::path::Path;
 
 use hashfold_engine::Engine;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{Mode, OFlags};
 
 use super::Pin;
 
 pub(super) fn open(path: &Path, is_stdin: bool) -> io::Result<File> {
     if is_stdin { Ok(io::stdin().as_fd().try_clone_to_owned()?.into()) } else { File::open(path) }
+}
+
+/// As [`open`], but leaves the wait for a FIFO's writer to [`Pipe`], where a failure can end it.
+pub(super) fn open_stream(path: &Path, is_stdin: bool) -> io::Result<File> {
+    // Other systems report the end of a FIFO that has had no writer yet.
+    if is_stdin || !cfg!(target_os = "linux") {
+        return open(path, is_stdin);
+    }
+    Ok(rustix::fs::open(path, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())?
+        .into())
 }
 
 /// What happened to a file while the job ran.
@@ -99,9 +110,14 @@ impl<'a> Pipe<'a> {
 impl Read for Pipe<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         const PATIENCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
-        while poll(&mut [PollFd::new(&self.file, PollFlags::IN)], Some(&PATIENCE))? == 0 {
+        loop {
+            if poll(&mut [PollFd::new(&self.file, PollFlags::IN)], Some(&PATIENCE))? > 0 {
+                match self.file.read(buffer) {
+                    Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                    result => return result,
+                }
+            }
             self.engine.check().map_err(io::Error::other)?;
         }
-        self.file.read(buffer)
     }
 }

@@ -43,7 +43,7 @@ pub(crate) fn open<'s>(
         (_, Some(Other::Keys(keys))) => return Ok(Opened::Keys(keys.open(terminator))),
         (_, Some(Other::Bytes(reader))) => reader.open(terminator),
         (Kind::Stream, stdin) => {
-            Box::new(Pipe::new(file::open(name, stdin.is_some())?, &session.engine))
+            Box::new(Pipe::new(file::open_stream(name, stdin.is_some())?, &session.engine))
         }
         (kind, stdin) => {
             let file = PinnedFile::new(file::open(name, stdin.is_some())?, pin)?;
