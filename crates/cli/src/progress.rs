@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use console::{Term, truncate_str};
+use console::{Term, measure_text_width, truncate_str};
 use hashfold::{Progress, Snapshot};
 use hashfold_engine::lock;
 use indicatif::{BinaryBytes, HumanDuration};
@@ -16,6 +16,7 @@ use crate::chart::bar;
 const DELAY: Duration = Duration::from_secs(1);
 const INTERVAL: Duration = Duration::from_millis(200);
 const WIDEST_BAR: usize = 40;
+const FIGURES_WIDTH: usize = " 100%  1000.00 MiB of 999.00 GiB  1000.00 MiB/s  59m left".len();
 
 pub struct ProgressLine {
     state: Arc<Progress>,
@@ -74,25 +75,66 @@ fn draw(state: &Progress, stop: &mpsc::Receiver<()>) {
 }
 
 fn line(Snapshot { phase, done_bytes, .. }: Snapshot, elapsed: Duration, width: usize) -> String {
-    let rate = done_bytes as f64 / elapsed.as_secs_f64().max(1e-3);
-    let (name, done, speed) = (phase.name, BinaryBytes(done_bytes), BinaryBytes(rate as u64));
-    let text = match phase.total_bytes {
-        _ if done_bytes == 0 => name.to_owned(),
-        None => format!("{name}  {done}  {speed}/s"),
-        Some(total) => {
-            let share = (done_bytes as f64 / total as f64).min(1.0);
-            let left = HumanDuration(Duration::from_secs(
-                (total.saturating_sub(done_bytes) as f64 / rate).ceil() as u64,
-            ));
-            let (percent, total) = (format!("{:3.0}%", share * 100.0), BinaryBytes(total));
-            let figures = format!("{percent}  {done} of {total}  {speed}/s  {left:#} left");
-            // The bar's width must not change with the figures', or it would jitter.
-            match width.saturating_sub(name.len() + 60).min(WIDEST_BAR) {
-                bar_width @ 5.. => format!("{name} [{}] {figures}", bar(share, bar_width)),
-                _ if name.len() + figures.len() < width => format!("{name} {figures}"),
-                _ => format!("{name} {percent} {speed}/s {left:#} left"),
-            }
-        }
+    let wordings = wordings(phase.name, done_bytes, phase.total_bytes, elapsed, width);
+    let fitting = wordings.into_iter().find(|text| measure_text_width(text) <= width);
+    fitting.unwrap_or_else(|| truncate_str(phase.name, width, "").into_owned())
+}
+
+/// Longest first, so that a narrow terminal loses whole figures and not their ends.
+fn wordings(
+    name: &str,
+    done: u64,
+    total: Option<u64>,
+    elapsed: Duration,
+    width: usize,
+) -> Vec<String> {
+    let rate = done as f64 / elapsed.as_secs_f64().max(1e-3);
+    let (bytes, speed) = (BinaryBytes(done), BinaryBytes(rate as u64));
+    let total = match total {
+        _ if done == 0 => return Vec::new(),
+        None => return vec![format!("{name}  {bytes}  {speed}/s"), format!("{name}  {bytes}")],
+        Some(total) => total,
     };
-    truncate_str(&text, width, "").into_owned()
+    let share = (done as f64 / total as f64).min(1.0);
+    let left = HumanDuration(Duration::from_secs(
+        (total.saturating_sub(done) as f64 / rate).ceil() as u64,
+    ));
+    let (percent, total) = (format!("{:3.0}%", (share * 100.0).floor()), BinaryBytes(total));
+    let figures = format!("{percent}  {bytes} of {total}  {speed}/s  {left:#} left");
+    // The choice must not change with the figures, or the line would jitter.
+    let mut wordings = match width.checked_sub(name.len() + FIGURES_WIDTH) {
+        Some(room @ 8..) => {
+            vec![format!("{name} [{}] {figures}", bar(share, (room - 3).min(WIDEST_BAR)))]
+        }
+        Some(_) => vec![format!("{name} {figures}")],
+        None => Vec::new(),
+    };
+    wordings.extend([
+        format!("{name} {percent}  {speed}/s  {left:#} left"),
+        format!("{name} {percent}  {left:#} left"),
+        format!("{name} {percent}"),
+    ]);
+    wordings
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_narrow_line_loses_whole_figures() {
+        let progress = Progress::default();
+        progress.begin("reading", Some(4 << 30));
+        progress.advance(1 << 30);
+        for (width, expected) in [
+            (79, "reading [███         ]  25%  1.00 GiB of 4.00 GiB  256.00 MiB/s  12s left"),
+            (66, "reading  25%  1.00 GiB of 4.00 GiB  256.00 MiB/s  12s left"),
+            (39, "reading  25%  256.00 MiB/s  12s left"),
+            (29, "reading  25%  12s left"),
+            (19, "reading  25%"),
+            (4, "read"),
+        ] {
+            assert_eq!(line(progress.snapshot().unwrap(), Duration::from_secs(4), width), expected);
+        }
+    }
 }
