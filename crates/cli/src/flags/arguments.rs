@@ -51,6 +51,11 @@ impl Arguments {
         let matches = definition().try_get_matches_from(&self.shown);
         match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
             Ok(cli) => Ok(cli.command),
+            // Help or the version. clap itself would exit with 0 even if it could not write them.
+            Err(text) if !text.use_stderr() => {
+                text.print()?;
+                std::process::exit(0)
+            }
             Err(error) => Err(self.explain_gnu_flag(&error).unwrap_or_else(|| error.exit())),
         }
     }

@@ -61,13 +61,15 @@ pub fn definition() -> clap::Command {
 /// What to use for a flag of GNU's `uniq` or `sort`.
 fn equivalent(command: &str, flag: &str) -> Option<&'static str> {
     Some(match (command, flag) {
-        ("uniq", "-c") => "`hashfold count` counts, and with --format uniq has the same layout",
-        ("uniq", "-d") => {
+        ("uniq", "-c" | "--count") => {
+            "`hashfold count` counts, and with --format uniq has the same layout"
+        }
+        ("uniq", "-d" | "--repeated") => {
             "`hashfold dups` lists the keys that repeat, and --delimiter separates fields"
         }
-        ("uniq", "-f") => "--field LIST names the fields that make the key",
-        ("uniq", "-u") => "--once keeps the records whose key occurs once",
-        ("sort", "-c") => {
+        ("uniq", "-f" | "--skip-fields") => "--field LIST names the fields that make the key",
+        ("uniq", "-u" | "--unique") => "--once keeps the records whose key occurs once",
+        ("sort", "-c" | "--check") => {
             "`hashfold sort FILE | cmp - FILE` checks the order, and `hashfold count` counts"
         }
         ("sort", "-d") => {
@@ -77,8 +79,12 @@ fn equivalent(command: &str, flag: &str) -> Option<&'static str> {
         ("sort", "-i") => {
             "--ignore-case folds case, and --regex picks a part of the line as the key"
         }
-        ("sort", "-k" | "-t") => "--field LIST and --delimiter CHAR pick the key",
-        ("sort", "-n") => "keys order by their bytes; `hashfold count` ranks by count",
+        ("sort", "-k" | "--key" | "-t" | "--field-separator") => {
+            "--field LIST and --delimiter CHAR pick the key"
+        }
+        ("sort", "-n" | "--numeric-sort") => {
+            "keys order by their bytes; `hashfold count` ranks by count"
+        }
         _ => return None,
     })
 }
