@@ -4,6 +4,8 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
 
+use clap::Command;
+use clap_mangen::Man;
 use hashfold::{Error, ErrorKind, Result};
 
 use crate::flags::definition;
@@ -16,12 +18,31 @@ pub fn write_completions(shell: clap_complete::Shell) -> Result<()> {
 }
 
 pub fn write_man_pages(dir: Option<&Path>) -> Result<()> {
-    let Some(dir) = dir else {
-        return Ok(clap_mangen::Man::new(definition()).render(&mut io::stdout())?);
+    let mut main = definition().disable_help_subcommand(true);
+    main.build();
+    let Some(dir) = dir else { return Ok(io::stdout().write_all(&man_page(&main)?)?) };
+    let write = |command: &Command| {
+        fs::write(dir.join(Man::new(command.clone()).get_filename()), man_page(command)?)
     };
-    let written =
-        fs::create_dir_all(dir).and_then(|()| clap_mangen::generate_to(definition(), dir));
+    let written = fs::create_dir_all(dir)
+        .and_then(|()| [&main].into_iter().chain(main.get_subcommands()).try_for_each(write));
     written.map_err(|source| {
         Error::new(ErrorKind::Output, format_args!("cannot write to {}: {source}", dir.display()))
     })
+}
+
+fn man_page(command: &Command) -> io::Result<Vec<u8>> {
+    // The generator would fill the examples like prose, under the heading EXTRA.
+    let mut page = Vec::new();
+    Man::new(command.clone().after_help(None))
+        .source(concat!("hashfold ", env!("CARGO_PKG_VERSION")))
+        .render(&mut page)?;
+    let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+    writeln!(page, ".SH EXAMPLES")?;
+    for example in help.lines().filter_map(|line| line.strip_prefix("  ")) {
+        let example = example.replace('\\', r"\e").replace('-', r"\-").replace('\'', r"\(aq");
+        let (typed, purpose) = example.split_once("  ").unwrap_or((&example, ""));
+        writeln!(page, ".TP\n\\fB{typed}\\fR\n\\&{}", purpose.trim_start())?;
+    }
+    Ok(page)
 }
