@@ -2,7 +2,7 @@
 
 use std::{env, io};
 
-use console::{Style, Term, measure_text_width, truncate_str};
+use console::{Style, measure_text_width, truncate_str};
 use hashfold::{Ranking, Result, Stats};
 use hashfold_io::text::printable;
 use indicatif::HumanCount;
@@ -23,12 +23,8 @@ struct Chart {
 }
 
 pub fn draw(ranking: Ranking, output: &mut Destination<'_>) -> Result<Stats> {
-    let terminal_width = Term::stdout()
-        .size_checked()
-        .filter(|_| output.is_terminal())
-        .map(|(_, columns)| usize::from(columns));
-    let width =
-        terminal_width.or_else(|| env::var("COLUMNS").ok()?.parse().ok()).unwrap_or(80).min(WIDEST);
+    let asked_width = || env::var("COLUMNS").ok()?.parse().ok().filter(|&columns| columns > 0);
+    let width = output.columns().or_else(asked_width).unwrap_or(80).min(WIDEST);
     let has_colour = output.is_terminal()
         && !console::is_dumb()
         && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
@@ -65,12 +61,12 @@ impl Chart {
 
     fn row(&self, key: &str, count: u64) -> String {
         let count_width = HumanCount(self.largest).to_string().len();
-        let percent = 100.0 * count as f64 / self.total.max(1) as f64;
-        let mut row = format!(
-            "{:>count_width$} {:>SHARE_WIDTH$} ",
-            HumanCount(count).to_string(),
-            format!("{percent:.1}%")
-        );
+        let share = match 100.0 * count as f64 / self.total.max(1) as f64 {
+            ..0.05 if count > 0 => "<0.1%".to_owned(),
+            percent => format!("{percent:.1}%"),
+        };
+        let mut row =
+            format!("{:>count_width$} {share:>SHARE_WIDTH$} ", HumanCount(count).to_string());
         // The key matters more than the bar.
         if let bar_width @ 3.. = (self.width.saturating_sub(row.len()) / 3).min(WIDEST_BAR) {
             row += &format!(

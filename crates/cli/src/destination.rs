@@ -2,11 +2,13 @@
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Write};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::path::Path;
 
 use hashfold::{OutputFile, Result};
 use hashfold_io::text::printable;
+use rustix::fs::{FileType, fstat};
+use rustix::termios::tcgetwinsize;
 
 use crate::progress::ProgressLine;
 
@@ -23,30 +25,39 @@ enum Target {
     File(Box<OutputFile>),
 }
 
+impl AsFd for Target {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        match self {
+            Target::Stdout(file) => file.as_fd(),
+            Target::File(file) => file.as_fd(),
+        }
+    }
+}
+
 impl<'a> Destination<'a> {
     pub fn open(path: Option<&Path>, progress: &'a ProgressLine) -> Result<Destination<'a>> {
-        let (target, is_terminal, is_stored) = match path.filter(|&path| path != "-") {
-            Some(path) => {
-                let file = OutputFile::create(path)?;
-                let is_terminal = file.is_terminal();
-                (Target::File(Box::new(file)), is_terminal, !is_terminal)
-            }
-            None => {
-                // The standard handle would copy everything through a buffer, looking for line ends.
-                let file = File::from(io::stdout().as_fd().try_clone_to_owned()?);
-                let (is_terminal, is_stored) = (file.is_terminal(), file.metadata()?.is_file());
-                (Target::Stdout(file), is_terminal, is_stored)
-            }
+        let target = match path.filter(|&path| path != "-") {
+            Some(path) => Target::File(Box::new(OutputFile::create(path)?)),
+            // The standard handle would copy everything through a buffer, looking for line ends.
+            None => Target::Stdout(io::stdout().as_fd().try_clone_to_owned()?.into()),
         };
+        let kind = FileType::from_raw_mode(fstat(&target).map_err(io::Error::from)?.st_mode);
+        let is_terminal = target.as_fd().is_terminal();
+        let may_be_shown = is_terminal || matches!(kind, FileType::Fifo | FileType::Socket);
         Ok(Destination {
             target,
             unfinished: is_terminal.then(Vec::new),
-            rival: (!is_stored).then_some(progress),
+            rival: may_be_shown.then_some(progress),
         })
     }
 
     pub fn is_terminal(&self) -> bool {
         self.unfinished.is_some()
+    }
+
+    /// The width, if this is a terminal that knows it.
+    pub fn columns(&self) -> Option<usize> {
+        Some(tcgetwinsize(&self.target).ok()?.ws_col.into()).filter(|&columns| columns > 0)
     }
 
     pub fn memory_bytes(&self) -> usize {

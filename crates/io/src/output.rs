@@ -1,7 +1,9 @@
 //! An output file that appears whole or not at all.
 
 use std::fs::{self, File, Metadata, OpenOptions};
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
@@ -54,11 +56,6 @@ impl OutputFile {
         }
     }
 
-    /// Whether it is a terminal, on which control characters would act.
-    pub fn is_terminal(&self) -> bool {
-        matches!(&self.writer, Writer::Plain(file) if file.is_terminal())
-    }
-
     /// Whether this will replace the file at `path`.
     pub fn replaces(&self, path: impl AsRef<Path>) -> bool {
         let Some(Draft { replaced: Some(old), .. }) = &self.draft else { return false };
@@ -105,6 +102,17 @@ impl Write for OutputFile {
     }
 }
 
+/// For asking what the file is, such as a terminal.
+impl AsFd for OutputFile {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        match &self.writer {
+            Writer::Plain(file) => file.as_fd(),
+            Writer::Gzip(encoder) => encoder.get_ref().as_fd(),
+            Writer::Zstd(encoder) => encoder.get_ref().as_fd(),
+        }
+    }
+}
+
 impl Writer {
     fn new(file: File, name: &Path) -> io::Result<Writer> {
         // The faster levels, as one thread compresses what all produce.
@@ -136,10 +144,18 @@ fn open(name: &Path) -> io::Result<(File, Option<Draft>)> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => None,
         found => Some(found?),
     };
-    let target = follow_links(name)?;
-    let Some(target) = target.filter(|_| replaced.as_ref().is_none_or(Metadata::is_file)) else {
-        return Ok((OpenOptions::new().append(true).open(name)?, None));
+    let target = match follow_links(name)? {
+        Lead::File(target) if replaced.as_ref().is_none_or(Metadata::is_file) => target,
+        Lead::Standard(file) => return Ok((file, None)),
+        _ => return Ok((OpenOptions::new().append(true).open(name)?, None)),
     };
+    // `new/` can only name a folder, though paths take it for `new`.
+    if !target
+        .file_name()
+        .is_some_and(|last| target.as_os_str().as_bytes().ends_with(last.as_bytes()))
+    {
+        return Err(rustix::io::Errno::ISDIR.into());
+    }
     if replaced.is_some() {
         rustix::fs::access(&target, rustix::fs::Access::WRITE_OK)?;
     }
@@ -159,17 +175,32 @@ fn open(name: &Path) -> io::Result<(File, Option<Draft>)> {
     Ok((file, Some(Draft { target, replaced, temporary_name })))
 }
 
-/// The file that a name leads to, which need not exist. `None` for a descriptor, as `/dev/stdout`.
-fn follow_links(name: &Path) -> io::Result<Option<PathBuf>> {
+/// Where a name leads.
+enum Lead {
+    /// It need not exist.
+    File(PathBuf),
+    /// Our standard output or error. Opened anew, it would not share the position of the others
+    /// that write there, and they would write over the result.
+    Standard(File),
+    Descriptor,
+}
+
+fn follow_links(name: &Path) -> io::Result<Lead> {
     let mut path = name.to_owned();
     for _ in 0..MOST_LINKS {
         let folder = fs::canonicalize(folder_of(&path))?;
         if folder.starts_with("/proc") || folder.starts_with("/dev/fd") {
-            return Ok(None);
+            let is_ours = fs::canonicalize("/dev/fd").is_ok_and(|ours| ours == folder);
+            let descriptor = match path.file_name().map(OsStrExt::as_bytes) {
+                Some(b"1") if is_ours => io::stdout().as_fd().try_clone_to_owned()?,
+                Some(b"2") if is_ours => io::stderr().as_fd().try_clone_to_owned()?,
+                _ => return Ok(Lead::Descriptor),
+            };
+            return Ok(Lead::Standard(descriptor.into()));
         }
         match fs::read_link(&path) {
             Ok(link) => path = folder.join(link),
-            Err(_) => return Ok(Some(path)),
+            Err(_) => return Ok(Lead::File(path)),
         }
     }
     Err(rustix::io::Errno::LOOP.into())
