@@ -1,0 +1,206 @@
+//! Compressed input, and the archives that are refused.
+
+use std::io::{Read, Write};
+
+use lz4_flex::frame::{BlockMode, BlockSize, FrameEncoder, FrameInfo};
+
+use crate::harness::{COMMANDS, Dir, run, urls};
+
+type Compress = fn(&[u8]) -> Vec<u8>;
+
+/// Each with the bytes that it takes to tell the format.
+const FORMATS: [(&str, Compress, usize); 5] =
+    [("gz", gzip, 3), ("zst", zstd, 4), ("bz2", bzip2, 10), ("xz", xz, 6), ("lz4", lz4, 4)];
+const SKIPPABLE: &[u8] = b"\x53\x2a\x4d\x18\x03\0\0\0a\nb";
+
+fn all_of(mut reader: impl Read) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    reader.read_to_end(&mut bytes).unwrap();
+    bytes
+}
+
+pub fn gzip(text: &[u8]) -> Vec<u8> {
+    all_of(flate2::read::GzEncoder::new(text, flate2::Compression::fast()))
+}
+
+/// It does not state its size, so a decoder must provide for the whole window.
+fn zstd_with_window(text: &[u8], log: u32) -> Vec<u8> {
+    let mut encoder = zstd::Encoder::new(Vec::new(), 1).unwrap();
+    encoder.include_checksum(true).and_then(|()| encoder.window_log(log)).unwrap();
+    encoder.write_all(text).unwrap();
+    encoder.finish().unwrap()
+}
+
+fn zstd(text: &[u8]) -> Vec<u8> {
+    zstd_with_window(text, 21)
+}
+
+fn bzip2(text: &[u8]) -> Vec<u8> {
+    all_of(bzip2::read::BzEncoder::new(text, bzip2::Compression::best()))
+}
+
+fn xz(text: &[u8]) -> Vec<u8> {
+    all_of(liblzma::read::XzEncoder::new(text, 1))
+}
+
+fn lz4(text: &[u8]) -> Vec<u8> {
+    let info = FrameInfo::new().block_size(BlockSize::Max1MB).block_mode(BlockMode::Linked);
+    let mut encoder = FrameEncoder::with_frame_info(info.content_checksum(true), Vec::new());
+    encoder.write_all(text).unwrap();
+    encoder.finish().unwrap()
+}
+
+/// What `lz4 -l` writes.
+fn legacy_lz4(text: &[u8]) -> Vec<u8> {
+    let block = lz4_flex::block::compress(text);
+    [&b"\x02\x21\x4c\x18"[..], &(block.len() as u32).to_le_bytes(), &block].concat()
+}
+
+#[test]
+fn formats_are_told_by_their_bytes_in_files_and_pipes() {
+    let text = urls(1, 8000);
+    let dir = Dir::with("plain", &text);
+    let expected = dir.sh("hashfold count plain").bytes();
+    for (_, compress, _) in FORMATS {
+        dir.write("f", compress(text.as_bytes()));
+        for script in ["hashfold count f", "hashfold count <f", "cat f | hashfold count --raw"] {
+            dir.sh(script).gives(&expected);
+        }
+    }
+}
+
+#[test]
+fn a_pipe_may_give_a_byte_at_a_time() {
+    for (_, compress, _) in FORMATS {
+        let slowly = "for i in $(seq 12); do dd bs=1 count=1 2>/dev/null; sleep 0.01; done; cat";
+        let dir = Dir::with("f", compress(b"b\na\n"));
+        dir.sh(&format!("({slowly}) <f | hashfold sort")).gives("a\nb\n");
+    }
+}
+
+#[test]
+fn a_name_or_a_likeness_does_not_make_text_compressed() {
+    Dir::with("f.gz", "a\n").sh("hashfold uniq f.gz").gives("a\n");
+    for text in ["BZh9 is a word\n", "PK\n", "PAR1\nPAR1\n"] {
+        run("sort", text).gives(text);
+    }
+}
+
+#[test]
+fn every_command_reads_compressed_files_past_the_budget() {
+    let plain = Dir::with_large_inputs();
+    let dir =
+        Dir::with("a", gzip(&plain.read("a"))).and("b", zstd_with_window(&plain.read("b"), 16));
+    for command in COMMANDS {
+        let expected = plain.sh(&format!("hashfold {command} a b")).bytes();
+        dir.sh(&format!("hashfold {command} -m 2M a b")).gives(expected);
+    }
+}
+
+#[test]
+fn every_member_is_read() {
+    for (_, compress, _) in FORMATS {
+        let members = ["", "a\nte", "", "a\n", "b"].map(|text| compress(text.as_bytes()));
+        let dir = Dir::with("f", members.concat());
+        dir.sh("hashfold uniq f; cat f | hashfold uniq").gives("a\ntea\nb\n".repeat(2));
+    }
+}
+
+#[test]
+fn every_legacy_lz4_member_is_read() {
+    let members = [legacy_lz4(b"a\n"), legacy_lz4(b""), legacy_lz4(b"b\n"), lz4(b"c\n")];
+    run("uniq", members.concat()).gives("a\nb\nc\n");
+    for len in 5..members[0].len() {
+        run("uniq", &members[0][..len]).fails(&["cut short"]);
+    }
+}
+
+#[test]
+fn skippable_frames_are_skipped() {
+    for compress in [zstd, lz4] {
+        let frames =
+            [SKIPPABLE, &compress(b"x\n"), SKIPPABLE, &compress(b"y\n"), SKIPPABLE].concat();
+        run("uniq", &frames).gives("x\ny\n");
+        run("uniq", &frames[..frames.len() - 1]).fails(&["cut short"]);
+    }
+}
+
+#[test]
+fn zeros_after_gzip_are_padding() {
+    let padded = [gzip(b"a\n"), vec![0; 50_000]].concat();
+    run("uniq", &padded).gives("a\n");
+    run("uniq", [&padded[..], b"b\n"].concat()).fails(&["damaged"]);
+}
+
+#[test]
+fn a_stream_cut_at_any_length_is_an_error() {
+    for (name, compress, magic) in FORMATS {
+        let (dir, member) = (Dir::new(), compress(b"tea\nmilk\ntea\n"));
+        let whole = member.repeat(2);
+        for len in (magic..whole.len()).filter(|&len| len != member.len()) {
+            let file = format!("{len}.{name}");
+            dir.write(&file, &whole[..len]);
+            let (script, named) = match len % 2 {
+                0 => (format!("hashfold count {file}"), &file[..]),
+                _ => (format!("cat {file} | hashfold count"), "standard input"),
+            };
+            dir.sh(&script).fails(&[named, "cut short"]);
+        }
+    }
+}
+
+#[test]
+fn damage_is_an_error() {
+    for (name, compress, _) in FORMATS {
+        let whole = compress(urls(1, 2000).as_bytes());
+        for eighth in 1..8 {
+            let mut damaged = whole.clone();
+            damaged[whole.len() * eighth / 8] ^= 0x55;
+            Dir::with(name, damaged)
+                .sh(&format!("hashfold count {name}"))
+                .fails(&[name, "damaged"]);
+        }
+        run("count", [&whole[..], b"some more lines\n"].concat()).fails(&["damaged"]);
+    }
+}
+
+#[test]
+fn a_hungry_decoder_names_a_budget_that_works() {
+    let text = urls(1, 3000);
+    let hungry: [Compress; 6] =
+        [zstd, bzip2, xz, lz4, legacy_lz4, |text| zstd_with_window(text, 28)];
+    for compress in hungry {
+        let dir = Dir::with("f", compress(text.as_bytes())).and("plain", &text);
+        for script in ["hashfold count f f", "cat f f | hashfold count"] {
+            let memory = dir.sh(&format!("{script} -m 2M")).needed_memory(&["decompressing"]);
+            dir.same(&format!("{script} -m {memory}"), "hashfold count plain plain");
+        }
+    }
+}
+
+#[test]
+fn gzip_works_in_the_least_budget() {
+    Dir::with("f", gzip(b"a\n"))
+        .sh("hashfold uniq -m 1M f; cat f | hashfold uniq -m 1M")
+        .gives("a\na\n");
+}
+
+#[test]
+fn archives_are_refused_by_name() {
+    let mut tar = vec![0; 1024];
+    tar[..5].copy_from_slice(b"a.txt");
+    tar[257..263].copy_from_slice(b"ustar\0");
+    for (bytes, name) in [
+        (&b"PK\x03\x04\x14\0\n\0"[..], "zip"),
+        (b"PAR1\x15\x04\x15\n", "Parquet"),
+        (&tar, "tar"),
+        (&gzip(&tar), "tar"),
+        (&gzip(&zstd(b"a\n")), "compressed twice"),
+    ] {
+        for flags in ["", "--raw", "-z", "--column k"] {
+            let dir = Dir::with("f", bytes);
+            dir.sh(&format!("hashfold count {flags} f")).fails(&["f:", name]);
+            dir.sh(&format!("cat f | hashfold uniq {flags}")).fails(&["standard input", name]);
+        }
+    }
+}
