@@ -1,0 +1,19 @@
+//! Compares every command with a small in-memory model, on seeded inputs and under seeded plans.
+//!
+//! It is one binary because linking is slow. `check`, `model`, `setup` and `texts` are the means;
+//! each other module tests one subject.
+
+mod check;
+mod model;
+mod setup;
+mod texts;
+
+mod cases;
+mod columns;
+mod commands;
+mod faults;
+mod formats;
+mod json;
+mod keys;
+mod pipes;
+mod spilling;
