@@ -61,6 +61,13 @@ fn inputs_with_next_to_nothing_match_the_model() {
 }
 
 #[test]
+fn a_byte_order_mark_is_written_even_if_its_input_has_no_records() {
+    for command in UNIQS {
+        writes(&Job::new(), command, &["\u{feff}", "a\n"], "\u{feff}a\n");
+    }
+}
+
+#[test]
 fn many_inputs_match_the_model() {
     let rng = &mut Rng::with_seed(2);
     let texts: Vec<_> = (0..60).map(|index| flat(rng, index % 7 * 5, 50)).collect();

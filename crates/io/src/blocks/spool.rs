@@ -46,7 +46,8 @@ impl Spool {
 
     /// Keeps a block of a pass in [`Order::Output`](super::Order::Output), in its turn.
     pub fn push(&mut self, block: &Block<'_>) -> Result<()> {
-        if block.text.len == 0 {
+        // A heading is read back with the first block, which must be of the same input.
+        if block.text.len == 0 && block.heading.is_empty() {
             return Ok(());
         }
         let layout =
