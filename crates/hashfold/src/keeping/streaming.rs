@@ -21,7 +21,7 @@ pub(super) enum Outcome {
     /// The table filled up. It had the keys in `written`, and `rest` is yet to be decided on.
     Overflowed {
         written: KeyChain,
-        rest: Spool,
+        rest: Box<Spool>,
         tally: Tally,
     },
 }
@@ -137,7 +137,7 @@ fn keep_first(matches: &mut Vec<(u64, u64)>, written_keys: &mut [u64], bits: &mu
 /// The keys so far, which blocks add to in turn.
 enum Known {
     Table { table: Box<Table>, _loan: Loan, is_full: bool },
-    Overflowed { written: KeyChain, rest: Spool },
+    Overflowed { written: KeyChain, rest: Box<Spool> },
 }
 
 /// Writes each record whose key is new to the table, for as long as the table has room.
@@ -214,7 +214,7 @@ fn spool_if_full(
         let longest_key = table.entries().map(|(key, _)| key.len()).max().unwrap_or(0);
         *known = Known::Overflowed {
             written: KeyChain { chain, longest_key },
-            rest: Spool::new(run.engine()),
+            rest: Box::new(Spool::new(run.engine())),
         };
     }
     match known {
