@@ -43,7 +43,7 @@ impl Engine {
 
     /// A hash function unrelated to every earlier one.
     pub fn hasher(&self) -> Hasher {
-        Hasher::new(self.seed.fetch_add(1, Relaxed), self.plan.hash_mask)
+        Hasher::new(self.seed.fetch_add(1, Relaxed), self.plan.hash_mask, self.plan.splitter)
     }
 
     pub fn spilled_bytes(&self) -> u64 {

@@ -14,7 +14,7 @@ const MIB: usize = 1 << 20;
 
 /// From here up the budget covers the whole process, and below it only the heap.
 const WHOLE_PROCESS_FROM: usize = 16 * MIB;
-const IMAGE_BYTES: usize = 5 * MIB;
+const IMAGE_BYTES: usize = 6 * MIB + 256 * KIB;
 const STACK_BYTES: usize = 128 * KIB;
 const SMALL_ALLOCATION_BYTES: usize = 128 * KIB;
 /// A further thread is worth having only if it can be given this much.
@@ -86,7 +86,7 @@ impl Plan {
             fan_out,
             block_bytes: power_of_two(share / 24, 4 * KIB, 256 * KIB),
             hot_bytes: (share / 6).min(2 * MIB),
-            run_block_bytes: power_of_two(work_bytes / 512, 2 * KIB, 64 * KIB),
+            run_block_bytes: power_of_two(work_bytes / 512, 2 * KIB, 32 * KIB),
             splitter: Splitter::fastest(),
             hash_mask: u64::MAX,
         })

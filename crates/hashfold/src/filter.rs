@@ -12,8 +12,9 @@ use crate::Result;
 use crate::run::Run;
 use crate::sample::{Sample, text_bytes};
 
-/// With this many bits, about one key in 200 passes by chance.
-const BITS_PER_KEY: u64 = 16;
+/// With this many bits, about one key in 30 passes by chance. More would cost more cache misses
+/// than they save.
+const BITS_PER_KEY: u64 = 8;
 /// So much costs nothing, and lets almost no key of a huge input pass a small one's filter.
 const LEAST_BYTES: usize = 1 << 20;
 /// Input of less than this is scattered sooner than it is read again.

@@ -72,6 +72,12 @@ impl Sample {
             as u64
     }
 
+    /// About how many pairs of records share a key there, if no key is frequent. A sample has both
+    /// records of a pair only with the square of its share.
+    pub fn repeats_in(&self, text_bytes: u64) -> u64 {
+        (self.repeats as f64 * (text_bytes as f64 / self.bytes.max(1) as f64).powi(2)) as u64
+    }
+
     /// Whether few enough records repeat that the table of hot keys would leave most to spill.
     pub fn is_mostly_distinct(&self) -> bool {
         self.repeats * 3 < self.records

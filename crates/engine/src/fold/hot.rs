@@ -65,8 +65,7 @@ impl HotKeys {
             self.found.misses = Picks::first(batch.len);
             return Ok(&self.found.misses);
         }
-        self.table.find(batch, &mut self.found);
-        self.table.fold_hits(batch, &self.found, fold)?;
+        self.table.fold_hits(batch, &mut self.found, fold)?;
         if self.has_been_full {
             self.judge(batch.len);
             self.admit_some(batch, fold, evict)?;
@@ -102,7 +101,7 @@ impl HotKeys {
         let admissions = misses.len.saturating_sub(self.until_admission).div_ceil(ADMIT_ONE_IN);
         self.until_admission = self.until_admission + admissions * ADMIT_ONE_IN - misses.len;
 
-        let mut admitted = Picks { indexes: [0; _], len: 0 };
+        let mut admitted = Picks::default();
         for _ in 0..admissions {
             // The hash and the state of the table pick, so that no rhythm in the input can.
             let last = misses.len - 1;

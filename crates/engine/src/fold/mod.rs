@@ -11,6 +11,7 @@
 
 mod folder;
 mod hot;
+mod index;
 mod partitions;
 mod record;
 mod scatter;

@@ -9,7 +9,7 @@ use crate::store::Chain;
 use crate::{Engine, Result, lock};
 
 /// The size of a partition whose table still fits a core's cache.
-const PARTITION_BYTES: u64 = 1 << 20;
+const PARTITION_BYTES: u64 = 2 << 20;
 /// With this much held, partitions are tried for repeats before more memory is touched.
 const FIRST_WATERMARK: usize = 256 << 20;
 /// After a compaction that did not pay, this many partitions are spilled as they are.

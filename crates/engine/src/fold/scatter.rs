@@ -2,7 +2,7 @@ use super::partitions::Compactor;
 use super::record::{HEADER, write_header};
 use super::{Fold, HotKeys, Partitions, Sum};
 use crate::Result;
-use crate::keys::{Batch, Key, PADDING, Picks, with_width};
+use crate::keys::{Batch, Key, PADDING, Picks, with_vectors, with_width};
 use crate::memory::{Page, prefetch};
 
 /// How far ahead of a partition's last record its page is fetched.
@@ -81,9 +81,12 @@ impl<F: Fold> OpenPages<F> {
     }
 
     pub fn add(&mut self, partitions: &Partitions, batch: &Batch<'_>, picks: &Picks) -> Result<()> {
-        with_width!(batch, WIDTH => picks.iter().try_for_each(|index| {
-            let (key, hash, value) = (batch.key(index), batch.hashes[index], batch.values[index]);
-            self.add_within::<WIDTH>(partitions, key, hash, value)
+        with_width!(batch, WIDTH => with_vectors!(partitions.hasher().splitter, _ => {
+            for index in picks.iter() {
+                let (key, hash, value) = (batch.key(index), batch.hashes[index], batch.values[index]);
+                self.add_within::<WIDTH>(partitions, key, hash, value)?;
+            }
+            Ok(())
         }))
     }
 

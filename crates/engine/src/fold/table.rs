@@ -1,58 +1,35 @@
 //! The hash table. It looks a batch up in stages (fetch buckets, match tags, compare keys), so
 //! that cache misses overlap and no branch depends on whether a key is there.
+//!
+//! Entries lie end to end in an arena of words: the state, the key's length with a count of hits
+//! above it, and the key. An entry is named by the index of its first word.
 
-use bytemuck::{Pod, Zeroable};
-use wide::{i8x16, i16x16};
+use std::convert::Infallible;
 
 use super::Fold;
-use crate::keys::{BATCH, Batch, Hasher, Key, PADDING, Picks, with_width};
+use super::index::{self, Bucket, LOAD, home};
+use crate::keys::{
+    BATCH, Batch, Hasher, Key, PADDING, Picks, Portable, Vectors, Window, mask, with_vectors,
+    with_width,
+};
 use crate::memory::{Region, prefetch};
 use crate::{Error, Result};
 
-const SLOTS: usize = 10;
-/// The mean number of keys in a bucket at which the index grows. About 1 in 70 then overflows.
-const LOAD: usize = 5;
-/// Entries are aligned to this, and named by their offset over it.
-const UNIT: usize = 8;
-const HEADER: usize = size_of::<Header>();
+const WORD: usize = size_of::<u64>();
+const HEADER_WORDS: usize = 2;
+/// Added when a key is folded into again. The count may wrap: only caching depends on it.
+const HIT: u64 = 1 << 32;
 /// The most that 32-bit entry names reach.
-const ARENA_LIMIT: u64 = (u32::MAX as u64) * UNIT as u64;
-
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C, align(64))]
-struct Bucket {
-    /// Hash bits of each key, never zero.
-    tags: [u16; SLOTS],
-    /// Past [`SLOTS`], some keys have gone on to the next bucket.
-    arrivals: u32,
-    entries: [u32; SLOTS],
-}
-
-impl Bucket {
-    /// A bit for each slot that has this tag.
-    #[inline(always)]
-    fn matches(&self, tag: u16) -> u32 {
-        let [front, _]: [i16x16; 2] = bytemuck::cast(*self);
-        let equal = front.simd_eq(i16x16::splat(tag as i16));
-        i8x16::from_i16x16_saturate(equal).to_bitmask() & ((1 << SLOTS) - 1)
-    }
-}
-
-/// Precedes each key in the arena.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Header {
-    state: u64,
-    len: u32,
-    /// How often the key has been folded into again. It may wrap: only caching depends on it.
-    hits: u32,
-}
+const ARENA_LIMIT: u64 = (u32::MAX as u64) * WORD as u64;
+/// An index of fewer buckets stays in the nearest cache.
+const FEW_BUCKETS: usize = 256;
 
 pub struct Table {
     hasher: Hasher,
     index: Region,
     buckets: usize,
     arena: Region,
+    /// In words.
     arena_used: usize,
     len: usize,
 }
@@ -74,7 +51,7 @@ impl Default for Found {
 impl Table {
     /// A table of at most `bytes` that, when empty, has room for a key of `longest_key` bytes.
     pub fn new(bytes: usize, longest_key: usize, hasher: Hasher) -> Result<Table> {
-        let least_arena = entry_bytes(longest_key) + PADDING;
+        let least_arena = entry_words(longest_key) * WORD + PADDING;
         let index_bytes = (bytes.saturating_sub(least_arena) / 4).max(size_of::<Bucket>());
         let arena_bytes = bytes.saturating_sub(index_bytes).max(least_arena);
         let mut table = Table {
@@ -108,97 +85,34 @@ impl Table {
         self.rebuild(keys);
     }
 
-    /// Grows the index for `keys` keys, as far as memory allows.
-    pub fn reserve(&mut self, keys: usize) {
-        if keys > self.buckets * LOAD && self.buckets < self.most_buckets() {
-            self.rebuild(keys);
-        }
-    }
-
     pub fn find(&self, batch: &Batch<'_>, found: &mut Found) {
-        with_width!(batch, WIDTH => self.find_within::<WIDTH>(batch, found));
+        let (buckets, arena) = (self.buckets(), words(&self.arena));
+        let Ok(()) = with_width!(batch, WIDTH => with_vectors!(self.hasher.splitter, vectors => {
+            look_up::<WIDTH, _, Infallible>(vectors, buckets, arena, batch, found, |_, _, _| Ok(()))
+        }));
     }
 
-    fn find_within<const N: usize>(&self, batch: &Batch<'_>, found: &mut Found) {
-        let (buckets, arena) = (self.buckets(), &self.arena[..]);
-        let hashes = &batch.hashes[..batch.len];
-        for &hash in hashes {
-            prefetch(buckets, home(hash, buckets.len()));
-        }
-
-        let (mut hits, mut misses) = (0, 0);
-        for (index, &hash) in hashes.iter().enumerate() {
-            let bucket = &buckets[home(hash, buckets.len())];
-            let matches = bucket.matches(tag(hash));
-            // With no match this names some other key, which is harmless.
-            let entry =
-                bucket.entries[(matches | 1 << (SLOTS - 1)).trailing_zeros() as usize % SLOTS];
-            prefetch(arena, entry as usize * UNIT);
-            let possible = (matches != 0) | (bucket.arrivals > SLOTS as u32);
-            found.entries[index % BATCH] = entry;
-            found.hits.indexes[hits % BATCH] = index as u8;
-            found.misses.indexes[misses % BATCH] = index as u8;
-            hits += usize::from(possible);
-            misses += usize::from(!possible);
-        }
-        (found.hits.len, found.misses.len) = (hits, misses);
-
-        let mut confirmed = 0;
-        for position in 0..hits.min(BATCH) {
-            let index = usize::from(found.hits.indexes[position]);
-            let key = batch.key(index);
-            if !key.equals_within::<N>(key_at(arena, found.entries[index])) {
-                let Some(entry) = self.search(key, batch.hashes[index]) else {
-                    found.misses.insert_in_order(index);
-                    continue;
-                };
-                found.entries[index] = entry;
-            }
-            found.hits.indexes[confirmed % BATCH] = index as u8;
-            confirmed += 1;
-        }
-        found.hits.len = confirmed;
-    }
-
-    /// The full search, for the few keys that the first matching slot does not settle.
-    #[inline(never)]
-    fn search(&self, key: Key<'_>, hash: u64) -> Option<u32> {
-        let buckets = self.buckets();
-        let start = home(hash, buckets.len());
-        for bucket in buckets[start..].iter().chain(&buckets[..start]) {
-            let mut matches = bucket.matches(tag(hash));
-            while matches != 0 {
-                let entry = bucket.entries[matches.trailing_zeros() as usize];
-                if key_at(&self.arena, entry).bytes() == key.bytes() {
-                    return Some(entry);
-                }
-                matches &= matches - 1;
-            }
-            if bucket.arrivals <= SLOTS as u32 {
-                break;
-            }
-        }
-        None
+    /// As [`Table::find`], and folds the values of the hits into their keys' states.
+    pub fn fold_hits(
+        &mut self,
+        batch: &Batch<'_>,
+        found: &mut Found,
+        fold: impl Fold,
+    ) -> Result<()> {
+        let buckets = bytemuck::cast_slice(&self.index[..self.buckets * size_of::<Bucket>()]);
+        let arena = words_mut(&mut self.arena);
+        with_width!(batch, WIDTH => with_vectors!(self.hasher.splitter, vectors => {
+            look_up::<WIDTH, _, _>(vectors, buckets, arena, batch, found, #[inline(always)] |arena, entry, index| {
+                fold_into(arena, entry, batch.values[index], fold)
+            })
+        }))
+        .map_err(|Overflow| Error::Overflow)
     }
 
     /// The state of the key that was a hit at `index` of its batch.
     #[inline(always)]
     pub fn state(&self, found: &Found, index: usize) -> u64 {
-        header_at(&self.arena, found.entries[index]).state
-    }
-
-    #[inline(always)]
-    pub fn state_mut(&mut self, found: &Found, index: usize) -> &mut u64 {
-        &mut header_at_mut(&mut self.arena, found.entries[index]).state
-    }
-
-    /// Folds the values of the hits into their keys' states.
-    pub fn fold_hits(&mut self, batch: &Batch<'_>, found: &Found, fold: impl Fold) -> Result<()> {
-        let arena = &mut self.arena[..];
-        for index in found.hits.iter() {
-            header_at_mut(arena, found.entries[index]).fold(batch.values[index], fold)?;
-        }
-        Ok(())
+        words(&self.arena)[found.entries[index] as usize]
     }
 
     /// Folds in a batch. Afterwards `found.misses` are the records that found no room; a key
@@ -209,7 +123,6 @@ impl Table {
         found: &mut Found,
         fold: impl Fold,
     ) -> Result<()> {
-        self.find(batch, found);
         self.fold_hits(batch, found, fold)?;
         self.insert(batch, &mut found.misses, fold, |_| {})
     }
@@ -223,46 +136,60 @@ impl Table {
         fold: impl Fold,
         added: impl FnMut(usize),
     ) -> Result<()> {
-        if self.len + picks.len > self.buckets * LOAD {
-            self.reserve(2 * (self.len + picks.len));
+        if picks.is_empty() {
+            return Ok(());
         }
-        with_width!(batch, WIDTH => self.insert_within::<WIDTH>(batch, picks, fold, added))
+        if self.len + picks.len > self.buckets * LOAD && self.buckets < self.most_buckets() {
+            self.rebuild(2 * (self.len + picks.len));
+        }
+        with_width!(batch, WIDTH => with_vectors!(self.hasher.splitter, vectors => {
+            self.insert_within::<WIDTH>(vectors, batch, picks, fold, added)
+        }))
+        .map_err(|Overflow| Error::Overflow)
     }
 
+    #[inline(always)]
     fn insert_within<const N: usize>(
         &mut self,
+        vectors: impl Vectors,
         batch: &Batch<'_>,
         picks: &mut Picks,
         fold: impl Fold,
         mut added: impl FnMut(usize),
-    ) -> Result<()> {
-        let mut rejected = 0;
+    ) -> Result<(), Overflow> {
+        let buckets: &mut [Bucket] =
+            bytemuck::cast_slice_mut(&mut self.index[..self.buckets * size_of::<Bucket>()]);
+        let (mut arena, mut used, mut len, mut rejected) =
+            (words_mut(&mut self.arena), self.arena_used, self.len, 0);
         for position in 0..picks.len.min(BATCH) {
             let index = usize::from(picks.indexes[position]);
             let (key, hash, value) = (batch.key(index), batch.hashes[index], batch.values[index]);
-            let bucket = &self.buckets()[home(hash, self.buckets)];
             // An earlier record of this batch may have added the key.
-            if (bucket.matches(tag(hash)) != 0 || bucket.arrivals > SLOTS as u32)
-                && let Some(entry) = self.search(key, hash)
+            if buckets[home(hash, buckets.len())].guess(vectors, hash).0
+                && let Some(entry) = search(buckets, arena, key, hash)
             {
-                header_at_mut(&mut self.arena, entry).fold(value, fold)?;
+                fold_into(arena, entry, value, fold)?;
                 continue;
             }
-            let (start, end) = (self.arena_used, self.arena_used + entry_bytes(key.len()));
-            if self.len == self.buckets * LOAD || !self.arena.grow_to(end + PADDING) {
+            let end = used + entry_words(key.len());
+            if end + PADDING / WORD > arena.len() {
+                self.arena.grow_to(end * WORD + PADDING);
+                arena = words_mut(&mut self.arena);
+            }
+            let Some([state, lengths, text @ ..]) =
+                arena.get_mut(used..end + PADDING / WORD).filter(|_| len < buckets.len() * LOAD)
+            else {
                 picks.indexes[rejected % BATCH] = index as u8;
                 rejected += 1;
                 continue;
-            }
-            let entry = (start / UNIT) as u32;
-            let header = Header { state: fold.first(value), len: key.len() as u32, hits: 0 };
-            *header_at_mut(&mut self.arena, entry) = header;
-            key.copy_within::<N>(&mut self.arena[start + HEADER..]);
-            place(self.buckets_mut(), hash, entry);
-            (self.arena_used, self.len) = (end, self.len + 1);
+            };
+            (*state, *lengths) = (fold.first(value), key.len() as u64);
+            key.copy_within::<N>(bytemuck::cast_slice_mut(text));
+            index::place(buckets, hash, used as u32);
+            (used, len) = (end, len + 1);
             added(index);
         }
-        picks.len = rejected;
+        (self.arena_used, self.len, picks.len) = (used, len, rejected);
         Ok(())
     }
 
@@ -275,14 +202,15 @@ impl Table {
     }
 
     /// Every key with its state, oldest first.
+    #[inline]
     pub fn entries(&self) -> impl Iterator<Item = (Key<'_>, u64)> {
-        let arena = &self.arena[..];
-        walk(arena, self.arena_used)
-            .map(|entry| (key_at(arena, entry), header_at(arena, entry).state))
+        let arena = words(&self.arena);
+        walk(arena, self.arena_used).map(|entry| (key_at(arena, entry), arena[entry as usize]))
     }
 
     pub(super) fn hits(&self) -> impl Iterator<Item = u32> {
-        walk(&self.arena, self.arena_used).map(|entry| header_at(&self.arena, entry).hits)
+        let arena = words(&self.arena);
+        walk(arena, self.arena_used).map(|entry| (arena[entry as usize + 1] / HIT) as u32)
     }
 
     /// Keeps the entries that `keep` accepts. It sees each key, state and count of hits.
@@ -290,17 +218,17 @@ impl Table {
         &mut self,
         mut keep: impl FnMut(Key<'_>, &mut u64, &mut u32) -> Result<bool>,
     ) -> Result<()> {
-        let (mut read, mut written, mut kept) = (0, 0, 0);
+        let (arena, mut read, mut written, mut kept) = (words_mut(&mut self.arena), 0, 0, 0);
         while read < self.arena_used {
-            let entry = (read / UNIT) as u32;
-            let mut header = *header_at(&self.arena, entry);
-            let bytes = entry_bytes(header.len as usize);
-            if keep(key_at(&self.arena, entry), &mut header.state, &mut header.hits)? {
-                *header_at_mut(&mut self.arena, entry) = header;
-                self.arena.copy_within(read..read + bytes, written);
-                (written, kept) = (written + bytes, kept + 1);
+            let (key, mut state, mut hits) =
+                (key_at(arena, read as u32), arena[read], (arena[read + 1] / HIT) as u32);
+            let (len, words) = (key.len() as u64, entry_words(key.len()));
+            if keep(key, &mut state, &mut hits)? {
+                (arena[read], arena[read + 1]) = (state, u64::from(hits) * HIT + len);
+                arena.copy_within(read..read + words, written);
+                (written, kept) = (written + words, kept + 1);
             }
-            read += bytes;
+            read += words;
         }
         (self.arena_used, self.len) = (written, kept);
         self.rebuild(self.buckets * LOAD);
@@ -314,98 +242,136 @@ impl Table {
         self.index[..dirty.min(bytes)].fill(0);
 
         let buckets: &mut [Bucket] = bytemuck::cast_slice_mut(&mut self.index[..bytes]);
-        let mut entries = walk(&self.arena, self.arena_used);
-        let mut pending = [(0, 0); 32];
-        loop {
+        let arena = words(&self.arena);
+        let (mut entries, mut pending) = (walk(arena, self.arena_used), [(0, 0); 32]);
+        with_vectors!(self.hasher.splitter, vectors => loop {
             let mut count = 0;
             for (slot, entry) in pending.iter_mut().zip(&mut entries) {
-                let hash = self.hasher.hash(key_at(&self.arena, entry));
+                let hash = self.hasher.hash_within::<{ PADDING / 16 }>(vectors, key_at(arena, entry));
                 prefetch(buckets, home(hash, buckets.len()));
                 (*slot, count) = ((hash, entry), count + 1);
             }
             if count == 0 {
                 return;
             }
-            pending[..count].iter().for_each(|&(hash, entry)| place(buckets, hash, entry));
-        }
+            pending[..count].iter().for_each(|&(hash, entry)| index::place(buckets, hash, entry));
+        })
     }
 
     fn most_buckets(&self) -> usize {
         (self.index.capacity() / size_of::<Bucket>()).min(u32::MAX as usize)
     }
 
-    #[inline(always)]
     fn buckets(&self) -> &[Bucket] {
         bytemuck::cast_slice(&self.index[..self.buckets * size_of::<Bucket>()])
     }
+}
 
-    #[inline(always)]
-    fn buckets_mut(&mut self) -> &mut [Bucket] {
-        bytemuck::cast_slice_mut(&mut self.index[..self.buckets * size_of::<Bucket>()])
+struct Overflow;
+
+/// Fills in `found`, and passes each hit's entry and index to `hit`.
+#[inline(always)]
+fn look_up<const N: usize, A: AsRef<[u64]>, E>(
+    vectors: impl Vectors,
+    buckets: &[Bucket],
+    mut arena: A,
+    batch: &Batch<'_>,
+    found: &mut Found,
+    mut hit: impl FnMut(&mut A, u32, usize) -> Result<(), E>,
+) -> Result<(), E> {
+    let (data, hashes) = (batch.data, &batch.hashes[..batch.len]);
+    if buckets.len() > FEW_BUCKETS {
+        hashes.iter().for_each(|&hash| prefetch(buckets, home(hash, buckets.len())));
     }
-}
 
-impl Header {
-    #[inline(always)]
-    fn fold(&mut self, value: u64, fold: impl Fold) -> Result<()> {
-        let Some(state) = fold.next(self.state, value) else { return Err(Error::Overflow) };
-        (self.state, self.hits) = (state, self.hits.wrapping_add(1));
-        Ok(())
+    let mut is_hit = [false; BATCH];
+    for ((&hash, is_hit), entry) in hashes.iter().zip(&mut is_hit).zip(&mut found.entries) {
+        (*is_hit, *entry) = buckets[home(hash, buckets.len())].guess(vectors, hash);
+        prefetch(arena.as_ref(), *entry as usize + 1);
     }
-}
+    found.hits.set(&is_hit, hashes.len(), true);
 
-/// Partitions take the hash's top 16 bits, tags the next 16, and buckets the rest.
-#[inline(always)]
-fn home(hash: u64, buckets: usize) -> usize {
-    ((u64::from(hash as u32) * buckets as u64) >> 32) as usize
-}
-
-#[inline(always)]
-fn tag(hash: u64) -> u16 {
-    (hash >> 32) as u16 | 1
-}
-
-#[inline(always)]
-fn place(buckets: &mut [Bucket], hash: u64, entry: u32) {
-    let mut at = home(hash, buckets.len());
-    loop {
-        let bucket = &mut buckets[at];
-        let slot = bucket.arrivals as usize;
-        if slot < SLOTS {
-            (bucket.tags[slot], bucket.entries[slot]) = (tag(hash), entry);
-            bucket.arrivals += 1;
-            return;
+    let mut all_confirmed = true;
+    for index in found.hits.iter() {
+        let key = Key::new(data, batch.starts[index] as usize, batch.lens[index] as usize);
+        let mut entry = found.entries[index];
+        if !is_short_key_at::<N>(vectors, arena.as_ref(), entry, key) {
+            let Some(other) = search(buckets, arena.as_ref(), key, batch.hashes[index]) else {
+                (is_hit[index], all_confirmed) = (false, false);
+                continue;
+            };
+            (entry, found.entries[index]) = (other, other);
         }
-        bucket.arrivals = SLOTS as u32 + 1;
-        at = (at + 1) % buckets.len();
+        hit(&mut arena, entry, index)?;
     }
+    if !all_confirmed {
+        found.hits.set(&is_hit, hashes.len(), true);
+    }
+    found.misses.set(&is_hit, hashes.len(), false);
+    Ok(())
 }
 
 #[inline(always)]
-fn entry_bytes(key_len: usize) -> usize {
-    HEADER + key_len.next_multiple_of(UNIT)
+fn is_short_key_at<const N: usize>(
+    vectors: impl Vectors,
+    arena: &[u64],
+    entry: u32,
+    key: Key<'_>,
+) -> bool {
+    let words = &arena[entry as usize..entry as usize + HEADER_WORDS + 2 * N];
+    let stored: &Window<N> =
+        bytemuck::cast_slice(&words[HEADER_WORDS..]).try_into().expect("N chunks were cut");
+    key.len() <= N * 16
+        && words[1] as u32 as usize == key.len()
+        && vectors.equal_under_mask(key.window(), stored, mask(key.len()))
 }
 
-fn walk(arena: &[u8], used: usize) -> impl Iterator<Item = u32> {
+/// The full search, for long keys and the few that the first matching slot does not settle.
+#[cold]
+fn search(buckets: &[Bucket], arena: &[u64], key: Key<'_>, hash: u64) -> Option<u32> {
+    index::search(Portable, buckets, hash, |entry| key_at(arena, entry).bytes() == key.bytes())
+}
+
+#[inline(always)]
+fn fold_into(arena: &mut [u64], entry: u32, value: u64, fold: impl Fold) -> Result<(), Overflow> {
+    let header = &mut arena[entry as usize..entry as usize + HEADER_WORDS];
+    (header[0], header[1]) =
+        (fold.next(header[0], value).ok_or(Overflow)?, header[1].wrapping_add(HIT));
+    Ok(())
+}
+
+#[inline(always)]
+fn entry_words(key_len: usize) -> usize {
+    HEADER_WORDS + key_len.div_ceil(WORD)
+}
+
+#[inline(always)]
+fn walk(arena: &[u64], used: usize) -> impl Iterator<Item = u32> {
     let mut at = 0;
     std::iter::from_fn(move || {
-        let entry = (at < used).then_some((at / UNIT) as u32)?;
-        at += entry_bytes(header_at(arena, entry).len as usize);
+        let entry = (at < used).then_some(at as u32)?;
+        at += entry_words(arena[at + 1] as u32 as usize);
         Some(entry)
     })
 }
 
 #[inline(always)]
-fn header_at(arena: &[u8], entry: u32) -> &Header {
-    bytemuck::from_bytes(&arena[entry as usize * UNIT..][..HEADER])
+fn key_at(arena: &[u64], entry: u32) -> Key<'_> {
+    let entry = entry as usize;
+    Key::new(
+        bytemuck::cast_slice(arena),
+        (entry + HEADER_WORDS) * WORD,
+        arena[entry + 1] as u32 as usize,
+    )
 }
 
 #[inline(always)]
-fn header_at_mut(arena: &mut [u8], entry: u32) -> &mut Header {
-    bytemuck::from_bytes_mut(&mut arena[entry as usize * UNIT..][..HEADER])
+fn words(arena: &[u8]) -> &[u64] {
+    bytemuck::cast_slice(&arena[..arena.len() / WORD * WORD])
 }
 
 #[inline(always)]
-fn key_at(arena: &[u8], entry: u32) -> Key<'_> {
-    Key::new(arena, entry as usize * UNIT + HEADER, header_at(arena, entry).len as usize)
+fn words_mut(arena: &mut [u8]) -> &mut [u64] {
+    let len = arena.len() / WORD * WORD;
+    bytemuck::cast_slice_mut(&mut arena[..len])
 }

@@ -1,4 +1,4 @@
-use super::{Key, PADDING};
+use super::{Key, PADDING, Picks};
 
 /// The most keys in a batch: enough to hide memory latency, and indexed by one byte.
 pub const BATCH: usize = 256;
@@ -31,7 +31,7 @@ impl<'a> Batch<'a> {
     }
 
     pub(crate) fn of(key: Key<'a>, value: u64) -> Batch<'a> {
-        let mut batch = Batch::new(key.padded);
+        let mut batch = Batch::new(key.padded());
         batch.push(0, key.len(), value);
         batch
     }
@@ -66,10 +66,11 @@ impl<'a> Batch<'a> {
         self.len = picks.len();
     }
 
+    #[inline(always)]
     pub(super) fn measure(&mut self) {
-        let short = |&len: &u32| if len <= PADDING as u32 { len as u8 } else { 0 };
-        let longest = self.lens[..self.len].iter().map(short).fold(0, u8::max);
-        self.width = usize::from(longest).div_ceil(16);
+        let short = |&len: &u32| if len <= PADDING as u32 { len } else { 0 };
+        self.width =
+            self.lens[..self.len].iter().map(short).fold(0, u32::max).div_ceil(16) as usize;
     }
 }
 
@@ -101,67 +102,3 @@ macro_rules! with_width {
     };
 }
 pub(crate) use with_width;
-
-/// Some indexes of a batch.
-#[derive(Clone)]
-pub struct Picks {
-    pub(crate) indexes: [u8; BATCH],
-    pub(crate) len: usize,
-}
-
-impl Default for Picks {
-    fn default() -> Picks {
-        Picks::first(0)
-    }
-}
-
-impl Picks {
-    pub fn first(len: usize) -> Picks {
-        Picks { indexes: std::array::from_fn(|index| index as u8), len }
-    }
-
-    /// The indexes below `len` that pass `test`, found without branching on the outcome.
-    #[inline(always)]
-    pub fn filter(len: usize, mut test: impl FnMut(usize) -> bool) -> Picks {
-        let (mut indexes, mut count) = ([0; BATCH], 0);
-        for index in 0..len.min(BATCH) {
-            indexes[count % BATCH] = index as u8;
-            count += usize::from(test(index));
-        }
-        Picks { indexes, len: count }
-    }
-
-    /// The other indexes below `len`.
-    pub fn complement(&self, len: usize) -> Picks {
-        let mut is_picked = [false; BATCH];
-        self.iter().for_each(|index| is_picked[index] = true);
-        Picks::filter(len, |index| !is_picked[index])
-    }
-
-    #[inline(always)]
-    pub fn push(&mut self, index: usize) {
-        self.indexes[self.len] = index as u8;
-        self.len += 1;
-    }
-
-    #[cold]
-    pub(crate) fn insert_in_order(&mut self, index: usize) {
-        let at = self.indexes[..self.len].partition_point(|&other| usize::from(other) < index);
-        self.indexes.copy_within(at..self.len, at + 1);
-        self.indexes[at] = index as u8;
-        self.len += 1;
-    }
-
-    pub fn len(&self) -> usize {
-        self.len
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.len == 0
-    }
-
-    #[inline(always)]
-    pub fn iter(&self) -> impl Iterator<Item = usize> + '_ {
-        self.indexes[..self.len].iter().map(|&index| usize::from(index))
-    }
-}

@@ -5,6 +5,7 @@
 use wide::u8x16;
 
 use super::BATCH;
+use super::vectors::Wide;
 
 const CHUNK: usize = 64;
 
@@ -16,9 +17,9 @@ pub struct Splitter(Kind);
 enum Kind {
     Portable,
     #[cfg(target_arch = "x86_64")]
-    Avx2,
+    Avx2(Wide),
     #[cfg(target_arch = "x86_64")]
-    Avx512,
+    Avx512(Wide),
 }
 
 /// The positions of a batch's worth of record ends, and where the search goes on.
@@ -69,13 +70,11 @@ impl Splitter {
         #[allow(unused_mut)]
         let mut kinds = vec![Kind::Portable];
         #[cfg(target_arch = "x86_64")]
-        {
+        if let Some(wide) = Wide::detect() {
             use std::arch::is_x86_feature_detected as has;
-            if has!("avx2") && has!("bmi1") && has!("popcnt") {
-                kinds.push(Kind::Avx2);
-            }
-            if has!("avx512bw") && has!("avx512vbmi2") && has!("popcnt") {
-                kinds.push(Kind::Avx512);
+            kinds.push(Kind::Avx2(wide));
+            if has!("avx512bw") && has!("avx512vbmi2") {
+                kinds.push(Kind::Avx512(wide));
             }
         }
         kinds.into_iter().map(Splitter).collect()
@@ -85,6 +84,15 @@ impl Splitter {
         Splitter::available().pop().expect("the portable way always works")
     }
 
+    #[inline]
+    pub(crate) fn wide(self) -> Option<Wide> {
+        match self.0 {
+            Kind::Portable => None,
+            #[cfg(target_arch = "x86_64")]
+            Kind::Avx2(wide) | Kind::Avx512(wide) => Some(wide),
+        }
+    }
+
     /// Finds the next places of `byte` in the first `len` bytes of `padded`. Returns whether
     /// there were any.
     pub fn next_ends(self, padded: &[u8], len: usize, byte: u8, ends: &mut Ends) -> bool {
@@ -92,10 +100,10 @@ impl Splitter {
             Kind::Portable => portable(padded, len, byte, ends),
             // SAFETY: `available` made this kind only after detecting the features that it needs.
             #[cfg(target_arch = "x86_64")]
-            Kind::Avx2 => unsafe { x86::avx2(padded, len, byte, ends) },
+            Kind::Avx2(_) => unsafe { x86::avx2(padded, len, byte, ends) },
             // SAFETY: as above.
             #[cfg(target_arch = "x86_64")]
-            Kind::Avx512 => unsafe { x86::avx512(padded, len, byte, ends) },
+            Kind::Avx512(_) => unsafe { x86::avx512(padded, len, byte, ends) },
         }
         ends.len > 0
     }

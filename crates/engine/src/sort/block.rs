@@ -14,7 +14,7 @@ use std::sync::Arc;
 use super::Record;
 use crate::Result;
 use crate::keys::{Key, PADDING};
-use crate::memory::{Page, Pool, Region};
+use crate::memory::{Page, Pool, Region, prefetch};
 use crate::store::{Chain, Cursor};
 
 const HEADER: usize = 8;
@@ -161,9 +161,9 @@ impl Block {
 /// Consecutive records of a block.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Records<'a> {
-    pub data: &'a [u8],
+    data: &'a [u8],
     /// Where the first record starts in `data`.
-    pub start: usize,
+    start: usize,
     ends: &'a [[u8; ENDS]],
 }
 
@@ -175,6 +175,14 @@ impl<'a> Records<'a> {
 
     pub fn get(self, index: usize) -> Record<'a> {
         self.slice(index..index + 1).pop().expect("the slice has one record")
+    }
+
+    /// A merge reads too many runs at once for the processor to see what comes next.
+    #[inline(always)]
+    pub fn fetch_ahead(&self) {
+        prefetch(self.data, self.start + 64);
+        prefetch(self.data, self.start + 128);
+        prefetch(self.ends, 8);
     }
 
     #[inline(always)]

@@ -1,9 +1,11 @@
 //! Sorts records in memory, eleven bytes at a time. Only records that tie have more bytes read,
 //! so no byte is compared twice, however long the shared prefixes.
 
+use std::hint::select_unpredictable;
+
 use super::{Order, Record};
 use crate::Result;
-use crate::keys::{Key, PADDING, shared_prefix};
+use crate::keys::{Key, PADDING};
 use crate::memory::{Region, prefetch};
 
 const PREFIX: usize = 11;
@@ -64,25 +66,54 @@ impl Buffer {
         true
     }
 
-    /// Empties the buffer, and returns its records in order.
-    pub fn drain_sorted(&mut self, order: Order) -> impl Iterator<Item = Record<'_>> {
+    /// Empties the buffer, passing its records in order to `emit` for as long as that says true.
+    pub fn drain_sorted<'a>(
+        &'a mut self,
+        order: Order,
+        mut emit: impl FnMut(Record<'a>) -> Result<bool>,
+    ) -> Result<()> {
         let (used, len) = (std::mem::take(&mut self.used), std::mem::take(&mut self.len));
         let (records, rest) = self.region.split_at_mut((used + PADDING).next_multiple_of(ENTRY));
         let (records, entries): (&[u8], &mut [Entry]) =
             (records, bytemuck::cast_slice_mut(&mut rest[..len * ENTRY]));
         let mut offset = 0;
         for entry in entries.iter_mut() {
+            prefetch(records, offset + 1024);
             let record = record_at(records, offset as Entry);
             *entry = offset as Entry;
             offset += HEADER + record.key.len() + record.tail.len();
         }
-        Sorting { records, order }.sort(entries, Depth { in_tail: false, bytes: 0 });
-        let entries = &*entries;
-        entries.iter().enumerate().map(move |(index, &entry)| {
-            fetch_ahead(records, entries, index, 0);
-            fetch_ahead(records, entries, index, 64);
-            record_at(records, entry)
-        })
+
+        // Ties are settled only when they come next, so each record is fetched about once.
+        let sorting = Sorting { records, order };
+        let mut sorted = vec![(len, sorting.sort(entries, Depth { in_tail: false, bytes: 0 }))];
+        let mut at = 0;
+        while let Some(&(end, depth)) = sorted.last() {
+            while at < end {
+                let tied = depth.map_or(1, |_| {
+                    entries[at..end]
+                        .iter()
+                        .take_while(|&&entry| entry >> 32 == entries[at] >> 32)
+                        .count()
+                });
+                if tied > 1 {
+                    let tie = &mut entries[at..at + tied];
+                    let deeper = depth.and_then(|depth| sorting.past_tie(tie[0], depth));
+                    sorted.push((at + tied, deeper.and_then(|deeper| sorting.sort(tie, deeper))));
+                    break;
+                }
+                fetch_ahead(records, entries, at, 0);
+                fetch_ahead(records, entries, at, 64);
+                if !emit(record_at(records, entries[at]))? {
+                    return Ok(());
+                }
+                at += 1;
+            }
+            if at == end {
+                sorted.pop();
+            }
+        }
+        Ok(())
     }
 }
 
@@ -99,32 +130,24 @@ struct Sorting<'a> {
 }
 
 impl Sorting<'_> {
-    /// Recurses only into ties of at most half the entries, which bounds the stack.
-    fn sort(&self, mut entries: &mut [Entry], mut depth: Depth) {
-        while entries.len() > 1 {
-            if self.load_prefixes(entries, depth) {
-                let Some(deeper) = self.past_tie(entries[0], depth) else { return };
-                depth =
-                    Depth { bytes: deeper.bytes + self.shared_bytes(entries, deeper), ..deeper };
-                continue;
-            }
-            entries.sort_unstable_by_key(|entry| entry >> 32);
-
-            let (half, mut largest) = (entries.len() / 2, None);
-            for tie in entries.chunk_by_mut(|left, right| left >> 32 == right >> 32) {
-                if tie.len() > 1
-                    && let Some(deeper) = self.past_tie(tie[0], depth)
-                {
-                    if tie.len() > half {
-                        largest = Some((tie, deeper));
-                    } else {
-                        self.sort(tie, deeper);
-                    }
-                }
-            }
-            let Some(next) = largest else { return };
-            (entries, depth) = next;
+    /// Sorts by the first prefixes from `depth` on that are not all equal, and returns the depth
+    /// of those. Returns `None` if no ties are left.
+    fn sort(&self, entries: &mut [Entry], mut depth: Depth) -> Option<Depth> {
+        if let [left, right] = entries {
+            let (first, second) = (record_at(self.records, *left), record_at(self.records, *right));
+            (*left, *right) = select_unpredictable(
+                self.order.compare(first, second).is_le(),
+                (*left, *right),
+                (*right, *left),
+            );
+            return None;
         }
+        while self.load_prefixes(entries, depth) {
+            depth = self.past_tie(entries[0], depth)?;
+            depth.bytes += self.shared_bytes(entries, depth);
+        }
+        entries.sort_unstable_by_key(|entry| entry >> 32);
+        Some(depth)
     }
 
     /// Returns whether all prefixes are equal.
@@ -133,7 +156,8 @@ impl Sorting<'_> {
         let prefix = |entry| self.rest(entry, depth).prefix::<PREFIX>() ^ flip;
         let (first, mut differences) = (prefix(entries[0]), 0);
         for index in 0..entries.len() {
-            fetch_ahead(self.records, entries, index, depth.bytes);
+            fetch_ahead(self.records, entries, index, 0);
+            fetch_ahead(self.records, entries, index, HEADER + depth.bytes + PREFIX);
             let prefix = prefix(entries[index]);
             differences |= prefix ^ first;
             entries[index] = prefix | Entry::from(entries[index] as u32);
@@ -153,16 +177,16 @@ impl Sorting<'_> {
     /// A number of bytes from `depth` on that all entries share. It looks at most as far again as
     /// they have tied so far, lest one late difference waste a long scan of all the others.
     fn shared_bytes(&self, entries: &[Entry], depth: Depth) -> usize {
-        let first = self.rest(entries[0], depth).bytes();
-        let mut shared = first.len().min(depth.bytes.max(64));
+        let mut shared = self.rest(entries[0], depth);
+        shared = shared.truncated(depth.bytes.max(64));
         for (index, &entry) in entries.iter().enumerate().skip(1) {
-            if shared == 0 {
+            if shared.is_empty() {
                 break;
             }
             fetch_ahead(self.records, entries, index, depth.bytes);
-            shared = shared_prefix(&first[..shared], self.rest(entry, depth).bytes());
+            shared = shared.truncated(shared.shared_bytes(self.rest(entry, depth), 0));
         }
-        shared
+        shared.len()
     }
 
     #[inline(always)]

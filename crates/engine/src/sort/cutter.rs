@@ -119,7 +119,7 @@ impl Cutter {
             let record = records.get(middle);
             // A unique order needs all records of a key in one part.
             let within = if self.order.unique {
-                self.order.compare_keys(record.key.bytes(), bound.key.bytes()).is_le()
+                self.order.compare_keys(record.key, bound.key).is_le()
             } else {
                 self.order.compare(record, bound).is_le()
             };

@@ -38,14 +38,13 @@ pub struct Order {
 
 impl Order {
     #[inline]
-    fn compare_keys(self, left: &[u8], right: &[u8]) -> Ordering {
-        if self.descending { right.cmp(left) } else { left.cmp(right) }
+    fn compare_keys(self, left: Key<'_>, right: Key<'_>) -> Ordering {
+        if self.descending { right.compare(left) } else { left.compare(right) }
     }
 
     #[inline]
     fn compare(self, left: Record<'_>, right: Record<'_>) -> Ordering {
-        let by_key = self.compare_keys(left.key.bytes(), right.key.bytes());
-        by_key.then_with(|| left.tail.bytes().cmp(right.tail.bytes()))
+        self.compare_keys(left.key, right.key).then_with(|| left.tail.compare(right.tail))
     }
 
     /// What to XOR onto a key's prefix, so that prefixes ascend in this order.

@@ -1,38 +1,41 @@
-//! Merges one part, with a tree of losers.
+//! Merges one part, with a tree of losers and offset-value codes.
+//!
+//! A record is taken as columns of five bytes: its key's, and then its tail's. Its code gives the
+//! first column in which it differs from the record that beat it, and its value there. Two records
+//! that lost to the same one are ordered by their codes, so most matches compare two integers,
+//! however long the shared prefixes.
 
 use std::hint::select_unpredictable;
 
 use super::block::Records;
 use super::cutter::{Cut, Slice};
 use super::{Order, Record};
-use crate::keys::shared_prefix;
-use crate::memory::prefetch;
+use crate::keys::Key;
 
-const PREFIX: usize = 13;
-/// The most runs that an entry can name.
+/// From the top: 8 bits that fall as the column rises, 43 for its value, and 13 for the run.
+type Code = u64;
+
+const COLUMN_BYTES: usize = 5;
+const RUN_BITS: u32 = 13;
+const RANK_SHIFT: u32 = 56;
+const VALUE: Code = (1 << RANK_SHIFT) - (1 << RUN_BITS);
+/// The most runs that a code can name.
 pub(super) const MOST_RUNS: usize = 1 << 12;
-const RUN_BITS: u32 = 15;
-/// Set in an entry whose prefix is not the whole record, so that a tie needs a closer look.
-const PARTIAL: Entry = 1 << RUN_BITS;
-const EXHAUSTED: Entry = Entry::MAX ^ PARTIAL;
-
-/// From the top: the prefix of a run's next key after what the whole part shares, [`PARTIAL`],
-/// and the run's number.
-type Entry = u128;
+/// Columns from this one on have no value in their codes, and so always need a closer look.
+const LAST_COLUMN: usize = 253;
+/// The ranks of a record that equals the one that beat it, and of a run that has ended.
+const DUPLICATE: Code = 0;
+const EXHAUSTED: Code = 255;
 
 /// A range of the sorted records, which it yields in order.
 pub struct Part<'a> {
     pub bytes: u64,
     order: Order,
-    /// The bytes that all keys here begin with.
-    shared: usize,
-    /// Whether all keys here are equal, so that the tails are what entries hold.
-    by_tail: bool,
     runs: Vec<RunCursor<'a>>,
     /// The loser at each inner node; node 0 has the winner.
-    tree: Vec<Entry>,
+    tree: Vec<Code>,
     wanted: u64,
-    previous: Option<Record<'a>>,
+    previous: Option<Key<'a>>,
 }
 
 struct RunCursor<'a> {
@@ -42,6 +45,7 @@ struct RunCursor<'a> {
 }
 
 impl<'a> RunCursor<'a> {
+    #[inline(never)]
     fn new(slices: &'a [Slice]) -> RunCursor<'a> {
         let mut records = slices[0].block.records().slice(slices[0].range.clone());
         let head = records.pop().expect("no slice is empty");
@@ -55,7 +59,7 @@ impl<'a> RunCursor<'a> {
             None if self.later.is_empty() => return false,
             None => *self = RunCursor::new(self.later),
         }
-        prefetch(self.records.data, self.records.start + 128);
+        self.records.fetch_ahead();
         true
     }
 }
@@ -64,27 +68,9 @@ impl<'a> Part<'a> {
     pub(super) fn new(order: Order, cut: &'a Cut) -> Part<'a> {
         let runs: Vec<_> =
             cut.slices.chunk_by(|left, right| left.run == right.run).map(RunCursor::new).collect();
-        let (mut shared, mut by_tail) = (usize::MAX, true);
-        for slice in &cut.slices {
-            let (sample, records) = (runs[0].head.key.bytes(), slice.block.records());
-            for key in [slice.range.start, slice.range.end - 1].map(|index| records.get(index).key)
-            {
-                shared = shared_prefix(&sample[..shared.min(sample.len())], key.bytes());
-                by_tail &= key.len() == sample.len() && shared == sample.len();
-            }
-        }
         let wanted = order.limit.map_or(u64::MAX, |limit| limit - cut.preceding);
-        let tree = vec![EXHAUSTED; runs.len().max(1)];
-        let mut part = Part {
-            bytes: cut.bytes as u64,
-            order,
-            shared,
-            by_tail,
-            runs,
-            tree,
-            wanted,
-            previous: None,
-        };
+        let tree = vec![untied(EXHAUSTED, 0); runs.len().max(1)];
+        let mut part = Part { bytes: cut.bytes as u64, order, runs, tree, wanted, previous: None };
         if !part.runs.is_empty() {
             part.tree[0] = part.build(1);
         }
@@ -92,64 +78,35 @@ impl<'a> Part<'a> {
     }
 
     /// Plays the matches under `node` and returns their winner.
-    fn build(&mut self, node: usize) -> Entry {
+    fn build(&mut self, node: usize) -> Code {
         if let Some(run) = node.checked_sub(self.runs.len()) {
-            return self.entry(run);
+            return code(0, column(self.runs[run].head.key, 0) ^ flip(self.order), run);
         }
         let (left, right) = (self.build(2 * node), self.build(2 * node + 1));
-        let (winner, loser) = self.play(left, right);
+        let (winner, loser) = play(self.order, &self.runs, left, right);
         self.tree[node] = loser;
         winner
     }
 
     #[inline(always)]
-    fn entry(&self, run: usize) -> Entry {
-        let Record { key, tail } = self.runs[run].head;
-        let (prefix, partial) = if self.by_tail {
-            (tail.prefix::<PREFIX>(), tail.len() > PREFIX)
-        } else {
-            let rest = key.skip(self.shared);
-            // Not flipping the length's top bit keeps every entry below `EXHAUSTED`.
-            let flip = self.order.flip() << 16 & !(1 << 23);
-            (rest.prefix::<PREFIX>() ^ flip, (rest.len() > PREFIX) | !tail.is_empty())
-        };
-        prefix | Entry::from(partial) << RUN_BITS | run as Entry
-    }
-
-    /// Returns the winner and the loser.
-    #[inline(always)]
-    fn play(&self, left: Entry, right: Entry) -> (Entry, Entry) {
-        let mut left_wins = left < right;
-        if (left ^ right) >> 16 == 0 && left & right & PARTIAL != 0 {
-            left_wins = self.break_tie(left, right);
-        }
-        (select_unpredictable(left_wins, left, right), select_unpredictable(left_wins, right, left))
-    }
-
-    #[inline(never)]
-    fn break_tie(&self, left: Entry, right: Entry) -> bool {
-        let [left, right] = [left, right].map(|entry| {
-            let Record { key, tail } = self.runs[run_of(entry)].head;
-            Record { key: key.skip(self.shared), tail }
-        });
-        self.order.compare(left, right).is_le()
-    }
-
-    #[inline(always)]
     fn pop(&mut self) -> Option<Record<'a>> {
-        let winner = self.tree[0];
-        if winner == EXHAUSTED {
+        let (order, runs, tree) = (self.order, &mut self.runs[..], &mut self.tree[..]);
+        if tree[0] >> RANK_SHIFT == EXHAUSTED {
             return None;
         }
-        let run = run_of(winner);
-        let record = self.runs[run].head;
-        let mut entry = if self.runs[run].advance() { self.entry(run) } else { EXHAUSTED };
-        let mut node = (self.runs.len() + run) / 2;
+        let run = run_of(tree[0]);
+        let record = runs[run].head;
+        let mut winner = match runs[run].advance() {
+            true => difference(order, record, runs[run].head, 0)
+                .map_or(untied(DUPLICATE, run), |(at, _, value)| code(at, value, run)),
+            false => untied(EXHAUSTED, run),
+        };
+        let mut node = (runs.len() + run) / 2;
         while node > 0 {
-            (entry, self.tree[node]) = self.play(entry, self.tree[node]);
+            (winner, tree[node]) = play(order, runs, winner, tree[node]);
             node /= 2;
         }
-        self.tree[0] = entry;
+        tree[0] = winner;
         Some(record)
     }
 }
@@ -162,13 +119,11 @@ impl<'a> Iterator for Part<'a> {
         self.wanted = self.wanted.checked_sub(1)?;
         loop {
             let record = self.pop()?;
-            if !self.order.unique {
-                return Some(record);
-            }
-            if self
-                .previous
-                .replace(record)
-                .is_none_or(|previous| previous.key.bytes() != record.key.bytes())
+            if !self.order.unique
+                || self
+                    .previous
+                    .replace(record.key)
+                    .is_none_or(|previous| previous.bytes() != record.key.bytes())
             {
                 return Some(record);
             }
@@ -176,7 +131,88 @@ impl<'a> Iterator for Part<'a> {
     }
 }
 
+/// Returns the winner and the loser.
 #[inline(always)]
-fn run_of(entry: Entry) -> usize {
-    entry as usize % (1 << RUN_BITS)
+fn play(order: Order, runs: &[RunCursor<'_>], left: Code, right: Code) -> (Code, Code) {
+    if (left ^ right) >> RUN_BITS == 0 {
+        return break_tie(order, runs, left, right);
+    }
+    (
+        select_unpredictable(left < right, left, right),
+        select_unpredictable(left < right, right, left),
+    )
+}
+
+#[inline(never)]
+fn break_tie(order: Order, runs: &[RunCursor<'_>], left: Code, right: Code) -> (Code, Code) {
+    let shared = (LAST_COLUMN + 1 - (left >> RANK_SHIFT) as usize) * COLUMN_BYTES;
+    let Some((at, left_value, right_value)) =
+        difference(order, runs[run_of(left)].head, runs[run_of(right)].head, shared)
+    else {
+        return (left, untied(DUPLICATE, run_of(right)));
+    };
+    let (winner, loser) =
+        select_unpredictable(left_value < right_value, (left, right), (right, left));
+    (winner, code(at, left_value.max(right_value), run_of(loser)))
+}
+
+/// The first column in which two records differ, and their values there. Their keys are known to
+/// share `shared` bytes, or all of them.
+#[inline(always)]
+fn difference(
+    order: Order,
+    left: Record<'_>,
+    right: Record<'_>,
+    shared: usize,
+) -> Option<(usize, Code, Code)> {
+    if let Some((at, left_value, right_value)) = first_difference(left.key, right.key, shared) {
+        return Some((at, left_value ^ flip(order), right_value ^ flip(order)));
+    }
+    let key_columns = left.key.len().div_ceil(COLUMN_BYTES).max(1);
+    first_difference(left.tail, right.tail, 0)
+        .map(|(at, left, right)| (key_columns + at, left, right))
+}
+
+#[inline(always)]
+fn first_difference(left: Key<'_>, right: Key<'_>, shared: usize) -> Option<(usize, Code, Code)> {
+    let shared = left.shared_bytes(right, shared);
+    if shared == left.len().max(right.len()) {
+        return None;
+    }
+    // If one ends where they part, its last column says so, and they differ there already.
+    let at = shared.min(left.len().min(right.len()).saturating_sub(1)) / COLUMN_BYTES;
+    Some((at, column(left, at), column(right, at)))
+}
+
+/// A column's bytes, and below them how many it has, or one more if others follow.
+#[inline(always)]
+fn column(text: Key<'_>, at: usize) -> Code {
+    let rest = text.skip(at * COLUMN_BYTES);
+    let bytes =
+        u64::from_be_bytes(*rest.window::<1>()[0].first_chunk().expect("a chunk has 16 bytes"));
+    let kept = !(u64::MAX >> (8 * rest.len().min(COLUMN_BYTES)));
+    (bytes & kept) >> (u64::BITS - RANK_SHIFT)
+        | (rest.len().min(COLUMN_BYTES + 1) as Code) << RUN_BITS
+}
+
+#[inline(always)]
+fn flip(order: Order) -> Code {
+    if order.descending { VALUE } else { 0 }
+}
+
+#[inline(always)]
+fn code(column: usize, value: Code, run: usize) -> Code {
+    let rank = (LAST_COLUMN + 1 - column.min(LAST_COLUMN)) as Code;
+    rank << RANK_SHIFT | if column < LAST_COLUMN { value } else { 0 } | run as Code
+}
+
+/// A code of a rank in which order does not matter. The run serves as its value, to avoid ties.
+#[inline(always)]
+fn untied(rank: Code, run: usize) -> Code {
+    rank << RANK_SHIFT | (run as Code) << RUN_BITS | run as Code
+}
+
+#[inline(always)]
+fn run_of(code: Code) -> usize {
+    code as usize % (1 << RUN_BITS)
 }

@@ -205,20 +205,20 @@ impl SortWriter<'_> {
         let mut emit = |pieces: &[&[u8]]| run.append(pieces);
         let (mut previous, mut wanted, mut longest) =
             (None::<Key<'_>>, order.limit.unwrap_or(u64::MAX), 0);
-        for record in self.buffer.drain_sorted(order) {
-            if order.unique && previous.is_some_and(|key| key.bytes() == record.key.bytes()) {
-                continue;
+        self.buffer.drain_sorted(order, |record| {
+            if order.unique
+                && previous.replace(record.key).is_some_and(|key| key.bytes() == record.key.bytes())
+            {
+                return Ok(true);
             }
-            previous = Some(record.key);
             longest = longest.max(record.key.len() + record.tail.len());
             self.encoder.push(record, &mut emit)?;
             wanted = wanted.saturating_sub(1);
             if wanted == 0 {
-                self.cutoff =
-                    Some(record.key.bytes()[..record.key.len().min(CUTOFF_BYTES)].to_vec());
-                break;
+                self.cutoff = Some(record.key.truncated(CUTOFF_BYTES).bytes().to_vec());
             }
-        }
+            Ok(wanted > 0)
+        })?;
         self.encoder.flush(&mut emit)?;
         self.note_record(&mut run.large_block_bytes, longest);
         let doublings = self.sorter.made.fetch_add(1, Relaxed) / RUNS_PER_DOUBLING;

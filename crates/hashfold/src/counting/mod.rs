@@ -20,44 +20,72 @@ pub use ranking::{Rank, RankOrder, Ranking};
 
 use crate::Result;
 use crate::filter::Repeats;
-use crate::run::Run;
+use crate::run::{Run, Tally};
+use top::Candidates;
 
 pub(crate) fn rank(run: &Run<'_>, rank: Rank) -> Result<Ranking> {
     let candidates = match rank {
         Rank { order: RankOrder::MostFirst, limit: Some(rows), .. } => top::candidates(run, rows)?,
         _ => None,
     };
-    let partitions = candidates.map_or_else(|| scatter_all(run, rank.min_count), Ok)?;
+    let rows = match candidates {
+        None => sort_rows(run, scatter_all(run, rank.min_count)?, rank)?,
+        Some(Candidates::Proven(partitions)) => sort_rows(run, partitions, rank)?,
+        Some(Candidates::AtLeast(partitions, least, tally)) => {
+            let rows =
+                sort_rows(run, partitions, Rank { min_count: rank.min_count.max(least), ..rank })?;
+            if Some(rows.count) >= rank.limit || rank.min_count >= least {
+                run.account(&run.all_inputs(), tally)?;
+                rows
+            } else {
+                drop(rows);
+                sort_rows(run, scatter_all(run, rank.min_count)?, rank)?
+            }
+        }
+    };
+    Ok(Ranking::new(run, run.merge(rows.sorter)?, rank.order, rows.largest_count))
+}
 
+struct Rows {
+    sorter: Sorter,
+    /// Before any limit.
+    count: u64,
+    largest_count: u64,
+}
+
+fn sort_rows(run: &Run<'_>, partitions: Partitions, rank: Rank) -> Result<Rows> {
     let sorter = Sorter::new(run.engine(), sort::Order { limit: rank.limit, ..Default::default() });
-    let largest = run.fold(partitions, Sum, |spare_bytes, each_partition| {
-        let (mut writer, mut largest) = (sorter.writer(spare_bytes)?, 0);
+    let found = run.fold(partitions, Sum, |spare_bytes, each_partition| {
+        let (mut writer, mut rows, mut largest) = (sorter.writer(spare_bytes)?, 0, 0);
         each_partition(&mut |folded| {
             for (key, count) in
                 folded.into_table().entries().filter(|&(_, count)| count >= rank.min_count)
             {
-                largest = count.max(largest);
+                (rows, largest) = (rows + 1, count.max(largest));
                 rank.order.push(&mut writer, key, count)?;
             }
             Ok(())
         })?;
         writer.finish()?;
-        Ok(largest)
+        Ok((rows, largest))
     })?;
-    Ok(Ranking::new(run, run.merge(sorter)?, rank.order, largest.into_iter().max().unwrap_or(0)))
+    let (count, largest_count) =
+        found.into_iter().fold((0, 0), |(rows, largest), own| (rows + own.0, own.1.max(largest)));
+    Ok(Rows { sorter, count, largest_count })
 }
 
 fn scatter_all(run: &Run<'_>, min_count: u64) -> Result<Partitions> {
-    let partitions = run.new_partitions();
+    let (partitions, bytes) = (run.new_partitions(), run.spare_bytes());
     let needs_repeats = min_count > 1 && !run.selector.is_weighted();
-    match if needs_repeats { Repeats::find(run, partitions.hasher())? } else { None } {
+    let tally = match if needs_repeats { Repeats::find(run, partitions.hasher())? } else { None } {
         Some(Repeats { filter, fingerprint }) => {
-            scatter(run, &partitions, run.spare_bytes(), fingerprint, |batch| {
+            scatter(run, &partitions, bytes, fingerprint, |batch| {
                 batch.retain(&filter.matching(batch))
-            })?;
+            })?
         }
-        None => scatter(run, &partitions, run.spare_bytes(), None, |_| {})?,
-    }
+        None => scatter(run, &partitions, bytes, None, |_| {})?,
+    };
+    run.account(&run.all_inputs(), tally)?;
     Ok(partitions)
 }
 
@@ -69,7 +97,7 @@ fn scatter(
     bytes: usize,
     fingerprint: Option<u64>,
     narrow: impl Fn(&mut Batch<'_>) + Sync,
-) -> Result<()> {
+) -> Result<Tally> {
     let feed = run.all_inputs();
     let blocks = run.blocks("reading", &feed, Order::Any);
     let scanned = run.scan(
@@ -85,5 +113,5 @@ fn scatter(
         },
     )?;
     run.check_unchanged(&feed, fingerprint, scanned.fingerprint)?;
-    run.account(&feed, scanned.tally)
+    Ok(scanned.tally)
 }

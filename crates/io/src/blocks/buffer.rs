@@ -21,11 +21,11 @@ pub(super) struct Buffer<'s> {
 
 impl<'s> Buffer<'s> {
     pub fn own_bytes(plan: &Plan) -> usize {
-        (plan.share() / 12).max(2 * plan.block_bytes + 2 * PADDING)
+        (plan.share() / 12).max(2 * plan.block_bytes + 3 * PADDING)
     }
 
     pub fn long_bytes(plan: &Plan) -> usize {
-        plan.record_bytes + 2 * plan.block_bytes + 2 * PADDING
+        plan.record_bytes + 2 * plan.block_bytes + 3 * PADDING
     }
 
     pub fn new(session: &'s Session<'_>, flight: &'s Flight) -> Result<Buffer<'s>> {

@@ -14,6 +14,9 @@ use crate::{Result, Session};
 
 /// Read along with a range, to find its last line's end without a second call.
 const OVERHANG: usize = 1024;
+/// The byte before a range tells whether a line starts at its first. With only that byte, the
+/// kernel's copy would be misaligned by one, which makes it five times as slow on AMD's Zen 3.
+const LOOK_BEHIND: u64 = 64;
 
 pub(super) struct FileRange {
     pub input: usize,
@@ -36,8 +39,7 @@ impl FileRange {
     ) -> Result<Piece> {
         let FileRange { input, file, offset } = self;
         let terminator = session.syntax.terminator;
-        // The byte before the range tells whether a line starts at its first.
-        let from = offset.saturating_sub(1);
+        let from = offset.saturating_sub(LOOK_BEHIND);
         let read_to = |buffer: &mut Buffer<'_>, filled: usize, target: usize| {
             buffer.grow(target, filled)?;
             let count = file.read_at(from + filled as u64, &mut buffer[filled..target]);
@@ -53,7 +55,8 @@ impl FileRange {
         let first_start = if offset == 0 {
             Some(0)
         } else {
-            memchr(terminator, &buffer[..searched]).map(|at| at + 1)
+            let before = (offset - from) as usize - 1;
+            memchr(terminator, &buffer[before..searched]).map(|at| before + at + 1)
         };
         let (mut bytes, mut unterminated) = (0..0, false);
         if let Some(start) = first_start {

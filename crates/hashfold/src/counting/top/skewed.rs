@@ -1,8 +1,7 @@
-//! Finds the most frequent keys of skewed input without keeping the others.
+//! For input in which a few keys have many of the records.
 //!
 //! 1. A sample names the likely winners.
-//! 2. One pass counts those exactly, and adds every other key to a counter chosen by its hash.
-//!    A counter is at least the count of each key that it takes.
+//! 2. One pass counts those exactly, and adds every other key to a counter.
 //! 3. If enough likely winners beat every counter, no other key can win. Otherwise a second pass
 //!    scatters the keys of the counters that were not beaten.
 
@@ -11,10 +10,11 @@ use hashfold_engine::fold::{Found, Partitions, Scatter, Sum, Table};
 use hashfold_engine::keys::Picks;
 use hashfold_io::blocks::Order;
 
-use super::scatter;
+use super::counter_of;
 use crate::Result;
+use crate::counting::scatter;
 use crate::run::Run;
-use crate::sample::{Sample, text_bytes};
+use crate::sample::Sample;
 
 /// A key that a sample has fewer times than this is as likely chance as skew.
 const TELLING_COUNT: u64 = 4;
@@ -22,17 +22,20 @@ const LEAST_COUNTERS: usize = 4096;
 /// The last winner's count should be this many times the mean counter.
 const MARGIN: u128 = 8;
 
-/// Records from which the first `rows` keys get their full counts. `None` if the input is not
-/// skewed, or cannot be read twice.
-pub(super) fn candidates(run: &Run<'_>, rows: u64) -> Result<Option<Partitions>> {
-    let Some(bytes) = text_bytes(run, run.session.all_inputs()) else { return Ok(None) };
-    let (partitions, sample) =
-        (run.new_partitions(), Sample::take(run, run.session.all_inputs(), bytes)?);
-    let Some((likely, counters)) = choose_likely(run, &sample, rows, &partitions)? else {
-        return Ok(None);
-    };
-    drop(sample);
+/// The likely winners, each with its index as its state, and how many counters the rest need.
+pub(super) struct Likely {
+    keys: Table,
+    counters: usize,
+}
 
+/// Scatters records from which the first `rows` keys get their full counts.
+pub(super) fn candidates(
+    run: &Run<'_>,
+    likely: Likely,
+    partitions: &Partitions,
+    rows: u64,
+) -> Result<()> {
+    let Likely { keys: likely, counters } = likely;
     let feed = run.all_inputs();
     let scanned =
         run.scan(run.blocks("counting", &feed, Order::Any).with_fingerprint(), |scanner| {
@@ -64,28 +67,28 @@ pub(super) fn candidates(run: &Run<'_>, rows: u64) -> Result<Option<Partitions>>
     if bounds.iter().all(|&bound| bound < last_winner) {
         run.account(&feed, scanned.tally)?;
     } else {
-        scatter(run, &partitions, run.spare_bytes() / 4, scanned.fingerprint, |batch| {
+        scatter(run, partitions, run.spare_bytes() / 4, scanned.fingerprint, |batch| {
             batch.retain(&Picks::filter(batch.len, |index| {
                 bounds[counter_of(batch.hashes[index], counters)] >= last_winner
             }));
             let mut found = Found::default();
             likely.find(batch, &mut found);
             batch.retain(&found.misses);
-        })?;
+        })
+        .and_then(|tally| run.account(&feed, tally))?;
     }
-    let mut winners = Scatter::keeping_all(&partitions);
+    let mut winners = Scatter::keeping_all(partitions);
     likely.entries().zip(exact).try_for_each(|((key, _), count)| winners.add_one(key, count))?;
-    winners.finish()?;
-    Ok(Some(partitions))
+    Ok(winners.finish()?)
 }
 
-/// The likely winners, each with its index as its state, and the number of counters.
-fn choose_likely(
+/// `None` if the sample shows no skew.
+pub(super) fn choose_likely(
     run: &Run<'_>,
     sample: &Sample,
     rows: u64,
     partitions: &Partitions,
-) -> Result<Option<(Table, usize)>> {
+) -> Result<Option<Likely>> {
     let nth_count = |n| nth_largest(sample.frequent.entries().map(|(_, count)| count).collect(), n);
     let Some(last_winner) = nth_count(rows).filter(|&count| count >= TELLING_COUNT) else {
         return Ok(None);
@@ -110,7 +113,7 @@ fn choose_likely(
     let wanted =
         usize::try_from(sample.weight * MARGIN / u128::from(last_winner)).unwrap_or(usize::MAX);
     let counters = wanted.max(LEAST_COUNTERS).min(run.spare_bytes() / 3 / size_of::<u64>()).max(1);
-    Ok((likely.len() as u64 >= rows).then_some((likely, counters)))
+    Ok((likely.len() as u64 >= rows).then_some(Likely { keys: likely, counters }))
 }
 
 struct Counts {
@@ -130,11 +133,6 @@ impl Counts {
             .for_each(|(bound, more)| *bound = bound.saturating_add(more));
         Ok(self)
     }
-}
-
-#[inline(always)]
-fn counter_of(hash: u64, counters: usize) -> usize {
-    ((u128::from(hash) * counters as u128) >> 64) as usize
 }
 
 fn nth_largest(mut counts: Vec<u64>, n: u64) -> Option<u64> {
