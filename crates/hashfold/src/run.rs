@@ -151,7 +151,8 @@ impl<'a> Run<'a> {
     /// The work memory that a pass leaves to each worker's command.
     pub fn spare_bytes(&self) -> usize {
         let plan = &self.engine().plan;
-        let taken = Blocks::memory_bytes(plan) + KeyReader::memory_bytes(&self.selector, plan);
+        let taken =
+            Blocks::memory_bytes(&self.session) + KeyReader::memory_bytes(&self.selector, plan);
         plan.work_bytes.saturating_sub(taken) / plan.threads
     }
 

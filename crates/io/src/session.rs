@@ -43,6 +43,8 @@ pub(crate) struct Demands {
 pub(crate) struct Decoders {
     pub count: usize,
     pub bytes: usize,
+    /// How much of all that comes out of a pass's work memory.
+    pub work_bytes: usize,
 }
 
 /// The first input whose header was not its first row.
@@ -56,20 +58,21 @@ impl Demands {
     fn plan(&self, memory: usize) -> Option<(Plan, Decoders)> {
         let plain = self.resources.plan(memory, self.reserved)?;
         let Some(compression) = self.compression else {
-            return Some((plain, Decoders { count: 1, bytes: 0 }));
+            return Some((plain, Decoders { count: 1, bytes: 0, work_bytes: 0 }));
         };
         let fits = |allowance: &usize| {
             let plan = self.resources.plan(memory, self.reserved + allowance);
             plan.is_some_and(|plan| plan.record_bytes >= plain.record_bytes)
         };
-        let allowance = (1..=32).rev().map(|steps| memory / 128 * steps).find(fits).unwrap_or(0);
+        let from_pages = (1..=32).rev().map(|steps| memory / 128 * steps).find(fits).unwrap_or(0);
+        // Under the smallest budgets the pages cannot spare a quarter, and the passes help out.
+        let allowance = (from_pages + plain.work_bytes / 5).min(memory / 4);
         let most = plain.threads.min(OPEN_INPUTS).min(self.compressed_inputs);
         let count = (allowance / compression.usual_bytes()).clamp(1, most);
         let bytes = (allowance / count).min(compression.most_bytes());
-        Some((
-            self.resources.plan(memory, self.reserved + count * bytes)?,
-            Decoders { count, bytes },
-        ))
+        let work_bytes = (count * bytes).saturating_sub(from_pages);
+        let plan = self.resources.plan(memory, self.reserved + count * bytes - work_bytes)?;
+        Some((plan, Decoders { count, bytes, work_bytes }))
     }
 }
 
@@ -131,6 +134,13 @@ impl<'a> Session<'a> {
 
     pub fn all_inputs(&self) -> Range<usize> {
         0..self.pins.len()
+    }
+
+    pub fn names_stdin_twice(&self) -> bool {
+        self.all_inputs()
+            .filter(|&input| matches!(self.inputs.other_at(input), Some(Other::Stdin)))
+            .count()
+            > 1
     }
 
     /// An input's name as it was given.

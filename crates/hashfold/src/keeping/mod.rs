@@ -124,6 +124,9 @@ pub(crate) fn keep(run: &Run<'_>, rule: Rule, output: &mut dyn Sink) -> Result<S
     let (subject, others) = match rule {
         Rule::Uniq(_) => (all, 0..0),
         _ if all.len() < 2 => return Err(Error::usage("this command compares two or more inputs")),
+        _ if run.session.names_stdin_twice() => {
+            return Err(Error::usage("standard input can be only one of the inputs"));
+        }
         _ => (0..1, 1..all.end),
     };
     let others_are_small = text_bytes(run, others.clone())

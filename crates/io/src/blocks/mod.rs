@@ -108,8 +108,11 @@ struct Piece {
 
 impl<'s> Blocks<'s> {
     /// The work memory that a pass takes.
-    pub fn memory_bytes(plan: &Plan) -> usize {
-        Buffer::long_bytes(plan) + plan.threads * (Buffer::own_bytes(plan) + plan.block_bytes)
+    pub fn memory_bytes(session: &Session<'_>) -> usize {
+        let plan = &session.engine.plan;
+        session.decoders.work_bytes
+            + Buffer::long_bytes(plan)
+            + plan.threads * (Buffer::own_bytes(plan) + plan.block_bytes)
     }
 
     /// Begins a pass, as a phase of the job's progress.
