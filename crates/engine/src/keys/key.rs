@@ -6,7 +6,7 @@ use std::slice;
 
 use wide::u8x16;
 
-use super::{PADDING, Window, mask};
+use super::{PADDING, Portable, Vectors, Window, mask};
 
 /// Bytes that are followed by padding, or by anything else that can be read.
 #[derive(Clone, Copy)]
@@ -104,6 +104,14 @@ impl<'a> Key<'a> {
         let kept = u128::from_ne_bytes(mask::<1>(self.len.min(N))[0]);
         let bytes = u128::from_ne_bytes(self.window::<1>()[0]) & kept;
         u128::from_be(bytes) | (self.len.min(N + 1) as u128) << (8 * (15 - N))
+    }
+
+    #[inline(always)]
+    pub fn equals(self, other: Key<'_>) -> bool {
+        if self.len != other.len || self.len > 32 {
+            return self.bytes() == other.bytes();
+        }
+        Portable.equal_under_mask::<2>(self.window(), other.window(), mask(self.len))
     }
 
     #[inline(always)]

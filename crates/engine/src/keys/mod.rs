@@ -2,6 +2,7 @@
 //! reads a fixed window and masks off what lies past the key's end.
 
 mod batch;
+mod find;
 mod hash;
 mod key;
 mod picks;
@@ -10,13 +11,12 @@ mod vectors;
 
 pub(crate) use batch::with_width;
 pub use batch::{BATCH, Batch};
+pub use find::{bits_of, find_any, find_control_or, find_non_digit};
 pub use hash::Hasher;
 pub use key::Key;
 pub use picks::Picks;
-pub use split::{Ends, Splitter};
+pub use split::{CHUNK, Ends, Splitter, store_bits};
 pub(crate) use vectors::{Portable, Vectors, with_vectors};
-
-use wide::u8x16;
 
 /// How many readable bytes follow the data in every buffer that holds keys.
 pub const PADDING: usize = 128;
@@ -34,35 +34,4 @@ fn window<const N: usize>(bytes: &[u8]) -> &Window<N> {
 pub(crate) fn mask<const N: usize>(len: usize) -> &'static Window<N> {
     static ONES_THEN_ZEROS: [[u8; PADDING]; 2] = [[0xff; PADDING], [0; PADDING]];
     window(&ONES_THEN_ZEROS.as_flattened()[PADDING - len..])
-}
-
-/// The first place from `at` on that holds one of `bytes`. There must be one before the padding.
-/// On fields of a few bytes this is several times as fast as `memchr`.
-#[inline(always)]
-pub fn find_any<const N: usize>(padded: &[u8], at: usize, bytes: [u8; N]) -> usize {
-    find_where(padded, at, |chunk| {
-        bytes.iter().fold(u8x16::ZERO, |found, &byte| found | chunk.simd_eq(u8x16::splat(byte)))
-    })
-}
-
-/// As [`find_any`], and ASCII control characters are found too.
-#[inline(always)]
-pub fn find_control_or<const N: usize>(padded: &[u8], at: usize, bytes: [u8; N]) -> usize {
-    find_where(padded, at, |chunk| {
-        let controls = chunk.simd_eq(chunk.min(u8x16::splat(0x1f)));
-        bytes.iter().fold(controls, |found, &byte| found | chunk.simd_eq(u8x16::splat(byte)))
-    })
-}
-
-#[inline(always)]
-fn find_where(padded: &[u8], mut at: usize, test: impl Fn(u8x16) -> u8x16) -> usize {
-    loop {
-        let &[low, high] = window::<2>(&padded[at..]);
-        let (low, high) =
-            (test(u8x16::from_array(low)).to_bitmask(), test(u8x16::from_array(high)).to_bitmask());
-        if low | high != 0 {
-            return at + (low | high << 16).trailing_zeros() as usize;
-        }
-        at += 32;
-    }
 }

@@ -2,12 +2,12 @@
 
 #![allow(unsafe_code)]
 
-use wide::u8x16;
+use super::{BATCH, with_vectors};
+use std::ops::Range;
 
-use super::BATCH;
 use super::vectors::Wide;
 
-const CHUNK: usize = 64;
+pub const CHUNK: usize = 64;
 
 /// A way to find record ends. Only ways that this processor supports can be made.
 #[derive(Clone, Copy, Debug)]
@@ -97,32 +97,51 @@ impl Splitter {
     /// there were any.
     pub fn next_ends(self, padded: &[u8], len: usize, byte: u8, ends: &mut Ends) -> bool {
         match self.0 {
-            Kind::Portable => portable(padded, len, byte, ends),
             // SAFETY: `available` made this kind only after detecting the features that it needs.
             #[cfg(target_arch = "x86_64")]
-            Kind::Avx2(_) => unsafe { x86::avx2(padded, len, byte, ends) },
-            // SAFETY: as above.
-            #[cfg(target_arch = "x86_64")]
             Kind::Avx512(_) => unsafe { x86::avx512(padded, len, byte, ends) },
+            _ => with_vectors!(self, vectors => {
+                ends.search(padded, len, #[inline(always)] |chunk, at, room| store_bits(vectors.bits(chunk, byte), at, room));
+            }),
         }
         ends.len > 0
     }
-}
 
-fn portable(padded: &[u8], len: usize, byte: u8, ends: &mut Ends) {
-    let wanted = u8x16::splat(byte);
-    ends.search(padded, len, |chunk, at, room| {
-        let quarters = chunk.as_chunks().0.iter().rev();
-        let bits = quarters.fold(0, |bits, &quarter| {
-            bits << 16 | u64::from(u8x16::from_array(quarter).simd_eq(wanted).to_bitmask())
-        });
-        store_bits(bits, at, room)
-    });
+    /// Passes the place of each chunk of `range` to `visit`, with a bit for each of its bytes that
+    /// is one of `bytes`, until that says false. Returns the state, which is passed by value so
+    /// that it can stay in registers, and where the scan stopped.
+    #[inline(always)]
+    pub fn scan<S: Copy, const N: usize>(
+        self,
+        padded: &[u8],
+        range: Range<usize>,
+        bytes: [u8; N],
+        state: S,
+        mut visit: impl FnMut(&mut S, usize, [u64; N]) -> bool,
+    ) -> (S, usize) {
+        with_vectors!(self, vectors => {
+            let (padded, bytes, mut state, mut at, end) = (padded, bytes, state, range.start, range.end);
+            while at < end {
+                let (chunk, mut bits) = (padded[at..].first_chunk().expect("the data is padded"), [0; N]);
+                for index in 0..N {
+                    bits[index] = vectors.bits(chunk, bytes[index]);
+                }
+                if at + CHUNK > end {
+                    bits.iter_mut().for_each(|bits| *bits &= (1 << (end - at)) - 1);
+                }
+                at += CHUNK;
+                if !visit(&mut state, at - CHUNK, bits) {
+                    break;
+                }
+            }
+            (state, at)
+        })
+    }
 }
 
 /// Stores the position of each set bit, in groups so that the loop's length is predictable.
 #[inline(always)]
-fn store_bits(mut bits: u64, at: u32, room: &mut [u32; CHUNK]) -> usize {
+pub fn store_bits(mut bits: u64, at: u32, room: &mut [u32; CHUNK]) -> usize {
     let count = bits.count_ones() as usize;
     for group in room.as_chunks_mut::<4>().0 {
         for position in group {
@@ -143,17 +162,6 @@ mod x86 {
     use bytemuck::cast;
 
     use super::{CHUNK, Ends, store_bits};
-
-    #[target_feature(enable = "avx2,bmi1,popcnt")]
-    pub fn avx2(padded: &[u8], len: usize, byte: u8, ends: &mut Ends) {
-        let wanted = _mm256_set1_epi8(byte as i8);
-        ends.search(padded, len, |chunk, at, room| {
-            let [low, high]: [__m256i; 2] = cast(*chunk);
-            let low = _mm256_movemask_epi8(_mm256_cmpeq_epi8(low, wanted)) as u32;
-            let high = _mm256_movemask_epi8(_mm256_cmpeq_epi8(high, wanted)) as u32;
-            store_bits(u64::from(high) << 32 | u64::from(low), at, room)
-        });
-    }
 
     #[target_feature(enable = "avx512bw,avx512vbmi2,popcnt")]
     pub fn avx512(padded: &[u8], len: usize, byte: u8, ends: &mut Ends) {

@@ -23,6 +23,9 @@ pub(crate) trait Vectors: Copy {
         mask: &Window<N>,
     ) -> bool;
 
+    /// A bit for each byte that is `wanted`.
+    fn bits(self, chunk: &[u8; 64], wanted: u8) -> u64;
+
     /// Two bits for each lane that has `wanted`.
     fn matches(self, lanes: &[u16; 16], wanted: u16) -> u32;
 }
@@ -59,6 +62,11 @@ impl Vectors for Portable {
                 & u8x16::from_array(mask[chunk]);
         }
         difference.simd_eq(u8x16::ZERO).to_bitmask() == 0xffff
+    }
+
+    #[inline(always)]
+    fn bits(self, chunk: &[u8; 64], wanted: u8) -> u64 {
+        super::bits_of(chunk, 0, [wanted])
     }
 
     #[inline(always)]
@@ -157,6 +165,18 @@ mod x86 {
                         _mm256_or_si256(difference, _mm256_and_si256(differing, pair(mask, index)));
                 }
                 _mm256_testz_si256(difference, difference) == 1
+            }
+        }
+
+        #[inline(always)]
+        fn bits(self, chunk: &[u8; 64], wanted: u8) -> u64 {
+            let [low, high]: [__m256i; 2] = cast(*chunk);
+            // SAFETY: as above.
+            unsafe {
+                let wanted = _mm256_set1_epi8(wanted as i8);
+                let low = _mm256_movemask_epi8(_mm256_cmpeq_epi8(low, wanted)) as u32;
+                u64::from(_mm256_movemask_epi8(_mm256_cmpeq_epi8(high, wanted)) as u32) << 32
+                    | u64::from(low)
             }
         }
 

@@ -22,6 +22,20 @@ impl Builder {
         Ok(Builder { keys, filled: 0 })
     }
 
+    /// Appends a key of one piece if it is of the usual kind: short, not empty, and as it stands.
+    #[inline(always)]
+    pub fn try_copy(&mut self, selector: &Selector, data: &[u8], piece: &Piece) -> bool {
+        let len = piece.end - piece.start;
+        let is_usual =
+            (1..=PADDING).contains(&len) && !selector.options.trim && !selector.options.ignore_case;
+        if !(is_usual && is_bare(selector, data, piece) && self.make_room(len).is_ok()) {
+            return false;
+        }
+        Key::new(data, piece.start, len).copy_to(&mut self.keys[self.filled..]);
+        self.filled += len;
+        true
+    }
+
     /// Appends a key, and returns how many of its parts are empty.
     #[inline]
     pub fn build(
@@ -37,7 +51,11 @@ impl Builder {
                 self.push(b"\t");
             }
             let start = self.filled;
-            self.decode(Key::new(data, piece.start, piece.end - piece.start), piece.coding);
+            let is_bare = is_bare(selector, data, &piece);
+            self.decode(
+                Key::new(data, piece.start, piece.end - piece.start),
+                if is_bare { Coding::Plain } else { piece.coding },
+            );
             if selector.options.trim {
                 self.trim(start);
             }
@@ -45,7 +63,7 @@ impl Builder {
                 self.lower_case(start)?;
             }
             empty_parts += usize::from(self.filled == start);
-            if selector.escapes {
+            if !is_bare {
                 self.escape(start)?;
             }
         }
@@ -63,11 +81,11 @@ impl Builder {
         self.filled += bytes.len();
     }
 
-    #[inline]
+    #[inline(always)]
     fn decode(&mut self, text: Key<'_>, coding: Coding) {
         match coding {
             Coding::JsonEscapes => json::unescape(text.bytes(), |bytes| self.push(bytes)),
-            Coding::DoubledQuotes if text.bytes().find_byte(b'"').is_some() => {
+            Coding::DoubledQuotes => {
                 let mut rest = text.bytes();
                 while let Some(at) = rest.find_byte(b'"') {
                     self.push(&rest[..=at]);
@@ -75,7 +93,7 @@ impl Builder {
                 }
                 self.push(rest);
             }
-            _ => {
+            Coding::Plain => {
                 text.copy_to(&mut self.keys[self.filled..]);
                 self.filled += text.len();
             }
@@ -123,19 +141,13 @@ impl Builder {
         Ok(())
     }
 
-    #[inline]
     fn escape(&mut self, start: usize) -> Result<(), NoRoom> {
-        self.keys[self.filled] = b'\n';
-        if find_control_or(&self.keys, start, [b'\\']) == self.filled {
-            Ok(())
-        } else {
-            self.add_escapes(start)
-        }
-    }
-
-    fn add_escapes(&mut self, start: usize) -> Result<(), NoRoom> {
-        let letter = |byte: u8| {
-            b"\t\n\r\\".iter().position(|&special| special == byte).map(|index| b"tnr\\"[index])
+        let letter = |byte: u8| match byte {
+            b'\t' => Some(b't'),
+            b'\n' => Some(b'n'),
+            b'\r' => Some(b'r'),
+            b'\\' => Some(b'\\'),
+            _ => None,
         };
         let mut extra =
             self.keys[start..self.filled].iter().filter(|&&byte| letter(byte).is_some()).count();
@@ -153,4 +165,10 @@ impl Builder {
         }
         Ok(())
     }
+}
+
+/// Whether a piece has nothing to decode or to escape.
+#[inline(always)]
+fn is_bare(selector: &Selector, data: &[u8], piece: &Piece) -> bool {
+    !selector.escapes || find_control_or(data, piece.start, [b'"', b'\\']) >= piece.end
 }

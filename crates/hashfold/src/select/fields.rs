@@ -1,7 +1,7 @@
 //! Fields that are separated by a delimiter, or by runs of blanks as in awk.
 
 use bstr::ByteSlice;
-use hashfold_engine::keys::find_any;
+use hashfold_engine::keys::{CHUNK, bits_of};
 use hashfold_io::records::Text;
 
 use super::Piece;
@@ -43,16 +43,15 @@ impl Fields {
     pub fn find(&self, text: Text<'_>, start: usize, end: usize, pieces: &mut [Option<Piece>]) {
         let (padded, delimiter) = (text.padded, &self.delimiter[..]);
         let is_blank = |byte: &u8| *byte == b' ' || *byte == b'\t';
-        let mut at = start;
         if delimiter.is_empty() {
-            pick(&self.from_start, pieces, || {
-                let start = at + padded[at..end].iter().position(|byte| !is_blank(byte))?;
-                at = find_until(text, start, end, [b' ', b'\t', text.terminator], |at| {
-                    is_blank(&padded[at])
-                });
-                Some(Piece::plain(start, at))
+            // A field's edges are where a blank follows another byte, or another byte a blank.
+            let mut after_blank = 1;
+            let mut edges = Positions::new(start, end, |at, beyond_end| {
+                let blanks = bits_of(padded, at, [b' ', b'\t']) | beyond_end;
+                blanks ^ (blanks << 1 | std::mem::replace(&mut after_blank, blanks >> 63))
             });
-            at = end;
+            pick(&self.from_start, pieces, || Some(Piece::plain(edges.next()?, edges.next()?)));
+            let mut at = end;
             pick(&self.from_end, pieces, || {
                 let end = start + padded[start..at].iter().rposition(|byte| !is_blank(byte))? + 1;
                 at = memchr::memrchr2(b' ', b'\t', &padded[start..end])
@@ -61,16 +60,16 @@ impl Fields {
             });
             return;
         }
+        let mut first_bytes = Positions::new(start, end, |at, beyond_end| {
+            bits_of(padded, at, [delimiter[0]]) & !beyond_end
+        });
+        let mut next_start = Some(start);
         pick(&self.from_start, pieces, || {
-            let start = Some(at).filter(|&at| at <= end)?;
-            let is_delimiter = |at: usize| {
-                padded[at] == delimiter[0]
-                    && (delimiter.len() == 1 || padded[at..end].starts_with(delimiter))
-            };
-            let field_end =
-                find_until(text, start, end, [delimiter[0], text.terminator], is_delimiter);
-            at = field_end + delimiter.len();
-            Some(Piece::plain(start, field_end))
+            let start = next_start?;
+            let found = first_bytes
+                .find(|&at| delimiter.len() == 1 || padded[at..end].starts_with(delimiter));
+            next_start = found.map(|at| at + delimiter.len());
+            Some(Piece::plain(start, found.unwrap_or(end)))
         });
         let mut unsearched = Some(end);
         pick(&self.from_end, pieces, || {
@@ -81,21 +80,36 @@ impl Fields {
     }
 }
 
-/// The first place before `end` that has one of `bytes` and is `wanted`, or else `end`.
-#[inline(always)]
-fn find_until<const N: usize>(
-    text: Text<'_>,
-    mut at: usize,
+/// The places up to `end` whose bit is set, where bits are made for a chunk at a time.
+struct Positions<F> {
+    /// Takes a chunk's place, and the bits of its bytes from `end` on.
+    bits_at: F,
+    bits: u64,
+    next_chunk: usize,
     end: usize,
-    bytes: [u8; N],
-    wanted: impl Fn(usize) -> bool,
-) -> usize {
-    loop {
-        at = find_any(text.padded, at, bytes);
-        if at >= end || wanted(at) {
-            return at.min(end);
+}
+
+impl<F: FnMut(usize, u64) -> u64> Positions<F> {
+    #[inline(always)]
+    fn new(start: usize, end: usize, bits_at: F) -> Positions<F> {
+        Positions { bits_at, bits: 0, next_chunk: start, end }
+    }
+}
+
+impl<F: FnMut(usize, u64) -> u64> Iterator for Positions<F> {
+    type Item = usize;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<usize> {
+        while self.bits == 0 {
+            let left = self.end.checked_sub(self.next_chunk)?;
+            self.bits =
+                (self.bits_at)(self.next_chunk, u64::MAX.unbounded_shl(left.min(CHUNK) as u32));
+            self.next_chunk += CHUNK;
         }
-        at += 1;
+        let at = self.next_chunk - CHUNK + self.bits.trailing_zeros() as usize;
+        self.bits &= self.bits - 1;
+        Some(at)
     }
 }
 

@@ -8,6 +8,7 @@ mod regex;
 
 use hashfold_io::Resources;
 use hashfold_io::records::Syntax;
+use hashfold_io::records::rows::Cell;
 
 pub(crate) use reader::{KeyReader, Keyed};
 
@@ -90,6 +91,13 @@ impl Piece {
     #[inline]
     fn plain(start: usize, end: usize) -> Piece {
         Piece { start, end, coding: Coding::Plain }
+    }
+}
+
+impl From<Cell> for Piece {
+    #[inline]
+    fn from(Cell { start, end, quoted }: Cell) -> Piece {
+        Piece { start, end, coding: if quoted { Coding::DoubledQuotes } else { Coding::Plain } }
     }
 }
 

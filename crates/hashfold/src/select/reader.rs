@@ -10,7 +10,7 @@ use hashfold_io::text::excerpt;
 
 use super::builder::{Builder, NoRoom};
 use super::regex::Searcher;
-use super::{Coding, Finder, Piece, Selector, json};
+use super::{Finder, Piece, Selector, json};
 use crate::Result;
 use crate::places::{self, Place};
 use crate::run::Tally;
@@ -35,6 +35,7 @@ pub(crate) struct KeyReader<'s> {
     crlf: bool,
     pieces: Vec<Option<Piece>>,
     searcher: Option<Searcher>,
+    shape: Option<json::Shape<'s>>,
     builder: Builder,
     /// The keys in the builder.
     batch: Batch<'static>,
@@ -80,6 +81,11 @@ impl<'s> KeyReader<'s> {
             pieces: vec![None; selector.part_names.len() + usize::from(selector.is_weighted())],
             searcher: if let Finder::Regex(pattern) = &selector.finder {
                 Some(pattern.searcher())
+            } else {
+                None
+            },
+            shape: if let Finder::Json(paths) = &selector.finder {
+                Some(json::Shape::new(paths))
             } else {
                 None
             },
@@ -181,6 +187,17 @@ impl<'s> KeyReader<'s> {
     fn read_rows(&mut self, block: &Block<'_>, table: &Table, visit: &mut Visit<'_>) -> Result<()> {
         let mut rows = Rows::new(table.dialect, block.text);
         loop {
+            while let Some(row) = rows.next_usual() {
+                self.pieces
+                    .iter_mut()
+                    .zip(&table.picked)
+                    .for_each(|(piece, &column)| *piece = Some(row.cell(column).into()));
+                self.add(
+                    block,
+                    Place { start: row.start as u32, end: row.end as u32, line: row.line as u32 },
+                    visit,
+                )?;
+            }
             self.pieces.fill(None);
             let row = rows.next(|column, cell| {
                 for (piece, _) in self
@@ -189,8 +206,7 @@ impl<'s> KeyReader<'s> {
                     .zip(&table.picked)
                     .filter(|&(_, &picked)| picked == column)
                 {
-                    let coding = if cell.quoted { Coding::DoubledQuotes } else { Coding::Plain };
-                    *piece = Some(Piece { start: cell.start, end: cell.end, coding });
+                    *piece = Some(cell.into());
                 }
             });
             let Some(row) = row else { return Ok(()) };
@@ -235,7 +251,12 @@ impl<'s> KeyReader<'s> {
                 end,
                 &mut self.pieces,
             ),
-            Finder::Json(paths) => match paths.find(data, start, end, &mut self.pieces) {
+            Finder::Json(_) => match self.shape.as_mut().expect("paths have a shape").find(
+                data,
+                start,
+                end,
+                &mut self.pieces,
+            ) {
                 Ok(()) => {}
                 Err(_) if is_blank() => return Ok(()),
                 Err(fault) => {
@@ -264,8 +285,32 @@ impl<'s> KeyReader<'s> {
     }
 
     /// Takes the record whose pieces have just been found.
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, block: &Block<'_>, place: Place, visit: &mut Visit<'_>) -> Result<()> {
+        let start = self.builder.filled;
+        if let [Some(piece)] = &self.pieces[..]
+            && self.builder.try_copy(self.selector, block.text.padded, piece)
+        {
+            self.tally.records += 1;
+            self.push_key(block, place, start, 1);
+            return if self.batch.len < BATCH { Ok(()) } else { self.flush(visit) };
+        }
+        self.add_any(block, place, visit)
+    }
+
+    /// Adds the key that the builder has from `start` on.
+    #[inline(always)]
+    fn push_key(&mut self, block: &Block<'_>, place: Place, start: usize, weight: u64) {
+        self.tally.weight += u128::from(weight);
+        self.places[self.batch.len] = place;
+        self.batch.push(
+            start,
+            self.builder.filled - start,
+            if self.ordered { place.position(block) } else { weight },
+        );
+    }
+
+    fn add_any(&mut self, block: &Block<'_>, place: Place, visit: &mut Visit<'_>) -> Result<()> {
         let (parts, weight) = self.pieces.split_at(self.selector.part_names.len());
         if parts.iter().any(Option::is_none) {
             self.tally.records += 1;
@@ -321,13 +366,7 @@ impl<'s> KeyReader<'s> {
             self.tally.emptied += 1;
             self.keyless.push(place);
         } else {
-            self.tally.weight += u128::from(weight);
-            self.places[self.batch.len] = place;
-            self.batch.push(
-                start,
-                self.builder.filled - start,
-                if self.ordered { place.position(block) } else { weight },
-            );
+            self.push_key(block, place, start, weight);
         }
         Ok(())
     }

@@ -101,6 +101,7 @@ struct Piece {
     bytes: Range<usize>,
     unterminated: bool,
     layout: Arc<Layout>,
+    is_known_regular: bool,
     origin: Origin,
     /// In an input's first piece, its byte-order mark, title rows and header.
     heading: Vec<u8>,
@@ -189,7 +190,14 @@ impl<'s> Blocks<'s> {
         }
         let padded = &buffer[piece.bytes.start..piece.bytes.end + PADDING];
         visit(&Block {
-            text: Text { padded, len: bytes.len(), terminator, complete: true },
+            text: Text {
+                padded,
+                len: bytes.len(),
+                terminator,
+                complete: true,
+                is_known_regular: piece.is_known_regular,
+                splitter: self.session.engine.plan.splitter,
+            },
             layout: &piece.layout,
             unterminated: piece.unterminated,
             number,

@@ -128,6 +128,7 @@ impl SpoolReader<'_> {
                 .get(usize::from(frame.layout))
                 .cloned()
                 .unwrap_or_else(|| Arc::new(Layout::Lines)),
+            is_known_regular: false,
             origin: Origin::Line(frame.lines_before),
             heading: std::mem::take(&mut self.heading),
         })

@@ -10,7 +10,7 @@ use super::buffer::Buffer;
 use super::range::measure_line;
 use super::{Origin, Piece, check_sole_line, read_failure, too_long};
 use crate::bytes::{Peek, Stream, UTF8_MARK};
-use crate::records::{Layout, Text, Which, find_header};
+use crate::records::{End, Layout, Text, Which, find_header};
 use crate::{Error, Result, Session};
 
 /// A header's cells take this many times its length while it is being looked for.
@@ -76,7 +76,14 @@ impl<'s> StreamReader<'s> {
             let len = padded.len();
             padded.resize(len + PADDING, 0);
 
-            let text = Text { padded: &padded, len, terminator, complete };
+            let text = Text {
+                padded: &padded,
+                len,
+                terminator,
+                complete,
+                is_known_regular: false,
+                splitter: session.engine.plan.splitter,
+            };
             let found = find_header(text, &session.syntax, session.name(self.input));
             if let Some(header) =
                 found.map_err(|problem| session.error(self.input, None, problem))?
@@ -110,7 +117,7 @@ impl<'s> StreamReader<'s> {
     pub fn read(&mut self, size: usize, buffer: &mut Buffer<'_>) -> Result<Piece> {
         let terminator = self.session.syntax.terminator;
         let (mut filled, mut searched, mut target) = (0, 0, size);
-        let (end, unterminated) = loop {
+        let End { at: end, is_regular } = loop {
             buffer.grow(target, filled)?;
             let ended =
                 self.fill(&mut buffer[..target], &mut filled, self.live && target == size)?;
@@ -121,12 +128,19 @@ impl<'s> StreamReader<'s> {
             let len = filled + usize::from(lacks_end);
             let which = if target == size { Which::Last } else { Which::First };
             match self.layout.record_end(
-                Text { padded: buffer, len, terminator, complete: ended },
+                Text {
+                    padded: buffer,
+                    len,
+                    terminator,
+                    complete: ended,
+                    is_known_regular: false,
+                    splitter: self.session.engine.plan.splitter,
+                },
                 searched,
                 which,
             ) {
-                Some(end) => break (end, end > filled),
-                None if ended => break (0, false),
+                Some(end) => break end,
+                None if ended => break End::at(0),
                 None if filled >= buffer.longest_record() => {
                     return Err(self.refuse_long_record(&buffer[..filled]));
                 }
@@ -138,6 +152,7 @@ impl<'s> StreamReader<'s> {
             }
             searched = filled;
         };
+        let unterminated = end > filled;
         self.bytes.unread(&buffer[end.min(filled)..filled]);
 
         let (first, lines) = (self.lines, self.layout.count_lines(&buffer[..end], terminator));
@@ -151,6 +166,7 @@ impl<'s> StreamReader<'s> {
             bytes: 0..end,
             unterminated,
             layout,
+            is_known_regular: is_regular,
             origin: Origin::Line(first),
             heading,
         })

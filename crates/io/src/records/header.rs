@@ -80,8 +80,10 @@ pub(crate) fn find_header(
 
 fn candidates(separator: u8, text: Text<'_>) -> impl Iterator<Item = Candidate> {
     let dialect = Dialect { separator, width: 0 };
-    let mut rows =
-        Rows::new(dialect, Text { len: row_end(dialect, text, Which::Last).unwrap_or(0), ..text });
+    let mut rows = Rows::new(
+        dialect,
+        Text { len: row_end(dialect, text, Which::Last).map_or(0, |end| end.at), ..text },
+    );
     (0..).map_while(move |titles| {
         let mut names = Vec::new();
         let row = rows.next(|_, cell| {

@@ -2,9 +2,11 @@
 
 mod header;
 pub(crate) mod keys;
+mod regular;
 pub mod rows;
 
 use encoding_rs::Encoding;
+use hashfold_engine::keys::Splitter;
 use memchr::{memchr, memchr_iter, memrchr};
 
 pub use header::Table;
@@ -63,23 +65,31 @@ pub(crate) enum Which {
     Last,
 }
 
+/// Where a record ends.
+pub(crate) struct End {
+    pub at: usize,
+    /// See [`Text::is_known_regular`].
+    pub is_regular: bool,
+}
+
+impl End {
+    pub fn at(at: usize) -> End {
+        End { at, is_regular: false }
+    }
+}
+
 impl Layout {
     /// Where a whole record ends in the first `len` bytes of `padded`, which begin with a record.
     /// The first `searched` bytes are known to hold no whole one.
-    pub(crate) fn record_end(
-        &self,
-        text: Text<'_>,
-        searched: usize,
-        which: Which,
-    ) -> Option<usize> {
+    pub(crate) fn record_end(&self, text: Text<'_>, searched: usize, which: Which) -> Option<End> {
         let Text { padded, len, terminator, .. } = text;
         match self {
             Layout::Lines => {
                 let find = if which == Which::First { memchr } else { memrchr };
-                find(terminator, &padded[searched..len]).map(|at| searched + at + 1)
+                find(terminator, &padded[searched..len]).map(|at| End::at(searched + at + 1))
             }
             Layout::Keys => {
-                let mut ends = keys::records(&padded[..len]).map(|record| record.end);
+                let mut ends = keys::records(&padded[..len]).map(|record| End::at(record.end));
                 if which == Which::First { ends.next() } else { ends.last() }
             }
             Layout::Table(table) => rows::row_end(table.dialect, text, which),
@@ -104,6 +114,9 @@ pub struct Text<'a> {
     pub terminator: u8,
     /// Whether nothing that follows could change where these records end.
     pub complete: bool,
+    /// Whether these are rows whose quotes have been found to be all in their places.
+    pub is_known_regular: bool,
+    pub splitter: Splitter,
 }
 
 pub use keys::records as key_records;

@@ -3,7 +3,11 @@
 //! As in most parsers, the last of two members with one name counts. Bytes that are not UTF-8
 //! pass through, and so does half a surrogate pair, so that neither merges different keys.
 
-use hashfold_engine::keys::find_control_or;
+mod shape;
+
+use hashfold_engine::keys::{find_control_or, find_non_digit};
+
+pub(super) use shape::Shape;
 
 use super::{Coding, Piece};
 use crate::{Error, Result};
@@ -13,7 +17,7 @@ pub(super) const MOST_DEPTH: usize = 256;
 
 /// The wanted paths, as a tree.
 #[derive(Default)]
-pub(super) struct Paths {
+pub(crate) struct Paths {
     name: Vec<u8>,
     /// The name as an array's index.
     index: Option<usize>,
@@ -25,7 +29,7 @@ pub(super) struct Paths {
 
 /// Where a record stops being JSON.
 #[derive(Debug, PartialEq)]
-pub(super) enum Fault {
+pub(crate) enum Fault {
     At(usize),
     TooDeep,
 }
@@ -56,7 +60,7 @@ impl Paths {
     /// Sets the pieces that the record from `start` to `end` has. The byte at `end` must be a line
     /// end, which stops every scan.
     #[inline]
-    pub fn find(
+    fn find(
         &self,
         padded: &[u8],
         start: usize,
@@ -230,10 +234,7 @@ impl Parser<'_> {
 
     #[inline(always)]
     fn digits(self, start: usize) -> Result<usize, Fault> {
-        match self.padded[start..].iter().position(|byte| !byte.is_ascii_digit()) {
-            Some(count @ 1..) => Ok(start + count),
-            _ => Err(Fault::At(start)),
-        }
+        Some(find_non_digit(self.padded, start)).filter(|&end| end > start).ok_or(Fault::At(start))
     }
 
     #[inline(always)]

@@ -1,0 +1,73 @@
+//! Searches for parsers. On fields of a few bytes these are several times as fast as `memchr`,
+//! because they are inlined and never look for the end: what they seek must come before the padding.
+
+use wide::u8x16;
+
+use super::window;
+
+/// The first place from `at` on that holds one of `bytes`.
+#[inline(always)]
+pub fn find_any<const N: usize>(padded: &[u8], at: usize, bytes: [u8; N]) -> usize {
+    find_where(
+        padded,
+        at,
+        #[inline(always)]
+        |chunk| holds_any(chunk, bytes),
+    )
+}
+
+/// As [`find_any`], and ASCII control characters are found too.
+#[inline(always)]
+pub fn find_control_or<const N: usize>(padded: &[u8], at: usize, bytes: [u8; N]) -> usize {
+    find_where(
+        padded,
+        at,
+        #[inline(always)]
+        |chunk| holds_any(chunk, bytes) | chunk.simd_eq(chunk.min(u8x16::splat(0x1f))),
+    )
+}
+
+#[inline(always)]
+pub fn find_non_digit(padded: &[u8], mut at: usize) -> usize {
+    loop {
+        let digits = u8x16::from_array(window::<1>(&padded[at..])[0]) - u8x16::splat(b'0');
+        let others = digits.simd_eq(digits.max(u8x16::splat(10))).to_bitmask();
+        if others != 0 {
+            return at + others.trailing_zeros() as usize;
+        }
+        at += 16;
+    }
+}
+
+/// A bit for each of the 64 bytes from `at` on that is one of `bytes`.
+#[inline(always)]
+pub fn bits_of<const N: usize>(padded: &[u8], at: usize, bytes: [u8; N]) -> u64 {
+    let (quarters, mut bits) = (window::<4>(&padded[at..]), 0);
+    for (index, &quarter) in quarters.iter().enumerate() {
+        bits |=
+            u64::from(holds_any(u8x16::from_array(quarter), bytes).to_bitmask()) << (16 * index);
+    }
+    bits
+}
+
+#[inline(always)]
+fn holds_any<const N: usize>(chunk: u8x16, bytes: [u8; N]) -> u8x16 {
+    let mut found = u8x16::ZERO;
+    for byte in bytes {
+        found |= chunk.simd_eq(u8x16::splat(byte));
+    }
+    found
+}
+
+#[inline(always)]
+fn find_where(padded: &[u8], mut at: usize, test: impl Fn(u8x16) -> u8x16) -> usize {
+    loop {
+        let &[low, high] = window::<2>(&padded[at..]);
+        let bits = test(u8x16::from_array(low)).to_bitmask()
+            | test(u8x16::from_array(high)).to_bitmask() << 16;
+        if bits != 0 {
+            return at + bits.trailing_zeros() as usize;
+        }
+        at += 32;
+    }
+}

@@ -1,0 +1,147 @@
+//! Rows in which every quote opens a cell, closes one or is doubled, as programs write them.
+//! There a byte is within quotes if an odd number come before it, which vector code can tell for
+//! 64 bytes at once.
+
+use hashfold_engine::keys::{CHUNK, store_bits};
+
+use super::Text;
+
+/// Marks a line end within quotes.
+pub(super) const QUOTED: u32 = 1 << 31;
+const POSITIONS: usize = 512;
+
+/// Follows the quotes from chunk to chunk.
+#[derive(Clone, Copy, Default)]
+struct Parity(u64);
+
+impl Parity {
+    /// The bits from each opening quote up to its closing one.
+    #[inline(always)]
+    fn within_quotes(&mut self, quotes: u64) -> u64 {
+        let mut within = quotes;
+        for shift in [1, 2, 4, 8, 16, 32] {
+            within ^= within << shift;
+        }
+        within ^= self.0;
+        self.0 = (within as i64 >> 63) as u64;
+        within
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Check {
+    parity: Parity,
+    end: usize,
+    faults: u64,
+    /// The last bit of each such mask of the chunk before, as the first bit.
+    may_open: u64,
+    closing: u64,
+    closing_cr: u64,
+}
+
+/// Where the last whole row ends, or 0 if there is none. `None` if the text is not regular.
+pub(super) fn last_row_end(separator: u8, text: Text<'_>) -> Option<usize> {
+    let (bytes, start) =
+        ([b'"', separator, text.terminator, b'\r'], Check { may_open: 1, ..Check::default() });
+    // In TSV it takes a closer look to tell whether a quote may take in a line end.
+    let doubtful_ends = if separator == b'\t' { u64::MAX } else { 0 };
+    let (check, _) = text.splitter.scan(
+        text.padded,
+        0..text.len,
+        bytes,
+        start,
+        #[inline(always)]
+        move |check, at, [quotes, separators, line_ends, crs]| {
+            let within = check.parity.within_quotes(quotes);
+            let (closing, bounds) = (quotes & !within, separators | line_ends);
+            let after_closing = closing << 1 | check.closing;
+            check.faults |= quotes & within & !((bounds | closing) << 1 | check.may_open)
+                | after_closing & !(bounds | quotes | crs)
+                | ((after_closing & crs) << 1 | check.closing_cr) & !line_ends
+                | line_ends & within & doubtful_ends;
+            (check.may_open, check.closing, check.closing_cr) =
+                ((bounds | closing) >> 63, closing >> 63, (after_closing & crs) >> 63);
+            let row_ends = line_ends & !within;
+            check.end = std::hint::select_unpredictable(
+                row_ends != 0,
+                at + CHUNK - row_ends.leading_zeros() as usize,
+                check.end,
+            );
+            true
+        },
+    );
+    (check.faults == 0 && (check.end == text.len || !text.complete)).then_some(check.end)
+}
+
+/// The places of the separators and line ends that end cells, and of quoted line ends.
+pub(super) struct Bounds {
+    positions: [u32; POSITIONS + CHUNK],
+    len: usize,
+    taken: usize,
+    scanned: usize,
+    parity: Parity,
+}
+
+impl Bounds {
+    /// `None` if the text is not regular.
+    pub fn new(separator: u8, text: Text<'_>) -> Option<Bounds> {
+        let is_regular = text.is_known_regular || last_row_end(separator, text).is_some();
+        is_regular.then(|| Bounds {
+            positions: [0; _],
+            len: 0,
+            taken: 0,
+            scanned: 0,
+            parity: Parity::default(),
+        })
+    }
+
+    /// Takes the next `count` bounds if they are at hand, and are those of one row on one line.
+    #[inline(always)]
+    pub fn take_row(&mut self, count: usize, text: Text<'_>) -> Option<&[u32]> {
+        let row = self.positions[..self.len].get(self.taken..self.taken + count)?;
+        let (mut flags, mut line_ends, mut is_line_end) = (0, 0, false);
+        for &bound in row {
+            is_line_end = text.padded[(bound & !QUOTED) as usize] == text.terminator;
+            (flags, line_ends) = (flags | bound, line_ends + usize::from(is_line_end));
+        }
+        (is_line_end && line_ends == 1 && flags & QUOTED == 0).then(|| {
+            self.taken += count;
+            row
+        })
+    }
+
+    /// There must be another.
+    #[inline(always)]
+    pub fn next(&mut self, separator: u8, text: Text<'_>) -> u32 {
+        if self.taken == self.len {
+            self.refill(separator, text);
+        }
+        self.taken += 1;
+        self.positions[self.taken - 1]
+    }
+
+    #[inline(never)]
+    fn refill(&mut self, separator: u8, text: Text<'_>) {
+        let (positions, bytes) = (&mut self.positions, [b'"', separator, text.terminator]);
+        ((self.parity, self.len), self.scanned) = text.splitter.scan(
+            text.padded,
+            self.scanned..text.len,
+            bytes,
+            (self.parity, 0),
+            #[inline(always)]
+            move |(parity, len), at, [quotes, separators, line_ends]| {
+                let within = parity.within_quotes(quotes);
+                let room = positions[*len..].first_chunk_mut().expect("a chunk's bounds fit");
+                let count = store_bits(separators & !within | line_ends, at as u32, room);
+                if line_ends & within != 0 {
+                    room[..count].iter_mut().for_each(|bound| {
+                        *bound |= QUOTED * (within >> (*bound as usize - at) & 1) as u32
+                    });
+                }
+                *len += count;
+                *len <= POSITIONS
+            },
+        );
+        self.taken = 0;
+    }
+}
