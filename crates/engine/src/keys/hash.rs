@@ -79,7 +79,8 @@ impl Hasher {
         let sum = vectors
             .products(key.window::<N>(), mask::<N>(key.len()), &self.seeds)
             .wrapping_add(self.unread[N]);
-        let product = u128::from(sum ^ key.len() as u64) * u128::from(GOLDEN_RATIO);
+        // Numbered keys give sums at equal steps, which a constant factor would leave in a pattern.
+        let product = u128::from(sum ^ key.len() as u64) * u128::from(sum ^ GOLDEN_RATIO);
         (product as u64 ^ (product >> 64) as u64) & self.mask
     }
 
@@ -123,7 +124,7 @@ mod tests {
 
     #[test]
     fn numbered_keys_spread_over_every_part_of_the_hash() {
-        for seed in 0..8 {
+        for seed in 0..20 {
             let (hasher, mut bins) =
                 (Hasher::new(seed, u64::MAX, Splitter::fastest()), [[0u32; 64]; 4]);
             for number in 0..64_000 {
