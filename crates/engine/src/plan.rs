@@ -16,7 +16,7 @@ const MIB: usize = 1 << 20;
 const WHOLE_PROCESS_FROM: usize = 16 * MIB;
 const IMAGE_BYTES: usize = 6 * MIB + 256 * KIB;
 const STACK_BYTES: usize = 128 * KIB;
-const SMALL_ALLOCATION_BYTES: usize = 128 * KIB;
+const SMALL_ALLOCATION_BYTES: usize = 192 * KIB;
 /// A further thread is worth having only if it can be given this much.
 const THREAD_BYTES: usize = 4 * MIB;
 const LEAST_WORK_BYTES: usize = 400 * KIB;
