@@ -81,9 +81,17 @@ impl Filter {
 
     #[inline(always)]
     fn place(&self, hash: u64) -> (usize, u64) {
-        let word = (u128::from(hash.rotate_left(32)) * self.words.len() as u128) >> 64;
-        (word as usize, self.shifts.iter().fold(0, |bits, &shift| bits | 1 << (hash >> shift & 63)))
+        (
+            slot_of(hash, self.words.len()),
+            self.shifts.iter().fold(0, |bits, &shift| bits | 1 << (hash >> shift & 63)),
+        )
     }
+}
+
+/// One of `slots`, by the hash's low half: the high one chooses partitions and bits.
+#[inline(always)]
+pub(crate) fn slot_of(hash: u64, slots: usize) -> usize {
+    ((u128::from(hash.rotate_left(32)) * slots as u128) >> 64) as usize
 }
 
 /// What a first pass over some input has learnt.

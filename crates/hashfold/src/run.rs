@@ -48,6 +48,8 @@ pub(crate) struct Tally {
     /// Records that count as keyless because a part was empty.
     pub emptied: u64,
     pub bad: u64,
+    /// Rows of TSV whose quotes may not have been meant to join lines.
+    pub doubtful: u64,
     /// The sum of all counts.
     pub weight: u128,
 }
@@ -79,6 +81,7 @@ impl AddAssign for Tally {
         self.missing += other.missing;
         self.emptied += other.emptied;
         self.bad += other.bad;
+        self.doubtful += other.doubtful;
         self.weight += other.weight;
     }
 }
@@ -273,11 +276,16 @@ impl<'a> Run<'a> {
     }
 
     pub fn stats(&self) -> Stats {
-        let Tally { input_bytes, records, missing, emptied, bad, .. } = *lock(&self.tally);
+        let Tally { input_bytes, records, missing, emptied, bad, doubtful, .. } =
+            *lock(&self.tally);
         let keyless = missing + emptied;
         let counted = |count: u64, what: &str| (count > 0).then(|| format!("{count} {what}"));
         let notices = [
             self.session.title_notice(),
+            counted(
+                doubtful,
+                r"of the rows had quotes around line ends, yet each line looks like a row; if those quotes are text, use --field with --delimiter '\t'",
+            ),
             counted(
                 keyless,
                 if keyless == 1 { "record has no key" } else { "records have no key" },

@@ -44,8 +44,7 @@ fn the_separator_is_found() {
     for separator in [";", "\t", "|"] {
         let text = CSV.replace(',', separator);
         run(BY_CITY, &text).gives(COUNTS);
-        let declared = run(BY_CITY, format!("sep={separator}\r\n{text}"));
-        declared.says(&["line 2"]).gives(COUNTS);
+        run(BY_CITY, format!("sep={separator}\r\n{text}")).gives(COUNTS);
     }
     run(BY_CITY, "price;city\n1,5;Oslo\n").gives("1\tOslo\n");
     run("count --column city -d :", CSV.replace(',', ":")).gives(COUNTS);
@@ -58,6 +57,26 @@ fn titles_are_passed_over_with_a_notice_and_written_back() {
     run("uniq --column city", &titled).says(&["title"]).gives(titled.replace("3,Zürich\n", ""));
     run(BY_CITY, "title\n".repeat(19) + CSV).says(&["line 20"]).gives(COUNTS);
     run(BY_CITY, "title\n".repeat(20) + CSV).fails(&["no column 'city'"]);
+}
+
+#[test]
+fn a_title_that_spells_the_column_is_no_header() {
+    run(BY_CITY, format!("City\n\n{CSV}")).says(&["title", "line 3"]).gives(COUNTS);
+    run(BY_CITY, "city\nZürich\nOslo\nZürich\n").gives(COUNTS);
+}
+
+#[test]
+fn rows_that_end_in_cr_alone_are_never_one_header() {
+    run("count --column id", CSV.replace('\n', "\r") + "\n").fails(&["CR alone"]);
+}
+
+#[test]
+fn a_header_of_many_columns_stays_within_the_budget() {
+    let text = format!("{}city\n{0}Oslo\n", ",".repeat(15_000));
+    let outcome = run("count --column city --memory 1M --stats", text);
+    assert_eq!(outcome.stdout, b"1\tOslo\n");
+    assert!(outcome.stat("peak_heap_bytes") <= 1048576.0);
+    run("count --column city --memory 1M", ",a".repeat(15_000) + ",city\n").fails(&["--memory"]);
 }
 
 #[test]
@@ -78,6 +97,7 @@ fn a_name_matches_exactly_or_else_apart_from_case_and_space() {
 #[test]
 fn a_missing_column_lists_those_that_exist() {
     run("count --column town", CSV).fails(&["'town'", "'id', 'city'"]);
+    run("count --column town", format!("Sales, by city, by year\n{CSV}")).fails(&["'id', 'city'"]);
 }
 
 #[test]
@@ -93,6 +113,9 @@ fn each_file_has_its_own_header() {
 fn a_quote_in_tsv_never_swallows_rows() {
     run(BY_CITY, "id\tcity\n1\t5\" nail\n2\t\"open\n3\tOslo\n")
         .gives("1\t\"open\n1\t5\" nail\n1\tOslo\n");
+    run(BY_CITY, "id\tcity\n1\t\"open\n2\tshut\"\n")
+        .says(&["quotes around line ends", "--field"])
+        .gives("1\topen\\n2\\tshut\n");
 }
 
 #[test]

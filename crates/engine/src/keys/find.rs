@@ -1,6 +1,8 @@
 //! Searches for parsers. On fields of a few bytes these are several times as fast as `memchr`,
 //! because they are inlined and never look for the end: what they seek must come before the padding.
 
+use std::ops::Range;
+
 use wide::u8x16;
 
 use super::window;
@@ -23,8 +25,26 @@ pub fn find_control_or<const N: usize>(padded: &[u8], at: usize, bytes: [u8; N])
         padded,
         at,
         #[inline(always)]
-        |chunk| holds_any(chunk, bytes) | chunk.simd_eq(chunk.min(u8x16::splat(0x1f))),
+        |chunk| holds_control_or(chunk, bytes),
     )
+}
+
+/// Whether [`find_control_or`] would stop within `range`.
+#[inline(always)]
+pub fn has_control_or<const N: usize>(padded: &[u8], range: Range<usize>, bytes: [u8; N]) -> bool {
+    let mut at = range.start;
+    loop {
+        let bits = bits_where(
+            padded,
+            at,
+            #[inline(always)]
+            |chunk| holds_control_or(chunk, bytes),
+        );
+        at += bits.trailing_zeros() as usize;
+        if bits != 0 || at >= range.end {
+            return at < range.end;
+        }
+    }
 }
 
 #[inline(always)]
@@ -60,11 +80,21 @@ fn holds_any<const N: usize>(chunk: u8x16, bytes: [u8; N]) -> u8x16 {
 }
 
 #[inline(always)]
-fn find_where(padded: &[u8], mut at: usize, test: impl Fn(u8x16) -> u8x16) -> usize {
+fn holds_control_or<const N: usize>(chunk: u8x16, bytes: [u8; N]) -> u8x16 {
+    holds_any(chunk, bytes) | chunk.simd_eq(chunk.min(u8x16::splat(0x1f)))
+}
+
+/// A bit for each of the 32 bytes from `at` on that passes `test`.
+#[inline(always)]
+fn bits_where(padded: &[u8], at: usize, test: impl Fn(u8x16) -> u8x16) -> u32 {
+    let &[low, high] = window::<2>(&padded[at..]);
+    test(u8x16::from_array(low)).to_bitmask() | test(u8x16::from_array(high)).to_bitmask() << 16
+}
+
+#[inline(always)]
+fn find_where(padded: &[u8], mut at: usize, test: impl Fn(u8x16) -> u8x16 + Copy) -> usize {
     loop {
-        let &[low, high] = window::<2>(&padded[at..]);
-        let bits = test(u8x16::from_array(low)).to_bitmask()
-            | test(u8x16::from_array(high)).to_bitmask() << 16;
+        let bits = bits_where(padded, at, test);
         if bits != 0 {
             return at + bits.trailing_zeros() as usize;
         }

@@ -1,7 +1,7 @@
 //! Puts keys together from their pieces: decode, trim, lower-case, escape.
 
 use bstr::ByteSlice;
-use hashfold_engine::keys::{Key, PADDING, find_control_or};
+use hashfold_engine::keys::{Key, PADDING, has_control_or};
 use hashfold_engine::memory::Region;
 
 use super::{Coding, Piece, Selector, json};
@@ -128,12 +128,16 @@ impl Builder {
             let encoded = character.encode_utf8(room).len();
             room = &mut std::mem::take(&mut room)[encoded..];
         };
-        for word in text[start..].to_str().unwrap_or_default().split_inclusive(' ') {
-            // Only a capital sigma depends on its neighbours, and only `str` knows how.
-            if word.contains('Σ') {
-                word.to_lowercase().chars().for_each(&mut put);
+        let text = text[start..].to_str().unwrap_or_default();
+        for (at, character) in text.char_indices() {
+            let ends_word = || {
+                is_next_to_letter(text[..at].chars().rev())
+                    && !is_next_to_letter(text[at..].chars().skip(1))
+            };
+            if character == 'Σ' && ends_word() {
+                put('ς')
             } else {
-                word.chars().flat_map(char::to_lowercase).for_each(&mut put);
+                character.to_lowercase().for_each(&mut put)
             }
         }
         self.keys.copy_within(self.filled..self.filled + len, start);
@@ -170,5 +174,19 @@ impl Builder {
 /// Whether a piece has nothing to decode or to escape.
 #[inline(always)]
 fn is_bare(selector: &Selector, data: &[u8], piece: &Piece) -> bool {
-    !selector.escapes || find_control_or(data, piece.start, [b'"', b'\\']) >= piece.end
+    !selector.escapes || !has_control_or(data, piece.start..piece.end, [b'"', b'\\'])
+}
+
+/// Whether a cased letter comes first, apart from the marks and punctuation that may lie within a
+/// word. Unicode's rule for the final sigma has a longer list, of what Greek text does not use.
+fn is_next_to_letter(mut characters: impl Iterator<Item = char>) -> bool {
+    let is_within_word = |character: &char| {
+        matches!(
+            character,
+            '\'' | '.' | ':' | '^' | '`' | '\u{ad}' | '·' | '\u{387}' | '’' | '\u{300}'..='\u{36f}'
+        )
+    };
+    characters
+        .find(|character| !is_within_word(character))
+        .is_some_and(|next| next.is_lowercase() || next.is_uppercase())
 }

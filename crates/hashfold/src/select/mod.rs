@@ -1,6 +1,7 @@
 //! Finds each record's key.
 
 mod builder;
+mod counted;
 mod fields;
 mod json;
 mod reader;

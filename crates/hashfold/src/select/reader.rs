@@ -10,7 +10,7 @@ use hashfold_io::text::excerpt;
 
 use super::builder::{Builder, NoRoom};
 use super::regex::Searcher;
-use super::{Finder, Piece, Selector, json};
+use super::{Finder, Piece, Selector, counted, json};
 use crate::Result;
 use crate::places::{self, Place};
 use crate::run::Tally;
@@ -211,6 +211,11 @@ impl<'s> KeyReader<'s> {
             });
             let Some(row) = row else { return Ok(()) };
             let (place, width) = (Place::from(&row), table.dialect.width);
+            self.tally.doubtful += u64::from(
+                table
+                    .dialect
+                    .may_be_several_rows(place.record(block).bytes(), block.text.terminator),
+            );
             if row.has_stray_quote {
                 self.reject(block, place, || "a quote opens a cell and does not close it; within quotes, a quote is written twice".into())?;
             } else if row.cells > width {
@@ -234,7 +239,7 @@ impl<'s> KeyReader<'s> {
         self.pieces.fill(None);
         match &self.selector.finder {
             Finder::Line => self.pieces[0] = Some(Piece::plain(start, end)),
-            Finder::Counted => match split_counted(data, start, end) {
+            Finder::Counted => match counted::split(data, start, end) {
                 Some(key_and_count) => self.pieces.copy_from_slice(&key_and_count.map(Some)),
                 None if is_blank() => return Ok(()),
                 None => {
@@ -260,7 +265,8 @@ impl<'s> KeyReader<'s> {
                 Ok(()) => {}
                 Err(_) if is_blank() => return Ok(()),
                 Err(fault) => {
-                    return self.reject(block, place, || describe(&fault, &data[..end], start));
+                    return self
+                        .reject(block, place, || json::describe(&fault, &data[..end], start));
                 }
             },
             // Only an iterator's keys, or an input of blank rows, come without a header.
@@ -410,30 +416,5 @@ impl<'s> KeyReader<'s> {
         (self.batch.len, self.builder.filled) = (0, 0);
         self.keyless.clear();
         Ok(())
-    }
-}
-
-/// The key and the count of a line of `count` or of `uniq -c`.
-fn split_counted(data: &[u8], start: usize, end: usize) -> Option<[Piece; 2]> {
-    let count_start = start + data[start..end].iter().position(|&byte| byte != b' ')?;
-    let count_end =
-        count_start + data[count_start..end].iter().position(|byte| !byte.is_ascii_digit())?;
-    let is_split = count_end > count_start && matches!(data[count_end], b' ' | b'\t');
-    is_split.then(|| [Piece::plain(count_end + 1, end), Piece::plain(count_start, count_end)])
-}
-
-fn describe(fault: &json::Fault, data: &[u8], start: usize) -> String {
-    match *fault {
-        json::Fault::TooDeep => {
-            format!("this JSON nests deeper than the limit of {}", json::MOST_DEPTH)
-        }
-        json::Fault::At(at) if at >= data.len() => {
-            "this JSON ends too soon; each record must be one value on one line".into()
-        }
-        json::Fault::At(at) => format!(
-            "this is not JSON from byte {} on, at '{}'",
-            at - start + 1,
-            excerpt(&data[at..])
-        ),
     }
 }

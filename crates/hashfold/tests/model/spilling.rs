@@ -141,6 +141,17 @@ fn top_finds_winners_that_a_sample_misses() {
 }
 
 #[test]
+fn top_of_flat_files_keeps_few_keys_or_falls_back() {
+    let setup = Setup::plain(8 * MIB, Source::File);
+    let case = Case::lines(&[flat(&mut Rng::with_seed(5), 300_000, 600_000)]);
+    assert_eq!(case.check(top(10), &setup).spilled_bytes, 0);
+
+    // No key stands out here, so the counters prove nothing.
+    let case = Case::lines(&[urls((0..250_000).chain((0..50_000).map(|number| number * 5)))]);
+    assert!(case.check(top(10), &setup).spilled_bytes > 0);
+}
+
+#[test]
 fn small_against_huge_spills_nothing() {
     let (small, huge) = (urls((0..300).map(|number| number * 500)), urls(0..100_000));
     let commands = [SET_OPERATIONS[0], SET_OPERATIONS[1], Command::Diff(Matches::All)];

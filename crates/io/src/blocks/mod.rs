@@ -28,7 +28,7 @@ pub use order::Order;
 pub use spool::Spool;
 
 use crate::bytes::{Kind, NeedsMemory, PinnedFile};
-use crate::records::{Layout, Text};
+use crate::records::{CR_ALONE, Layout, Text};
 use crate::{Error, ErrorKind, Result, Session, Size};
 use buffer::Buffer;
 use order::Numbering;
@@ -141,11 +141,6 @@ impl<'s> Blocks<'s> {
 
     pub fn order(&self) -> Order {
         self.order
-    }
-
-    /// Hands out no more blocks.
-    pub fn stop(&self) {
-        self.queue.stop();
     }
 
     /// Passes this worker's blocks to `visit`. Of several faults in the inputs, the first is reported.
@@ -296,6 +291,9 @@ fn check_sole_line(session: &Session<'_>, input: usize, line: &[u8], whole: bool
     if session.syntax.raw || !line.contains(&b'\r') {
         return Ok(());
     }
-    let problem = r"its lines end in CR alone; convert it with `tr '\r' '\n'`, or use --raw to take it for one line";
-    Err(session.error(input, None, problem))
+    Err(session.error(
+        input,
+        None,
+        format_args!("{CR_ALONE}, or use --raw to take it for one line"),
+    ))
 }

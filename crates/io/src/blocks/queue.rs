@@ -42,7 +42,6 @@ struct State<'s> {
     /// The inputs that workers are opening or reading.
     busy: Vec<usize>,
     claimed: u64,
-    stopped: bool,
     /// The input and the number of the first block so far that has a fault.
     fault: Option<(usize, u64)>,
 }
@@ -95,7 +94,6 @@ impl<'s> Queue<'s> {
                 idle,
                 busy: Vec::new(),
                 claimed: 0,
-                stopped: false,
                 fault: None,
             }),
             changed: Signal::default(),
@@ -103,15 +101,11 @@ impl<'s> Queue<'s> {
         }
     }
 
-    pub fn stop(&self) {
-        lock(&self.state).stopped = true;
-    }
-
     /// The number and the source of one more block.
     pub fn claim(&self) -> Result<Option<(u64, Source<'s>)>> {
         self.session.engine.check()?;
         let mut state = lock(&self.state);
-        while !state.stopped {
+        loop {
             if let Some(source) = state.idle.pop_front().or_else(|| self.next_input(&mut state)) {
                 match &source {
                     Source::Range(range) => state.set_idle(self.range_after(range)),
@@ -122,11 +116,10 @@ impl<'s> Queue<'s> {
                 return Ok(Some((state.claimed - 1, source)));
             }
             if state.unopened.is_empty() && state.busy.is_empty() {
-                break;
+                return Ok(None);
             }
             state = self.changed.wait(&self.session.engine, state)?;
         }
-        Ok(None)
     }
 
     pub fn land(&self, number: u64) {

@@ -13,7 +13,7 @@ use crate::bytes::{Peek, Stream, UTF8_MARK};
 use crate::records::{End, Layout, Text, Which, find_header};
 use crate::{Error, Result, Session};
 
-/// A header's cells take this many times its length while it is being looked for.
+/// A header is copied several times, and for several inputs at once, out of the plan's slack.
 const HEADER_EXPANSION: usize = 16;
 const LEAST_HEADER_BYTES: usize = 16 << 10;
 
@@ -84,7 +84,13 @@ impl<'s> StreamReader<'s> {
                 is_known_regular: false,
                 splitter: session.engine.plan.splitter,
             };
-            let found = find_header(text, &session.syntax, session.name(self.input));
+            let found = find_header(
+                text,
+                complete && !ended,
+                self.live,
+                &session.syntax,
+                session.name(self.input),
+            );
             if let Some(header) =
                 found.map_err(|problem| session.error(self.input, None, problem))?
             {

@@ -1,14 +1,21 @@
 //! Finds a table's header, and with it the separator.
 
+use std::borrow::Cow;
+use std::cmp::Reverse;
+
 use bstr::ByteSlice;
 
-use super::rows::{Dialect, Rows, row_end};
+use super::rows::{Cell, Dialect, Rows, row_end};
 use super::{Syntax, Text, Which};
 use crate::text::excerpt;
 
 const SEPARATORS: &[u8] = b",;\t|";
 const ROWS_SEARCHED: usize = 20;
+/// How far below a title that spells a column's name the real header may be.
+const TITLE_ROWS: usize = 4;
 const COLUMNS_LISTED: usize = 40;
+
+pub(crate) const CR_ALONE: &str = r"its lines end in CR alone; convert it with `tr '\r' '\n'`";
 
 #[derive(Debug, PartialEq)]
 pub struct Table {
@@ -27,19 +34,26 @@ pub(crate) struct Header {
     pub line_under_titles: Option<u64>,
 }
 
-/// A row, as one separator divides it.
-struct Candidate {
-    separator: u8,
+/// A row, as one separator divides it. Its cells are not kept: a row may have a great many.
+#[derive(Clone, Copy)]
+struct Candidate<'a> {
+    text: Text<'a>,
+    dialect: Dialect,
     /// The rows above it that are not blank.
-    titles: usize,
+    above: usize,
     line: u64,
-    end: usize,
-    names: Vec<Vec<u8>>,
+    start: usize,
+    /// Whether it has several cells, and the next row has as many.
+    heads_table: bool,
 }
 
-/// Returns `None` if more text is needed to tell, or if there is none but blank rows.
+/// Returns `None` if more text is needed to tell, or if there is none but blank rows. `is_cut`
+/// says that the input goes on and no more of it will be shown, and `is_live` that somebody waits
+/// for the first record.
 pub(crate) fn find_header(
     text: Text<'_>,
+    is_cut: bool,
+    is_live: bool,
     syntax: &Syntax,
     name: &[u8],
 ) -> Result<Option<Header>, String> {
@@ -55,85 +69,146 @@ pub(crate) fn find_header(
     if name.contains_str(".tsv") {
         separators.sort_by_key(|&separator| separator != b'\t');
     }
-
-    let mut searches: Vec<_> =
+    let searches: Vec<_> =
         separators.iter().map(|&separator| candidates(separator, text)).collect();
-    let mut widest: Option<Candidate> = None;
-    for _ in 0..ROWS_SEARCHED {
-        let mut rows: Vec<_> = searches.iter_mut().filter_map(Iterator::next).collect();
-        if rows.len() < searches.len() && !text.complete {
-            return Ok(None);
-        }
-        rows.sort_by_key(|row| std::cmp::Reverse(row.names.len()));
-        for row in rows {
-            let places = syntax.columns.iter().map(|column| place_of(column, &row.names));
-            if let Some(picked) = places.collect::<Result<Option<Vec<_>>, _>>()? {
-                return Ok(Some(row.into_header(picked)));
+    let rows_known =
+        if text.complete { usize::MAX } else { searches.iter().map(Vec::len).min().unwrap_or(0) };
+    let mut rows: Vec<_> = searches
+        .into_iter()
+        .flatten()
+        .filter(|row| row.above < ROWS_SEARCHED.min(rows_known))
+        .collect();
+    rows.sort_by_key(|row| (row.above, Reverse(row.dialect.width)));
+
+    for row in &rows {
+        let Some(picked) = row.places_of(&syntax.columns)? else { continue };
+        if row.dialect.width == 1 {
+            let is_one_column = is_live && rows.iter().all(|row| row.dialect.width == 1);
+            if rows_known <= row.above + 1 + if is_one_column { 0 } else { TITLE_ROWS } {
+                return Ok(None);
             }
-            if widest.as_ref().is_none_or(|widest| row.names.len() > widest.names.len()) {
-                widest = Some(row);
+            for below in rows
+                .iter()
+                .filter(|below| below.heads_table && below.above <= row.above + TITLE_ROWS)
+            {
+                if let Some(picked) = below.places_of(&syntax.columns)? {
+                    return below.header(picked, declared.is_some());
+                }
             }
         }
+        return row.header(picked, declared.is_some());
     }
-    widest.map_or(Ok(None), |row| Err(missing_column(&syntax.columns, &row.names)))
+    let likeliest = rows.iter().find(|row| row.heads_table).or(rows.first().filter(|_| !is_cut));
+    likeliest
+        .filter(|_| rows_known >= ROWS_SEARCHED)
+        .map_or(Ok(None), |row| Err(row.missing_column(&syntax.columns)))
 }
 
-fn candidates(separator: u8, text: Text<'_>) -> impl Iterator<Item = Candidate> {
+fn candidates(separator: u8, text: Text<'_>) -> Vec<Candidate<'_>> {
     let dialect = Dialect { separator, width: 0 };
-    let mut rows = Rows::new(
-        dialect,
-        Text { len: row_end(dialect, text, Which::Last).map_or(0, |end| end.at), ..text },
-    );
-    (0..).map_while(move |titles| {
-        let mut names = Vec::new();
-        let row = rows.next(|_, cell| {
-            let name = &text.padded[cell.start..cell.end];
-            names.push(if cell.quoted { name.replace("\"\"", "\"") } else { name.to_vec() });
-        })?;
-        Some(Candidate { separator, titles, line: row.line as u64 + 1, end: row.end, names })
-    })
+    let len = row_end(dialect, text, Which::Last).map_or(0, |end| end.at);
+    let (mut rows, mut found) =
+        (Rows::new(dialect, Text { len, ..text }), Vec::<Candidate<'_>>::new());
+    while let Some(row) =
+        rows.next(|_, _| {}).filter(|_| found.len() <= ROWS_SEARCHED + TITLE_ROWS + 1)
+    {
+        if let Some(last) = found.last_mut() {
+            last.heads_table = row.cells > 1 && row.cells == last.dialect.width;
+        }
+        found.push(Candidate {
+            text: Text { padded: &text.padded[row.start..], len: row.end - row.start, ..text },
+            dialect: Dialect { separator, width: row.cells },
+            above: found.len(),
+            line: row.line as u64 + 1,
+            start: row.start,
+            heads_table: false,
+        });
+    }
+    found
 }
 
-impl Candidate {
-    fn into_header(self, picked: Vec<usize>) -> Header {
-        let dialect = Dialect { separator: self.separator, width: self.names.len() };
-        let names = bstr::join("\0", self.names.iter().map(|name| loosely(name)));
-        let line_under_titles = (self.titles > 0).then_some(self.line);
-        Header { table: Table { dialect, picked, names }, end: self.end, line_under_titles }
+impl Candidate<'_> {
+    fn each_name(&self, mut visit: impl FnMut(usize, &[u8], Cell)) {
+        Rows::new(Dialect { width: 0, ..self.dialect }, self.text).next(|place, cell| {
+            let name = &self.text.padded[cell.start..cell.end];
+            visit(
+                place,
+                &if cell.quoted {
+                    Cow::Owned(name.replace("\"\"", "\""))
+                } else {
+                    Cow::Borrowed(name)
+                },
+                cell,
+            );
+        });
+    }
+
+    fn places_of(&self, columns: &[String]) -> Result<Option<Vec<usize>>, String> {
+        columns.iter().map(|column| self.place_of(column)).collect()
+    }
+
+    fn place_of(&self, column: &str) -> Result<Option<usize>, String> {
+        for spelling in [<[u8]>::to_vec, loosely] {
+            let (wanted, mut places) = (spelling(column.as_bytes()), Vec::new());
+            self.each_name(|place, name, _| {
+                places.extend((places.len() < 2 && spelling(name) == wanted).then_some(place))
+            });
+            match places[..] {
+                [only] => return Ok(Some(only)),
+                [first, second] => {
+                    return Err(format!(
+                        "columns {} and {} are both named '{column}'; rename one",
+                        first + 1,
+                        second + 1
+                    ));
+                }
+                _ => {}
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether it is several rows, taken for one because their line ends are not ours.
+    fn has_bare_cr(&self) -> bool {
+        let mut found = false;
+        self.each_name(|_, name, cell| found |= !cell.quoted && name.trim_end().contains(&b'\r'));
+        found
+    }
+
+    fn header(
+        &self,
+        picked: Vec<usize>,
+        has_separator_line: bool,
+    ) -> Result<Option<Header>, String> {
+        if self.has_bare_cr() {
+            return Err(CR_ALONE.into());
+        }
+        let mut names = Vec::new();
+        self.each_name(|_, name, _| names.extend(loosely(name).into_iter().chain([0])));
+        let line_under_titles = (self.above > usize::from(has_separator_line)).then_some(self.line);
+        let table = Table { dialect: self.dialect, picked, names };
+        Ok(Some(Header { table, end: self.start + self.text.len, line_under_titles }))
+    }
+
+    fn missing_column(&self, columns: &[String]) -> String {
+        if self.has_bare_cr() {
+            return CR_ALONE.into();
+        }
+        let missing =
+            columns.iter().find(|column| self.place_of(column) == Ok(None)).unwrap_or(&columns[0]);
+        let mut listed = Vec::new();
+        self.each_name(|place, name, _| {
+            listed.extend((place < COLUMNS_LISTED).then(|| format!("'{}'", excerpt(name))))
+        });
+        if self.dialect.width > COLUMNS_LISTED {
+            listed.push(format!("and {} more", self.dialect.width - COLUMNS_LISTED));
+        }
+        let is_utf8 = self.text.padded[..self.text.len].is_utf8();
+        let hint = if is_utf8 { "" } else { "; they are not UTF-8, so name their --encoding" };
+        format!("there is no column '{missing}'; the columns are {}{hint}", listed.join(", "))
     }
 }
 
 fn loosely(name: &[u8]) -> Vec<u8> {
     name.trim().to_lowercase()
-}
-
-fn place_of(column: &str, names: &[Vec<u8>]) -> Result<Option<usize>, String> {
-    for spelling in [<[u8]>::to_vec, loosely] {
-        let wanted = spelling(column.as_bytes());
-        let mut places = (0..names.len()).filter(|&place| spelling(&names[place]) == wanted);
-        match (places.next(), places.next()) {
-            (Some(first), Some(second)) => {
-                let (first, second) = (first + 1, second + 1);
-                return Err(format!(
-                    "columns {first} and {second} are both named '{column}'; rename one"
-                ));
-            }
-            (Some(only), None) => return Ok(Some(only)),
-            _ => {}
-        }
-    }
-    Ok(None)
-}
-
-fn missing_column(columns: &[String], names: &[Vec<u8>]) -> String {
-    let missing =
-        columns.iter().find(|column| place_of(column, names) == Ok(None)).unwrap_or(&columns[0]);
-    let mut listed: Vec<_> =
-        names.iter().take(COLUMNS_LISTED).map(|name| format!("'{}'", excerpt(name))).collect();
-    if names.len() > COLUMNS_LISTED {
-        listed.push(format!("and {} more", names.len() - COLUMNS_LISTED));
-    }
-    let is_utf8 = names.iter().all(|name| name.is_utf8());
-    let hint = if is_utf8 { "" } else { "; they are not UTF-8, so name their --encoding" };
-    format!("there is no column '{missing}'; the columns are {}{hint}", listed.join(", "))
 }

@@ -10,7 +10,7 @@ use hashfold_engine::keys::Splitter;
 use memchr::{memchr, memchr_iter, memrchr};
 
 pub use header::Table;
-pub(crate) use header::find_header;
+pub(crate) use header::{CR_ALONE, find_header};
 
 use crate::{Error, Result};
 

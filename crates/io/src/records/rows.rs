@@ -114,6 +114,14 @@ impl Dialect {
         byte == self.separator || byte == b' ' || byte == b'\r'
     }
 
+    /// Whether a row of several lines would be as many whole rows if its quotes were text.
+    pub fn may_be_several_rows(self, row: &[u8], terminator: u8) -> bool {
+        let lines = || row.split_inclusive(|&byte| byte == terminator);
+        self.separator == b'\t'
+            && lines().nth(1).is_some()
+            && lines().all(|line| self.is_whole_tsv_row(line))
+    }
+
     fn is_whole_tsv_row(self, line: &[u8]) -> bool {
         self.separator == b'\t'
             && self.width > 1

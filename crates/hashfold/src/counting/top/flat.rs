@@ -10,9 +10,10 @@ use hashfold_engine::keys::Picks;
 use hashfold_engine::memory::{Region, prefetch};
 use hashfold_io::blocks::Order;
 
-use super::{Candidates, counter_of};
+use super::Candidates;
 use crate::Result;
 use crate::counting::scatter;
+use crate::filter::slot_of;
 use crate::run::Run;
 use crate::sample::Sample;
 
@@ -44,9 +45,9 @@ pub(super) fn candidates(run: &Run<'_>, counters: usize) -> Result<Option<Candid
             scanner.each_batch(|_, keyed| {
                 partitions.hasher().hash_batch(keyed.batch);
                 let (bounds, hashes) = (&mut bounds[..], &keyed.batch.hashes[..keyed.batch.len]);
-                hashes.iter().for_each(|&hash| prefetch(bounds, counter_of(hash, counters)));
+                hashes.iter().for_each(|&hash| prefetch(bounds, slot_of(hash, counters)));
                 for &hash in hashes {
-                    let bound = &mut bounds[counter_of(hash, counters)];
+                    let bound = &mut bounds[slot_of(hash, counters)];
                     *bound = bound.saturating_add(1);
                 }
                 Ok(())
@@ -72,9 +73,9 @@ pub(super) fn candidates(run: &Run<'_>, counters: usize) -> Result<Option<Candid
     let tally = scatter(run, &partitions, run.spare_bytes() / 2, scanned.fingerprint, |batch| {
         batch.hashes[..batch.len]
             .iter()
-            .for_each(|&hash| prefetch(&is_full, counter_of(hash, counters) / 8));
+            .for_each(|&hash| prefetch(&is_full, slot_of(hash, counters) / 8));
         batch.retain(&Picks::filter(batch.len, |index| {
-            let counter = counter_of(batch.hashes[index], counters);
+            let counter = slot_of(batch.hashes[index], counters);
             is_full[counter / 8] >> (counter % 8) & 1 == 1
         }));
     })?;

@@ -34,8 +34,3 @@ pub(super) fn candidates(run: &Run<'_>, rows: u64) -> Result<Option<Candidates>>
     drop(sample);
     flat::candidates(run, counters)
 }
-
-#[inline(always)]
-fn counter_of(hash: u64, counters: usize) -> usize {
-    ((u128::from(hash.rotate_left(32)) * counters as u128) >> 64) as usize
-}

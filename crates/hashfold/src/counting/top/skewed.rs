@@ -10,9 +10,9 @@ use hashfold_engine::fold::{Found, Partitions, Scatter, Sum, Table};
 use hashfold_engine::keys::Picks;
 use hashfold_io::blocks::Order;
 
-use super::counter_of;
 use crate::Result;
 use crate::counting::scatter;
+use crate::filter::slot_of;
 use crate::run::Run;
 use crate::sample::Sample;
 
@@ -52,7 +52,7 @@ pub(super) fn candidates(
                     *count = count.checked_add(batch.values[index]).ok_or(Overflow)?;
                 }
                 for index in found.misses.iter() {
-                    let bound = &mut counts.bounds[counter_of(batch.hashes[index], counters)];
+                    let bound = &mut counts.bounds[slot_of(batch.hashes[index], counters)];
                     *bound = bound.saturating_add(batch.values[index]);
                 }
                 Ok(())
@@ -69,7 +69,7 @@ pub(super) fn candidates(
     } else {
         scatter(run, partitions, run.spare_bytes() / 4, scanned.fingerprint, |batch| {
             batch.retain(&Picks::filter(batch.len, |index| {
-                bounds[counter_of(batch.hashes[index], counters)] >= last_winner
+                bounds[slot_of(batch.hashes[index], counters)] >= last_winner
             }));
             let mut found = Found::default();
             likely.find(batch, &mut found);

@@ -7,13 +7,15 @@ mod shape;
 
 use hashfold_engine::keys::{find_control_or, find_non_digit};
 
+use hashfold_io::text::excerpt;
+
 pub(super) use shape::Shape;
 
 use super::{Coding, Piece};
 use crate::{Error, Result};
 
 /// The deepest that arrays and objects may nest.
-pub(super) const MOST_DEPTH: usize = 256;
+const MOST_DEPTH: usize = 256;
 
 /// The wanted paths, as a tree.
 #[derive(Default)]
@@ -285,4 +287,21 @@ pub(super) fn unescape(mut rest: &[u8], mut emit: impl FnMut(&[u8])) {
         rest = &rest[len..];
     }
     emit(rest);
+}
+
+/// `data` ends with the record, which begins at `start`.
+pub(super) fn describe(fault: &Fault, data: &[u8], start: usize) -> String {
+    match *fault {
+        Fault::TooDeep => {
+            format!("this JSON nests deeper than the limit of {}", MOST_DEPTH)
+        }
+        Fault::At(at) if at >= data.len() => {
+            "this JSON ends too soon; each record must be one value on one line".into()
+        }
+        Fault::At(at) => format!(
+            "this is not JSON from byte {} on, at '{}'",
+            at - start + 1,
+            excerpt(&data[at..])
+        ),
+    }
 }
