@@ -10,6 +10,7 @@ mod manual;
 mod process;
 mod progress;
 mod report;
+mod tdbload;
 
 use std::process::ExitCode;
 
@@ -35,6 +36,7 @@ fn run() -> Result<()> {
     let arguments = Arguments::of_process();
     match arguments.parse()? {
         Command::Lines(command) => lines::run(&command, &arguments),
+        Command::Tdbload(flags) => tdbload::run(&flags, &arguments),
         Command::Completions { shell } => manual::write_completions(shell),
         Command::Man { dir } => manual::write_man_pages(dir.as_deref()),
     }

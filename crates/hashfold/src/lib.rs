@@ -26,7 +26,6 @@ mod counting;
 mod filter;
 mod job;
 mod keeping;
-mod number;
 mod places;
 mod run;
 mod sample;

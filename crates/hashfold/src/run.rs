@@ -263,12 +263,8 @@ impl<'a> Run<'a> {
         })
     }
 
-    /// Readies the last merge of a sort.
     pub fn merge(&self, sorter: Sorter) -> Result<Merge> {
-        self.session.progress().begin("merging", None);
-        let merge = sorter.finish().merge(self.engine().plan.work_bytes)?;
-        self.session.progress().begin("writing", Some(merge.bytes()));
-        Ok(merge)
+        self.session.merge(sorter, "writing")
     }
 
     pub fn total_weight(&self) -> u128 {

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::{Arc, Mutex};
 
+use hashfold_engine::sort::{Merge, Sorter};
 use hashfold_engine::{Engine, Plan, lock};
 
 use crate::bytes::{Compression, Kind, Pin};
@@ -130,6 +131,14 @@ impl<'a> Session<'a> {
 
     pub fn progress(&self) -> &Arc<Progress> {
         &self.demands.resources.progress
+    }
+
+    /// Readies the last merge of a sort, as a phase of the job's progress.
+    pub fn merge(&self, sorter: Sorter, phase: &'static str) -> Result<Merge> {
+        self.progress().begin("merging", None);
+        let merge = sorter.finish().merge(self.engine.plan.work_bytes)?;
+        self.progress().begin(phase, Some(merge.bytes()));
+        Ok(merge)
     }
 
     pub fn all_inputs(&self) -> Range<usize> {

@@ -4,7 +4,7 @@ use std::num::NonZero;
 use std::path::PathBuf;
 
 use clap::{ArgGroup, Args, ValueHint};
-use hashfold_io::Size;
+use hashfold_io::{Resources, Size};
 
 /// More than this in one range is surely a slip.
 const MOST_FIELDS: i32 = 1000;
@@ -27,6 +27,13 @@ pub struct ResourceFlags {
     /// Show no progress
     #[arg(short, long)]
     pub quiet: bool,
+}
+
+impl ResourceFlags {
+    pub fn resources(&self) -> Resources {
+        let (memory, threads) = (self.memory.map(|size| size.0), self.threads.map(NonZero::get));
+        Resources { memory, threads, temp_dir: self.temp_dir.clone(), ..Resources::default() }
+    }
 }
 
 #[derive(Args)]

@@ -3,6 +3,7 @@
 mod arguments;
 mod groups;
 mod lines;
+mod rdf;
 
 use std::path::PathBuf;
 
@@ -11,6 +12,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 pub use arguments::Arguments;
 pub use groups::{KeyFlags, ResourceFlags};
 pub use lines::{FormatName, LineCommand, LineFlags, RankFlags, SetFlags, Which};
+pub use rdf::TdbFlags;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -31,10 +33,12 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-#[expect(clippy::large_enum_variant, reason = "there is one in the process")]
 pub enum Command {
     #[command(flatten)]
     Lines(LineCommand),
+    /// Load RDF into a new Apache Jena TDB2 database
+    #[command(after_help = rdf::EXAMPLES)]
+    Tdbload(TdbFlags),
     /// Write a shell's completion script
     #[command(
         after_help = "Example:\n  hashfold completions bash > ~/.local/share/bash-completion/completions/hashfold"

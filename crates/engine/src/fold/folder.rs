@@ -110,7 +110,7 @@ impl<F: Fold> Folder<'_, F> {
 
 /// Keys with their final states. No other table has any of these keys.
 pub struct Folded<'a> {
-    table: &'a Table,
+    table: &'a mut Table,
     reader: &'a mut Reader,
     found: &'a mut Found,
     chain: Chain,
@@ -120,6 +120,15 @@ impl<'a> Folded<'a> {
     /// The size of the partition's records.
     pub fn bytes(&self) -> u64 {
         self.chain.len()
+    }
+
+    pub fn table(&self) -> &Table {
+        self.table
+    }
+
+    /// Gives each key a new state, in the order of [`Table::entries`].
+    pub fn set_states<E>(&mut self, state: impl FnMut(Key<'_>) -> Result<u64, E>) -> Result<(), E> {
+        self.table.set_states(state)
     }
 
     /// The keys and states. This gives up the records, so that results can have their room.

@@ -208,6 +208,18 @@ impl Table {
         walk(arena, self.arena_used).map(|entry| (key_at(arena, entry), arena[entry as usize]))
     }
 
+    pub(super) fn set_states<E>(
+        &mut self,
+        mut state: impl FnMut(Key<'_>) -> Result<u64, E>,
+    ) -> Result<(), E> {
+        let (arena, mut at) = (words_mut(&mut self.arena), 0);
+        while at < self.arena_used {
+            let key = key_at(arena, at as u32);
+            (arena[at], at) = (state(key)?, at + entry_words(key.len()));
+        }
+        Ok(())
+    }
+
     pub(super) fn hits(&self) -> impl Iterator<Item = u32> {
         let arena = words(&self.arena);
         walk(arena, self.arena_used).map(|entry| (arena[entry as usize + 1] / HIT) as u32)

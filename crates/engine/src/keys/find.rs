@@ -47,6 +47,23 @@ pub fn has_control_or<const N: usize>(padded: &[u8], range: Range<usize>, bytes:
     }
 }
 
+/// The first byte from `at` on that is not a letter, a digit or one of `$&'()*+,-./:;=?@_`.
+#[inline(always)]
+pub fn find_iri_stop(padded: &[u8], at: usize) -> usize {
+    find_where(
+        padded,
+        at,
+        #[inline(always)]
+        |chunk| {
+            let within = |first: u8, last: u8| {
+                let distance = chunk - u8x16::splat(first);
+                distance.simd_eq(distance.min(u8x16::splat(last - first)))
+            };
+            within(b'{', 0xff) | within(0, b'#') | within(b'[', b'^') | holds_any(chunk, *b"%<>`")
+        },
+    )
+}
+
 #[inline(always)]
 pub fn find_non_digit(padded: &[u8], mut at: usize) -> usize {
     loop {

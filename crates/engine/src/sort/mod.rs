@@ -9,6 +9,7 @@ mod block;
 mod buffer;
 mod cutter;
 mod merge;
+pub mod number;
 mod part;
 mod runs;
 

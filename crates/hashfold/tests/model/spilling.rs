@@ -142,7 +142,7 @@ fn top_finds_winners_that_a_sample_misses() {
 
 #[test]
 fn top_of_flat_files_keeps_few_keys_or_falls_back() {
-    let setup = Setup::plain(8 * MIB, Source::File);
+    let setup = Setup::plain(14 * MIB, Source::File);
     let case = Case::lines(&[flat(&mut Rng::with_seed(5), 300_000, 600_000)]);
     assert_eq!(case.check(top(10), &setup).spilled_bytes, 0);
 

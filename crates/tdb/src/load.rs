@@ -1,0 +1,137 @@
+use std::path::Path;
+
+use hashfold_io::records::Syntax;
+use hashfold_io::{Error, Inputs, Resources, Result, Session, Size};
+
+use crate::parse::Parsed;
+use crate::store::{Folder, Index, Predicates, TermFile};
+use crate::{Jena, RdfSyntax, dictionary, pack, parse, tuples};
+
+const LEAST_MEMORY: usize = 32 << 20;
+/// For the buffers of the files that are being written, and the statistics.
+const WRITING_BYTES: usize = 3 << 20;
+
+/// How RDF is to be loaded.
+#[derive(Clone, Debug)]
+pub struct Load {
+    pub jena: Jena,
+    /// That of all inputs. By default each one's name tells.
+    pub syntax: Option<RdfSyntax>,
+    /// What relative IRIs in Turtle and TriG are resolved against. By default each file's own.
+    pub base: Option<String>,
+    /// The graph for statements that name none.
+    pub graph: Option<String>,
+    /// Whether to take the IRIs and language tags that Jena only warns about.
+    pub lenient: bool,
+    /// Whether to go on past a line of N-Triples or N-Quads that has a fault.
+    pub skip_bad: bool,
+}
+
+/// What a load did.
+#[derive(Clone, Debug, Default)]
+pub struct Report {
+    pub input_bytes: u64,
+    pub spilled_bytes: u64,
+    /// The statements that were read, with their repeats.
+    pub statements: u64,
+    /// The distinct statements in the default graph, and in the named ones.
+    pub triples: u64,
+    pub quads: u64,
+    /// The terms that are not inlined.
+    pub terms: u64,
+    /// The literals that Jena's own loader would have changed.
+    pub kept_exact: u64,
+    pub bad_lines: u64,
+}
+
+impl Report {
+    /// What a user should be told, a line each.
+    pub fn notices(&self) -> impl Iterator<Item = String> {
+        let counted = [
+            (self.bad_lines, "malformed line was skipped", "malformed lines were skipped"),
+            (
+                self.kept_exact,
+                "literal that Jena's own loader would change was kept exact",
+                "literals that Jena's own loader would change were kept exact",
+            ),
+        ];
+        counted
+            .into_iter()
+            .filter(|&(count, ..)| count > 0)
+            .map(|(count, one, many)| format!("{count} {}", if count == 1 { one } else { many }))
+    }
+}
+
+impl Load {
+    pub fn new(jena: Jena) -> Load {
+        Load { jena, syntax: None, base: None, graph: None, lenient: false, skip_bad: false }
+    }
+
+    /// Makes a database at `location`, which must be missing or an empty folder.
+    pub fn run(
+        &self,
+        resources: &Resources,
+        inputs: Inputs<'_>,
+        location: &Path,
+    ) -> Result<Report> {
+        let session = self.session(resources, inputs)?;
+        let folder = Folder::begin(location)?;
+        let Parsed { terms, streams, prefixes, counts } = parse::parse(&session, self, 0, 0)?;
+
+        let term_file = TermFile::create(&folder, "nodes-data")?;
+        let dictionary = dictionary::build(&session, terms, &term_file, self.jena)?;
+        pack::hash_tree(&session, dictionary.hashes, &folder, &term_file, self.jena)?;
+
+        let mut report = Report {
+            input_bytes: counts.input_bytes,
+            statements: counts.triples + counts.quads,
+            terms: dictionary.terms,
+            kept_exact: dictionary.kept_exact,
+            bad_lines: counts.bad_lines,
+            ..Report::default()
+        };
+        let mut predicates = Predicates::default();
+        for (index, sorter) in
+            Index::ALL.iter().zip(tuples::sort(&session, streams, dictionary.ids, counts)?)
+        {
+            *if index.has_graph() { &mut report.quads } else { &mut report.triples } =
+                pack::index(&session, index, sorter, &folder, &mut predicates)?;
+        }
+        predicates.write(&folder, &term_file)?;
+        pack::prefixes(&prefixes, &folder, self.jena)?;
+
+        session.progress().begin("syncing", None);
+        term_file.finish()?;
+        folder.commit()?;
+        Ok(Report { spilled_bytes: session.engine.spilled_bytes(), ..report })
+    }
+
+    pub(crate) fn session<'a>(
+        &self,
+        resources: &Resources,
+        inputs: Inputs<'a>,
+    ) -> Result<Session<'a>> {
+        for (flag, iri) in [("--base", &self.base), ("--graph", &self.graph)] {
+            if let Some(Err(error)) = iri.as_deref().map(oxiri::Iri::parse) {
+                return Err(Error::usage(format_args!("{flag} takes an absolute IRI: {error}")));
+            }
+        }
+        let memory = resources.memory.unwrap_or_else(|| resources.budget().max(LEAST_MEMORY));
+        if memory < LEAST_MEMORY {
+            return Err(Error::usage(format_args!(
+                "this budget is too small; tdbload needs --memory {}",
+                Size(LEAST_MEMORY)
+            )));
+        }
+        // The library's parser has copies of a long record beside ours.
+        let copies_bytes = 2
+            * (memory / hashfold_engine::Plan::RECORD_SHARE)
+                .min(hashfold_engine::Plan::RECORD_LIMIT);
+        Session::open(
+            &Resources { memory: Some(memory), ..resources.clone() },
+            copies_bytes + WRITING_BYTES,
+            Syntax::default(),
+            inputs,
+        )
+    }
+}

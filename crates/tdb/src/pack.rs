@@ -1,0 +1,155 @@
+//! Writes the sorted streams as trees, and learns the statistics on the way.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use hashfold_engine::sort::{Merge, Sorter};
+use hashfold_io::text::excerpt;
+use hashfold_io::{Error, ErrorKind, Result, Session};
+
+use crate::store::{Folder, Index, Predicates, Shape, TermFile, Tree};
+use crate::terms::{Annotation, Term, hash, record};
+use crate::{Jena, tuples};
+
+/// Writes the tree from hashes to ids. Jena trusts a hash, so two terms with one are an error.
+pub(crate) fn hash_tree(
+    session: &Session<'_>,
+    hashes: Sorter,
+    folder: &Folder,
+    terms: &TermFile,
+    jena: Jena,
+) -> Result<()> {
+    let mut collisions = Collisions::default();
+    let mut tree =
+        Tree::create(folder, "nodes", Shape::HASHES, |records: &[u8]| collisions.see(records))?;
+    session.merge(hashes, "writing nodes")?.write_to(&mut tree, |mut part, writer| {
+        session.progress().advance(part.bytes);
+        part.try_for_each(|record| writer.put_key(record.key))
+    })?;
+    tree.finish()?;
+    collisions.check(terms, jena)
+}
+
+/// Returns the number of records.
+pub(crate) fn index(
+    session: &Session<'_>,
+    index: &Index,
+    tuples: Sorter,
+    folder: &Folder,
+    predicates: &mut Predicates,
+) -> Result<u64> {
+    let mut tree = Tree::create(folder, index.name, index.shape(), |records: &[u8]| {
+        predicates.see(index, records)
+    })?;
+    write_records(session, session.merge(tuples, index.phase)?, index.shape(), &mut tree)?;
+    tree.finish()
+}
+
+pub(crate) fn write_records(
+    session: &Session<'_>,
+    merge: Merge,
+    shape: Shape,
+    output: &mut (impl Write + Send),
+) -> Result<()> {
+    Ok(merge.write_to(output, |mut part, writer| {
+        session.progress().advance(part.bytes);
+        let mut record = [0; 32];
+        part.try_for_each(|tuple| {
+            tuples::expand(tuple.key, &mut record);
+            writer.put_prefix(&record, shape.record_bytes)
+        })
+    })?)
+}
+
+/// Writes the prefixes, which have a term table of their own and an index over it.
+pub(crate) fn prefixes(
+    prefixes: &BTreeMap<String, String>,
+    folder: &Folder,
+    jena: Jena,
+) -> Result<()> {
+    let (file, mut ids) = (TermFile::create(folder, "prefixes-data")?, BTreeMap::new());
+    let mut id_of = |term: Term<'_>| {
+        let mut bytes = Vec::new();
+        record::write(term, &mut bytes);
+        let entry = (hash::of(term, jena), bytes);
+        if let Some(&id) = ids.get(&entry) {
+            return Ok(id);
+        }
+        let (id, mut stretch) = file.reserve(entry.1.len() as u64, 0);
+        stretch.write(&entry.1)?;
+        stretch.finish()?;
+        ids.insert(entry, id);
+        Result::<u64>::Ok(id)
+    };
+    // The empty IRI stands for the whole dataset.
+    let terms = prefixes.iter().map(|(name, iri)| {
+        [
+            Term::Iri(b""),
+            Term::Literal(name.as_bytes(), Annotation::None),
+            Term::Iri(iri.as_bytes()),
+        ]
+    });
+    let mut tuples = terms
+        .map(|[graph, name, iri]| {
+            Ok([id_of(graph)?, id_of(name)?, id_of(iri)?].map(u64::to_be_bytes))
+        })
+        .collect::<Result<Vec<_>>>()?;
+    tuples.sort_unstable();
+
+    let mut index = Tree::create(folder, "GPU", Shape::TRIPLES, |_: &[u8]| {})?;
+    index.write_all(tuples.as_flattened().as_flattened())?;
+    index.finish()?;
+    let mut collisions = Collisions::default();
+    let mut hashes =
+        Tree::create(folder, "prefixes", Shape::HASHES, |records: &[u8]| collisions.see(records))?;
+    ids.iter().try_for_each(|((hash, _), id)| -> io::Result<()> {
+        hashes.write_all(&[&hash[..], &id.to_be_bytes()].concat())
+    })?;
+    hashes.finish()?;
+    collisions.check(&file, jena)?;
+    file.finish()
+}
+
+/// Watches the records of a hash tree for two with one hash.
+#[derive(Default)]
+pub(crate) struct Collisions {
+    previous: Option<[u8; 24]>,
+    first: Option<[[u8; 24]; 2]>,
+}
+
+impl Collisions {
+    pub fn see(&mut self, records: &[u8]) {
+        for &record in records.as_chunks::<24>().0 {
+            if let Some(previous) =
+                self.previous.replace(record).filter(|previous| previous[..16] == record[..16])
+            {
+                self.first.get_or_insert([previous, record]);
+            }
+        }
+    }
+
+    pub fn check(self, terms: &TermFile, jena: Jena) -> Result<()> {
+        let Some(records) = self.first else { return Ok(()) };
+        let spelt = |record: [u8; 24]| {
+            let bytes = terms.record_at(u64::from_be_bytes(
+                *record.last_chunk().expect("a record ends with its id"),
+            ))?;
+            let mut text = Vec::new();
+            hash::spell(
+                record::read(&mut &bytes[..]).expect("a whole record was read"),
+                jena,
+                &mut |piece| text.extend_from_slice(piece),
+            );
+            Result::<String>::Ok(if text.len() < 400 {
+                String::from_utf8_lossy(&text).into_owned()
+            } else {
+                excerpt(&text)
+            })
+        };
+        let (left, right) = (spelt(records[0])?, spelt(records[1])?);
+        let message = format!(
+            "{left} and {right} have the same MD5 in TDB2, which would take them for one term; change or drop one"
+        );
+        Err(Error::new(ErrorKind::Input, message))
+    }
+}

@@ -1,0 +1,173 @@
+//! Literals that fit in an id. Jena inlines a query's constants and then looks no further, so it
+//! finds a literal only if the same decision was taken here.
+
+use std::ops::RangeInclusive;
+
+use super::{XSD, datetime};
+use crate::Jena;
+
+const DECIMAL: u8 = 0x82;
+const FLOAT: u8 = 0x83;
+const BOOLEAN: u8 = 0x88;
+const LONGEST_INTEGER: usize = 19;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Verdict {
+    Inlined(u64),
+    InTable,
+    /// Jena's own loader would change its value or its type. It goes in the table, unchanged.
+    KeptExact,
+}
+
+pub fn judge(lexical: &[u8], datatype: &[u8], jena: Jena) -> Verdict {
+    let Some(name) = datatype.strip_prefix(XSD) else { return Verdict::InTable };
+    let text = strip(lexical);
+    let id = match name {
+        b"decimal" => decimal(text, jena),
+        b"double" => floating::<f64>(text, jena).and_then(double),
+        b"float" => floating::<f32>(text, jena).map(|value| tagged(FLOAT, value.to_bits().into())),
+        b"boolean" => match text {
+            b"true" | b"1" => Some(tagged(BOOLEAN, 1)),
+            b"false" | b"0" => Some(tagged(BOOLEAN, 0)),
+            _ => None,
+        },
+        b"dateTime" => return datetime::judge(lexical, datetime::Kind::DateTime),
+        b"dateTimeStamp" => return datetime::judge(lexical, datetime::Kind::Stamp),
+        b"date" => return datetime::judge(lexical, datetime::Kind::Date),
+        _ => {
+            return integer_type(name)
+                .map_or(Verdict::InTable, |(tag, range)| integer(lexical, name, tag, range));
+        }
+    };
+    id.map_or(Verdict::InTable, Verdict::Inlined)
+}
+
+pub(super) fn tagged(tag: u8, payload: u64) -> u64 {
+    u64::from(tag) << 56 | payload & ((1 << 56) - 1)
+}
+
+pub(super) fn strip(mut text: &[u8]) -> &[u8] {
+    while let [b' ' | b'\t' | b'\r' | b'\n', rest @ ..]
+    | [rest @ .., b' ' | b'\t' | b'\r' | b'\n'] = text
+    {
+        text = rest;
+    }
+    text
+}
+
+fn integer_type(name: &[u8]) -> Option<(u8, RangeInclusive<i64>)> {
+    let (least, most) = (-(1 << 55), (1 << 55) - 1);
+    Some(match name {
+        b"integer" => (0x81, least..=most),
+        b"positiveInteger" => (0x8a, 1..=most),
+        b"negativeInteger" => (0x8b, least..=-1),
+        b"nonNegativeInteger" => (0x8c, 0..=most),
+        b"nonPositiveInteger" => (0x8d, least..=0),
+        b"long" => (0x8e, least..=most),
+        b"int" => (0x8f, i32::MIN.into()..=i32::MAX.into()),
+        b"short" => (0x90, i16::MIN.into()..=i16::MAX.into()),
+        b"byte" => (0x91, i8::MIN.into()..=i8::MAX.into()),
+        b"unsignedLong" => (0x92, 0..=most),
+        b"unsignedInt" => (0x93, 0..=u32::MAX.into()),
+        b"unsignedShort" => (0x94, 0..=u16::MAX.into()),
+        b"unsignedByte" => (0x95, 0..=u8::MAX.into()),
+        _ => return None,
+    })
+}
+
+fn integer(lexical: &[u8], name: &[u8], tag: u8, range: RangeInclusive<i64>) -> Verdict {
+    let Some(numeral) = Numeral::parse(strip(lexical))
+        .filter(|numeral| numeral.fraction.is_none() && !numeral.has_exponent)
+    else {
+        return Verdict::InTable;
+    };
+    match numeral.unscaled(b"") {
+        Some(value) if lexical.len() <= LONGEST_INTEGER && range.contains(&value) => {
+            Verdict::Inlined(tagged(tag, value as u64))
+        }
+        None if name == b"integer" => Verdict::KeptExact,
+        _ => Verdict::InTable,
+    }
+}
+
+fn decimal(text: &[u8], jena: Jena) -> Option<u64> {
+    let numeral = Numeral::parse(text).filter(|numeral| !numeral.has_exponent)?;
+    let mut fraction = numeral.fraction.unwrap_or_default();
+    if jena.normalises_decimals() {
+        fraction = fraction
+            .iter()
+            .rposition(|&digit| digit != b'0')
+            .map_or(b"0", |last| &fraction[..=last]);
+    }
+    let unscaled =
+        numeral.unscaled(fraction).filter(|unscaled| (-(1 << 47)..1 << 47).contains(unscaled))?;
+    (fraction.len() <= 127)
+        .then(|| tagged(DECIMAL, (fraction.len() as u64) << 48 | unscaled as u64 & ((1 << 48) - 1)))
+}
+
+fn floating<F: std::str::FromStr>(text: &[u8], jena: Jena) -> Option<F> {
+    let is_special =
+        matches!(text, b"INF" | b"-INF" | b"NaN") || text == b"+INF" && jena.reads_plus_inf();
+    str::from_utf8(text).ok().filter(|_| is_special || Numeral::parse(text).is_some())?.parse().ok()
+}
+
+/// A double keeps its sign and fraction, and two bits of its exponent make way for the tag.
+fn double(value: f64) -> Option<u64> {
+    let bits = value.to_bits();
+    let exponent = match bits >> 52 & 0x7ff {
+        0 => 0,
+        usual @ 769..=1278 => usual - 768,
+        0x7ff => 0x1ff,
+        _ => return None,
+    };
+    Some(0b11 << 62 | bits >> 63 << 61 | exponent << 52 | bits & ((1 << 52) - 1))
+}
+
+/// A number as XML Schema writes them: a sign, digits with or without a point, an exponent.
+pub(super) struct Numeral<'a> {
+    is_negative: bool,
+    whole: &'a [u8],
+    /// The digits after the point, if there is a point.
+    pub fraction: Option<&'a [u8]>,
+    pub has_exponent: bool,
+}
+
+impl<'a> Numeral<'a> {
+    pub fn parse(mut text: &'a [u8]) -> Option<Numeral<'a>> {
+        let is_negative = take_any(&mut text, b"+-") == Some(b'-');
+        let whole = take_digits(&mut text);
+        let fraction = take_any(&mut text, b".").map(|_| take_digits(&mut text));
+        let exponent = take_any(&mut text, b"eE").map(|_| {
+            take_any(&mut text, b"+-");
+            take_digits(&mut text)
+        });
+        let has_digits = !whole.is_empty() || fraction.is_some_and(|digits| !digits.is_empty());
+        let is_whole_text = text.is_empty() && exponent.is_none_or(|digits| !digits.is_empty());
+        (has_digits && is_whole_text).then_some(Numeral {
+            is_negative,
+            whole,
+            fraction,
+            has_exponent: exponent.is_some(),
+        })
+    }
+
+    /// The value of the whole digits followed by `fraction`, without a point, if it fits.
+    fn unscaled(&self, fraction: &[u8]) -> Option<i64> {
+        let sign = if self.is_negative { -1 } else { 1 };
+        let mut digits = self.whole.iter().chain(fraction);
+        digits.try_fold(0i64, |value, &digit| {
+            value.checked_mul(10)?.checked_add(sign * i64::from(digit - b'0'))
+        })
+    }
+}
+
+pub(super) fn take_any(text: &mut &[u8], bytes: &[u8]) -> Option<u8> {
+    text.first().filter(|first| bytes.contains(first))?;
+    text.split_off_first().copied()
+}
+
+pub(super) fn take_digits<'a>(text: &mut &'a [u8]) -> &'a [u8] {
+    let digits;
+    (digits, *text) = text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count());
+    digits
+}

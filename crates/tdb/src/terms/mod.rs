@@ -1,0 +1,55 @@
+//! RDF terms as TDB2 keeps them: inlined in an id, or as a record in the term file that is found
+//! by its hash.
+
+mod datetime;
+pub mod hash;
+pub mod inline;
+pub mod record;
+
+pub const XSD: &[u8] = b"http://www.w3.org/2001/XMLSchema#";
+
+/// A term's parts, as UTF-8 and without the escapes of any syntax.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Term<'a> {
+    Iri(&'a [u8]),
+    /// The label must be unique in the database.
+    Blank(&'a [u8]),
+    Literal(&'a [u8], Annotation<'a>),
+    /// The records of its three terms, end to end as they lie in its own.
+    Triple(&'a [u8]),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Annotation<'a> {
+    /// A plain string, which is the same as an `xsd:string`.
+    None,
+    /// The direction is empty, `ltr` or `rtl`.
+    Language {
+        tag: &'a [u8],
+        direction: &'a [u8],
+    },
+    Datatype(&'a [u8]),
+}
+
+impl<'a> Annotation<'a> {
+    pub fn of_datatype(iri: &'a [u8]) -> Annotation<'a> {
+        if iri.strip_prefix(XSD) == Some(b"string") {
+            Annotation::None
+        } else {
+            Annotation::Datatype(iri)
+        }
+    }
+}
+
+/// Gives a language tag the case that BCP 47 recommends, as Jena does from 5.0 on.
+pub fn normalise_language_tag(tag: &mut [u8]) {
+    tag.make_ascii_lowercase();
+    let subtags = tag.split_mut(|&byte| byte == b'-');
+    for subtag in subtags.take_while(|subtag| subtag.len() != 1).skip(1) {
+        match subtag.len() {
+            2 => subtag.make_ascii_uppercase(),
+            4 => subtag[0].make_ascii_uppercase(),
+            _ => {}
+        }
+    }
+}
