@@ -26,6 +26,7 @@ mod counting;
 mod filter;
 mod job;
 mod keeping;
+mod number;
 mod places;
 mod run;
 mod sample;

@@ -17,10 +17,10 @@ use hashfold_engine::turns::{Sink, Turns};
 use hashfold_io::blocks::{Block, Order};
 use hashfold_io::records::Layout;
 
+use crate::number::{self, Ordered};
 use crate::run::Run;
 use crate::select::Keyed;
 use crate::{Result, Stats};
-use hashfold_engine::sort::number::{self, Ordered};
 
 /// How [`Job::sort`](crate::Job::sort) orders.
 #[derive(Clone, Copy, Debug, Default)]
@@ -66,7 +66,7 @@ pub(crate) fn sort(run: &Run<'_>, how: Sort, output: &mut dyn Sink) -> Result<St
         run.session.progress().advance(part.bytes);
         part.try_for_each(|sort::Record { key, tail }| {
             if !whole_lines {
-                return writer.put_key(tail.skip(number::read(tail, false).1));
+                return writer.put_key(tail.skip(number::read(tail.bytes(), false).1));
             }
             writer.put_key(key)?;
             match tail.bytes().last() {

@@ -5,6 +5,7 @@ use hashfold_io::{Error, Inputs, Resources, Result, Session, Size};
 
 use crate::parse::Parsed;
 use crate::store::{Folder, Index, Predicates, TermFile};
+use crate::tuples::{Packing, Tuples};
 use crate::{Jena, RdfSyntax, dictionary, pack, parse, tuples};
 
 const LEAST_MEMORY: usize = 32 << 20;
@@ -91,11 +92,18 @@ impl Load {
             ..Report::default()
         };
         let mut predicates = Predicates::default();
-        for (index, sorter) in
-            Index::ALL.iter().zip(tuples::sort(&session, streams, dictionary.ids, counts)?)
-        {
-            *if index.has_graph() { &mut report.quads } else { &mut report.triples } =
-                pack::index(&session, index, sorter, &folder, &mut predicates)?;
+        let packing = Packing::for_term_file(term_file.len());
+        let tuples = Tuples::new(&session, streams, dictionary.ids, packing)?;
+        for index in &Index::ALL {
+            let (read, distinct) = match index.has_graph() {
+                true => (counts.quads, &mut report.quads),
+                false => (counts.triples, &mut report.triples),
+            };
+            let sorter = tuples::sorter(&session);
+            if read > 0 {
+                tuples.sort(&session, index, &sorter)?;
+            }
+            *distinct = pack::index(&session, index, sorter, packing, &folder, &mut predicates)?;
         }
         predicates.write(&folder, &term_file)?;
         pack::prefixes(&prefixes, &folder, self.jena)?;

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use hashfold_engine::sort::{Merge, Sorter};
+use hashfold_engine::sort::Sorter;
 use hashfold_io::text::excerpt;
 use hashfold_io::{Error, ErrorKind, Result, Session};
 
+use crate::Jena;
 use crate::store::{Folder, Index, Predicates, Shape, TermFile, Tree};
 use crate::terms::{Annotation, Term, hash, record};
-use crate::{Jena, tuples};
+use crate::tuples::Packing;
 
 /// Writes the tree from hashes to ids. Jena trusts a hash, so two terms with one are an error.
 pub(crate) fn hash_tree(
@@ -35,30 +36,22 @@ pub(crate) fn index(
     session: &Session<'_>,
     index: &Index,
     tuples: Sorter,
+    packing: Packing,
     folder: &Folder,
     predicates: &mut Predicates,
 ) -> Result<u64> {
     let mut tree = Tree::create(folder, index.name, index.shape(), |records: &[u8]| {
         predicates.see(index, records)
     })?;
-    write_records(session, session.merge(tuples, index.phase)?, index.shape(), &mut tree)?;
-    tree.finish()
-}
-
-pub(crate) fn write_records(
-    session: &Session<'_>,
-    merge: Merge,
-    shape: Shape,
-    output: &mut (impl Write + Send),
-) -> Result<()> {
-    Ok(merge.write_to(output, |mut part, writer| {
+    session.merge(tuples, index.writing)?.write_to(&mut tree, |mut part, writer| {
         session.progress().advance(part.bytes);
         let mut record = [0; 32];
         part.try_for_each(|tuple| {
-            tuples::expand(tuple.key, &mut record);
-            writer.put_prefix(&record, shape.record_bytes)
+            packing.unpack(tuple.key, &mut record);
+            writer.put_prefix(&record, index.shape().record_bytes)
         })
-    })?)
+    })?;
+    tree.finish()
 }
 
 /// Writes the prefixes, which have a term table of their own and an index over it.

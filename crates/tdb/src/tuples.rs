@@ -1,86 +1,125 @@
-//! Fills the statements' slots with ids, and sorts the tuples for each index.
+//! Fills the statements' slots with ids, and sorts the tuples for an index.
 //!
-//! A tuple's sort key is its ids in the index's order, each as few bytes that sort as it does.
+//! Each index reads the statements anew. So only one has runs in memory or on disk at a time, and
+//! the disk takes in one tree while the next is sorted.
 
-use std::collections::VecDeque;
+use std::slice;
 use std::sync::Mutex;
 
 use hashfold_engine::keys::{Key, PADDING};
 use hashfold_engine::lock;
-use hashfold_engine::sort::{Order, SortWriter, Sorter, number};
+use hashfold_engine::sort::{Order, SortWriter, Sorter};
 use hashfold_engine::store::{Chain, Cursor};
 use hashfold_io::{Result, Session};
 
-use crate::parse::{Counts, INLINE, NO_GRAPH, SegmentHeader, Stream};
+use crate::parse::{INLINE, NO_GRAPH, SegmentHeader, Stream};
 use crate::store::Index;
 
-/// Sorts the ids by position, and keeps just the ids.
-fn ids_in_order(session: &Session<'_>, ids: Sorter) -> Result<Chain> {
-    let mut chain = Chain::new(&session.engine);
-    session.merge(ids, "ordering ids")?.write_to(&mut chain, |mut part, writer| {
-        session.progress().advance(part.bytes);
-        part.try_for_each(|record| writer.put(&record.key.bytes()[8..16]))
-    })?;
-    Ok(chain)
+const KEYS_AT_ONCE: usize = 64;
+const KEY_BYTES: usize = 32;
+
+/// How ids are written in a sort key. An inlined one has its top bit set and takes eight bytes. An
+/// offset takes as few as the term file's length needs, with the top bit clear.
+#[derive(Clone, Copy)]
+pub(crate) struct Packing {
+    offset_bytes: usize,
 }
 
-/// Returns a sorter for each of [`Index::ALL`].
-pub(crate) fn sort(
-    session: &Session<'_>,
-    streams: Vec<Stream>,
-    ids: Sorter,
-    counts: Counts,
-) -> Result<Vec<Sorter>> {
-    let (engine, ids) = (&session.engine, ids_in_order(session, ids)?);
-    session
-        .progress()
-        .begin("sorting", Some(streams.iter().map(|stream| stream.chain.len()).sum()));
-    let streams = streams.into_iter().map(|stream| (stream.chain, Cursor::default())).collect();
-    let segments = Mutex::new(Segments { streams, ids, ids_cursor: Cursor::default() });
+impl Packing {
+    pub fn for_term_file(len: u64) -> Packing {
+        Packing { offset_bytes: (u64::BITS - len.leading_zeros()) as usize / 8 + 1 }
+    }
 
-    let sorters: Vec<_> = Index::ALL
-        .iter()
-        .map(|_| Sorter::new(engine, Order { unique: true, ..Order::default() }))
-        .collect();
-    let is_used =
-        |index: &Index| if index.has_graph() { counts.quads > 0 } else { counts.triples > 0 };
-    let writer_bytes = engine.plan.share() / 4 * 3
-        / Index::ALL.iter().filter(|index| is_used(index)).count().max(1);
-    engine.run(engine.plan.threads, || {
-        let used = Index::ALL.iter().zip(&sorters).filter(|(index, _)| is_used(index));
-        let mut writers = used
-            .map(|(index, sorter)| Ok((index, sorter.writer(writer_bytes)?)))
-            .collect::<Result<Vec<_>>>()?;
-        let mut segment = Segment::default();
-        while lock(&segments).read(&mut segment)? {
-            engine.check()?;
-            session.progress().advance(size_of_val(&segment.slots[..]) as u64);
-            segment.resolve();
-            writers
-                .iter_mut()
-                .try_for_each(|(index, writer)| segment.push_tuples(index, writer))?;
-        }
-        writers.into_iter().try_for_each(|(_, writer)| Result::<()>::Ok(writer.finish()?))
-    })?;
-    Ok(sorters)
-}
+    /// The length of an id, or of the packed one that starts with these bits.
+    #[inline(always)]
+    fn len(self, bits: u64) -> usize {
+        if bits >> 63 == 1 { 8 } else { self.offset_bytes }
+    }
 
-/// Writes a sort key's ids as a record of its index.
-#[inline]
-pub(crate) fn expand(mut key: Key<'_>, record: &mut [u8; 32]) {
-    for id in record.as_chunks_mut::<8>().0 {
-        if key.is_empty() {
-            return;
+    /// Returns the key's length.
+    #[inline(always)]
+    fn pack(self, ids: impl Iterator<Item = u64>, key: &mut [u8]) -> usize {
+        ids.fold(0, |at, id| {
+            let len = self.len(id);
+            key[at..at + 8].copy_from_slice(&(id << (64 - 8 * len)).to_be_bytes());
+            at + len
+        })
+    }
+
+    /// Writes a sort key's ids as a record of its index.
+    #[inline(always)]
+    pub fn unpack(self, mut key: Key<'_>, record: &mut [u8; KEY_BYTES]) {
+        for id in record.as_chunks_mut::<8>().0 {
+            if key.is_empty() {
+                return;
+            }
+            let bits = u64::from_be_bytes(*key.window::<1>()[0].first_chunk().expect("16 bytes"));
+            let len = self.len(bits);
+            (*id, key) = ((bits >> (64 - 8 * len)).to_be_bytes(), key.skip(len));
         }
-        let (value, len) = number::read(key, false);
-        (*id, key) = (value.to_be_bytes(), key.skip(len));
     }
 }
 
-struct Segments {
-    streams: VecDeque<(Chain, Cursor)>,
+/// All statements, with what their slots need.
+pub(crate) struct Tuples {
+    streams: Vec<Stream>,
     /// One for each first slot of all streams.
     ids: Chain,
+    packing: Packing,
+}
+
+impl Tuples {
+    /// `ids` is a [`crate::dictionary::Dictionary`]'s.
+    pub fn new(
+        session: &Session<'_>,
+        streams: Vec<Stream>,
+        ids: Sorter,
+        packing: Packing,
+    ) -> Result<Tuples> {
+        let mut chain = Chain::new(&session.engine);
+        session.merge(ids, "ordering ids")?.write_to(&mut chain, |mut part, writer| {
+            session.progress().advance(part.bytes);
+            part.try_for_each(|record| writer.put_key(record.key.skip(8)))
+        })?;
+        Ok(Tuples { streams, ids: chain, packing })
+    }
+
+    /// Adds the statements that belong in `index` to a sorter from [`sorter`].
+    pub fn sort(&self, session: &Session<'_>, index: &Index, sorter: &Sorter) -> Result<()> {
+        let engine = &session.engine;
+        session
+            .progress()
+            .begin(index.sorting, Some(self.streams.iter().map(|stream| stream.chain.len()).sum()));
+        let segments = Mutex::new(Segments {
+            streams: self.streams.iter(),
+            cursor: Cursor::default(),
+            ids: &self.ids,
+            ids_cursor: Cursor::default(),
+        });
+        let sorted = engine.run(engine.plan.threads, || {
+            let (mut writer, mut segment) =
+                (sorter.writer(engine.plan.share() / 2)?, Segment::default());
+            while lock(&segments).read(&mut segment)? {
+                engine.check()?;
+                session.progress().advance(size_of_val(&segment.slots[..]) as u64);
+                segment.resolve();
+                segment.push_tuples(index, self.packing, &mut writer)?;
+            }
+            Ok(writer.finish()?)
+        });
+        sorted.map(drop)
+    }
+}
+
+pub(crate) fn sorter(session: &Session<'_>) -> Sorter {
+    Sorter::new(&session.engine, Order { unique: true, ..Order::default() })
+}
+
+struct Segments<'a> {
+    /// The first is being read.
+    streams: slice::Iter<'a, Stream>,
+    cursor: Cursor,
+    ids: &'a Chain,
     ids_cursor: Cursor,
 }
 
@@ -93,18 +132,21 @@ struct Segment {
     ids: Vec<u64>,
 }
 
-impl Segments {
+impl Segments<'_> {
     fn read(&mut self, segment: &mut Segment) -> Result<bool> {
-        self.streams.retain(|(chain, cursor)| chain.remaining(cursor) > 0);
-        let Some((chain, cursor)) = self.streams.front_mut() else { return Ok(false) };
+        let Some(Stream { chain, .. }) = self.streams.as_slice().first() else { return Ok(false) };
         let mut header = SegmentHeader { slots: 0, first_slots: 0, inlined: 0 };
-        chain.consume(cursor, bytemuck::bytes_of_mut(&mut header))?;
+        chain.read(&mut self.cursor, bytemuck::bytes_of_mut(&mut header))?;
         segment.slots.resize(header.slots as usize, 0);
         segment.inlined.resize(header.inlined as usize, 0);
         segment.first_ids.resize(header.first_slots as usize, [0; 8]);
-        chain.consume(cursor, bytemuck::cast_slice_mut(&mut segment.slots))?;
-        chain.consume(cursor, bytemuck::cast_slice_mut(&mut segment.inlined))?;
-        self.ids.consume(&mut self.ids_cursor, segment.first_ids.as_flattened_mut())?;
+        chain.read(&mut self.cursor, bytemuck::cast_slice_mut(&mut segment.slots))?;
+        chain.read(&mut self.cursor, bytemuck::cast_slice_mut(&mut segment.inlined))?;
+        self.ids.read(&mut self.ids_cursor, segment.first_ids.as_flattened_mut())?;
+        if chain.remaining(&self.cursor) == 0 {
+            self.streams.next();
+            self.cursor = Cursor::default();
+        }
         Ok(true)
     }
 }
@@ -112,33 +154,61 @@ impl Segments {
 impl Segment {
     fn resolve(&mut self) {
         let (mut first_ids, mut inlined) = (self.first_ids.iter(), self.inlined.iter());
-        self.ids.clear();
+        self.ids.resize(self.slots.len(), 0);
+        let ids = &mut self.ids[..];
         for (index, &slot) in self.slots.iter().enumerate() {
-            self.ids.push(match slot {
-                NO_GRAPH => 0,
-                INLINE => *inlined.next().expect("each inlined slot has its id"),
-                _ if slot as usize == index => {
-                    u64::from_be_bytes(*first_ids.next().expect("each first slot has its id"))
-                }
-                earlier => self.ids[earlier as usize],
-            });
+            ids[index] = match slot as usize {
+                earlier if earlier < index => ids[earlier],
+                _ if slot == NO_GRAPH => 0,
+                _ if slot == INLINE => *inlined.next().expect("each inlined slot has its id"),
+                _ => u64::from_be_bytes(*first_ids.next().expect("each first slot has its id")),
+            };
         }
     }
 
-    fn push_tuples(&self, index: &Index, writer: &mut SortWriter<'_>) -> Result<()> {
-        let mut key = [0; 4 * 16 + PADDING];
-        for (ids, slots) in self.ids.as_chunks::<4>().0.iter().zip(self.slots.as_chunks::<4>().0) {
-            if (slots[3] != NO_GRAPH) != index.has_graph() {
-                continue;
+    fn push_tuples(
+        &self,
+        index: &Index,
+        packing: Packing,
+        writer: &mut SortWriter<'_>,
+    ) -> Result<()> {
+        let statements = self.ids.as_chunks::<4>().0.iter().zip(self.slots.as_chunks::<4>().0);
+        let mut tuples =
+            statements.filter(|(_, slots)| (slots[3] != NO_GRAPH) == index.has_graph());
+        // A key that is read straight after it was pieced together stalls the processor.
+        let (mut keys, mut lens) = ([0; KEYS_AT_ONCE * KEY_BYTES + PADDING], Vec::new());
+        loop {
+            let places = keys.chunks_mut(KEY_BYTES).take(KEYS_AT_ONCE).zip(&mut tuples);
+            lens.extend(places.map(|(key, (ids, _))| {
+                packing.pack(index.places.iter().map(|&place| ids[place]), key)
+            }));
+            if lens.is_empty() {
+                return Ok(());
             }
-            let mut len = 0;
-            for &place in index.places {
-                let id = number::Ordered::new(ids[place], false);
-                key[len..len + 16].copy_from_slice(&id.bytes);
-                len += id.len;
+            for (number, len) in lens.drain(..).enumerate() {
+                writer.push(Key::new(&keys, number * KEY_BYTES, len), &[])?;
             }
-            writer.push(Key::new(&key, 0, len), &[])?;
         }
-        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn packed_ids_read_back_and_keep_their_order() {
+        for len in [1, 127, 128, 1 << 31, (1 << 32) + 5, 1 << 50] {
+            let packing = Packing::for_term_file(len);
+            let keys = [0, len / 2, len, 0x81 << 56, u64::MAX].map(|id| {
+                let (ids, mut key, mut record) =
+                    ([id, len, u64::MAX, 0], [0; KEY_BYTES + PADDING], [0; KEY_BYTES]);
+                let key_len = packing.pack(ids.into_iter(), &mut key);
+                packing.unpack(Key::new(&key, 0, key_len), &mut record);
+                assert_eq!(record, ids.map(u64::to_be_bytes).as_flattened());
+                key[..key_len].to_vec()
+            });
+            assert!(keys.is_sorted());
+        }
     }
 }

@@ -75,7 +75,7 @@ impl<'a> Key<'a> {
 
     /// The first `N` chunks, whatever the length.
     #[inline(always)]
-    pub(crate) fn window<const N: usize>(self) -> &'a Window<N> {
+    pub fn window<const N: usize>(self) -> &'a Window<N> {
         const { assert!(N * 16 <= PADDING) };
         // SAFETY: at least the padding is borrowed, and bytes have no alignment.
         unsafe { self.start.cast().as_ref() }

@@ -9,7 +9,6 @@ mod block;
 mod buffer;
 mod cutter;
 mod merge;
-pub mod number;
 mod part;
 mod runs;
 

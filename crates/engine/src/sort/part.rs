@@ -123,7 +123,7 @@ impl<'a> Iterator for Part<'a> {
                 || self
                     .previous
                     .replace(record.key)
-                    .is_none_or(|previous| previous.bytes() != record.key.bytes())
+                    .is_none_or(|previous| !previous.equals(record.key))
             {
                 return Some(record);
             }

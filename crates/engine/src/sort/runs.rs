@@ -207,7 +207,7 @@ impl SortWriter<'_> {
             (None::<Key<'_>>, order.limit.unwrap_or(u64::MAX), 0);
         self.buffer.drain_sorted(order, |record| {
             if order.unique
-                && previous.replace(record.key).is_some_and(|key| key.bytes() == record.key.bytes())
+                && previous.replace(record.key).is_some_and(|key| key.equals(record.key))
             {
                 return Ok(true);
             }

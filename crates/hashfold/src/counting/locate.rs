@@ -7,9 +7,9 @@ use hashfold_io::blocks::Order;
 
 use super::RankOrder;
 use crate::filter::Repeats;
+use crate::number::Ordered;
 use crate::run::Run;
 use crate::{Result, Stats};
-use hashfold_engine::sort::number::Ordered;
 
 /// A place is the input's index above the line's number.
 const LINE_BITS: u32 = 42;

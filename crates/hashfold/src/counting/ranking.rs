@@ -6,9 +6,9 @@ use hashfold_engine::keys::Key;
 use hashfold_engine::sort::{Merge, Record, SortWriter};
 
 use super::format::{Format, RowFormat};
+use crate::number::{self, Ordered};
 use crate::run::Run;
 use crate::{Progress, Result, Stats};
-use hashfold_engine::sort::number::{self, Ordered};
 
 /// Which rows a ranking has, and in what order.
 #[derive(Clone, Copy, Debug, Default)]
@@ -46,9 +46,9 @@ impl RankOrder {
     #[inline]
     pub(super) fn read(self, record: Record<'_>) -> (Key<'_>, u64) {
         if self == RankOrder::Key {
-            return (record.key, number::read(record.tail, false).0);
+            return (record.key, number::read(record.tail.bytes(), false).0);
         }
-        let (count, len) = number::read(record.key, self == RankOrder::MostFirst);
+        let (count, len) = number::read(record.key.bytes(), self == RankOrder::MostFirst);
         (record.key.skip(len), count)
     }
 }

@@ -115,7 +115,7 @@ impl<'a> Statements<'a> {
     }
 
     /// Blank nodes' labels are as the input has them, and are kept apart by `scope`.
-    #[inline]
+    #[inline(always)]
     pub fn add(
         &mut self,
         [subject, predicate, object]: [Term<'_>; 3],
@@ -174,7 +174,7 @@ impl<'a> Statements<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_term(&mut self, term: Term<'_>, scope: usize) {
         if let Term::Literal(lexical, Annotation::Datatype(iri)) = term
             && let Verdict::Inlined(id) = inline::judge(lexical, iri, self.load.jena)
@@ -187,7 +187,7 @@ impl<'a> Statements<'a> {
         self.add_pending(start);
     }
 
-    #[inline]
+    #[inline(always)]
     fn write_record(&mut self, term: Term<'_>, scope: usize) {
         record::write(as_stored(term, self.load, scope, &mut self.scratch), &mut self.records);
     }
@@ -253,7 +253,7 @@ impl<'a> Statements<'a> {
 }
 
 /// A term with its blank node's label made unique, or its language tag in the release's case.
-#[inline]
+#[inline(always)]
 pub(super) fn as_stored<'t>(
     term: Term<'t>,
     load: &Load,

@@ -4,10 +4,11 @@
 use std::ffi::OsString;
 use std::fs::{self, File, TryLockError};
 use std::io;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use hashfold_io::{Error, ErrorKind, Result};
+
+use super::file::{NewFile, Syncer, named};
 
 const DRAFT_SUFFIX: &str = ".hashfold-unfinished";
 const GENERATION: &str = "Data-0001";
@@ -17,13 +18,8 @@ pub(crate) struct Folder {
     draft: PathBuf,
     /// The draft itself. Its lock tells a running load from what a killed one left.
     lock: File,
+    syncer: Syncer,
     is_committed: bool,
-}
-
-/// A file whose errors name it.
-pub(crate) struct NewFile {
-    file: File,
-    path: PathBuf,
 }
 
 impl Folder {
@@ -64,6 +60,7 @@ impl Folder {
         }
         clear(&beside)?;
 
+        let syncer = Syncer::start()?;
         let mut draft = if exists { inside } else { beside.clone() };
         fs::create_dir(&draft)?;
         let lock =
@@ -73,7 +70,7 @@ impl Folder {
         if exists && fs::rename(&draft, &beside).is_ok() {
             draft = beside;
         }
-        let folder = Folder { location, draft, lock, is_committed: false };
+        let folder = Folder { location, draft, lock, syncer, is_committed: false };
         if exists {
             // The draft must be no more open to others than its place will be.
             fs::set_permissions(&folder.draft, fs::metadata(&folder.location)?.permissions())?;
@@ -82,12 +79,8 @@ impl Folder {
     }
 
     pub fn create(&self, name: &str) -> Result<NewFile> {
-        let (created, path) =
-            (File::create_new(self.draft.join(name)), self.location.join(GENERATION).join(name));
-        match created {
-            Ok(file) => Ok(NewFile { file, path }),
-            Err(source) => Err(named(&path, &source).into()),
-        }
+        let final_path = self.location.join(GENERATION).join(name);
+        Ok(NewFile::create(&self.draft.join(name), final_path, &self.syncer)?)
     }
 
     /// Waits for the disk, and moves the files to their place.
@@ -97,7 +90,8 @@ impl Folder {
         Ok(())
     }
 
-    fn publish(&self) -> io::Result<()> {
+    fn publish(&mut self) -> io::Result<()> {
+        self.syncer.finish()?;
         for entry in fs::read_dir(&self.draft)? {
             File::open(entry?.path())?.sync_all()?;
         }
@@ -136,36 +130,5 @@ fn clear(draft: &Path) -> io::Result<()> {
     match File::open(draft) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         opened => locked(opened?).and_then(|_lock| fs::remove_dir_all(draft)),
-    }
-}
-
-fn named(path: &Path, source: &io::Error) -> io::Error {
-    io::Error::new(source.kind(), format!("{}: {source}", path.display()))
-}
-
-impl NewFile {
-    /// Also starts the bytes on their way to the disk, so that the last sync has little to wait for.
-    pub fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
-        self.file.write_all_at(bytes, offset).map_err(|source| named(&self.path, &source))?;
-        #[cfg(target_os = "linux")]
-        {
-            const STEP: u64 = 8 << 20;
-            let passed = (offset + bytes.len() as u64) / STEP;
-            if offset / STEP != passed
-                && let Some(earlier) = passed.checked_sub(1)
-            {
-                let _ = rustix::fs::fadvise(
-                    &self.file,
-                    earlier * STEP,
-                    STEP.try_into().ok(),
-                    rustix::fs::Advice::DontNeed,
-                );
-            }
-        }
-        Ok(())
-    }
-
-    pub fn read_at(&self, bytes: &mut [u8], offset: u64) -> io::Result<()> {
-        self.file.read_exact_at(bytes, offset).map_err(|source| named(&self.path, &source))
     }
 }

@@ -1,5 +1,6 @@
 //! The files of a database. All numbers in them are big-endian.
 
+mod file;
 mod folder;
 mod stats;
 mod term_file;
@@ -13,15 +14,21 @@ pub(crate) use tree::{Shape, Tree};
 /// A tree of statements, as tuples of ids in the order of its name.
 pub(crate) struct Index {
     pub name: &'static str,
-    /// The phase in which it is written.
-    pub phase: &'static str,
+    /// The names of its phases.
+    pub sorting: &'static str,
+    pub writing: &'static str,
     /// Where a statement has each of its ids: subject 0, predicate 1, object 2, graph 3.
     pub places: &'static [usize],
 }
 
 macro_rules! index {
     ($name:literal, $places:expr) => {
-        Index { name: $name, phase: concat!("writing ", $name), places: &$places }
+        Index {
+            name: $name,
+            sorting: concat!("sorting ", $name),
+            writing: concat!("writing ", $name),
+            places: &$places,
+        }
     };
 }
 

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use hashfold_io::Result;
 
 use super::Folder;
-use super::folder::NewFile;
+use super::file::NewFile;
 use crate::terms::record;
 
 /// Term records end to end (`.obj`), and their length (`.bdf`). Any thread may add a stretch.

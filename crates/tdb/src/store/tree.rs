@@ -14,7 +14,7 @@ use std::io::{self, Write};
 use hashfold_io::Result;
 
 use super::Folder;
-use super::folder::NewFile;
+use super::file::NewFile;
 
 const BLOCK_BYTES: usize = 8192;
 const BLOCKS_AT_ONCE: usize = 64;

@@ -15,7 +15,7 @@ const DIRECTION: u8 = 0x38;
 /// Ends the inner struct, and then the union.
 const END: [u8; 2] = [0, 0];
 
-#[inline]
+#[inline(always)]
 pub fn write(term: Term<'_>, record: &mut Vec<u8>) {
     let (kind, text) = match term {
         Term::Iri(iri) => (IRI, iri),
@@ -48,7 +48,7 @@ pub fn write_part(term: Term<'_>, parts: &mut Vec<u8>) {
     write(term, parts);
 }
 
-#[inline]
+#[inline(always)]
 fn write_text(header: u8, text: &[u8], record: &mut Vec<u8>) {
     record.push(header);
     let mut len = text.len();

@@ -1,12 +1,10 @@
 //! Numbers as bytes that sort as the numbers do: one byte for a small number, and otherwise a byte
 //! with the length and then the number, big-endian.
 
-use crate::keys::Key;
-
 const SMALL: u64 = 248;
 
 #[derive(Clone, Copy)]
-pub struct Ordered {
+pub(crate) struct Ordered {
     pub bytes: [u8; 16],
     pub len: usize,
 }
@@ -32,15 +30,15 @@ impl Ordered {
     }
 }
 
-/// The number at the start of `key`, and its length.
+/// The number at the start of `bytes`, and its length.
 #[inline]
-pub fn read(key: Key<'_>, descending: bool) -> (u64, usize) {
-    let bits = u128::from_be_bytes(key.window::<1>()[0]) ^ if descending { u128::MAX } else { 0 };
-    match (bits >> 120) as u64 {
+pub(crate) fn read(bytes: &[u8], descending: bool) -> (u64, usize) {
+    let value = |byte: &u8| u64::from(if descending { !byte } else { *byte });
+    match value(&bytes[0]) {
         small @ ..SMALL => (small, 1),
         first => {
-            let digits = (first + 1 - SMALL) as usize;
-            ((bits >> 56) as u64 >> (64 - 8 * digits), 1 + digits)
+            let len = (first + 2 - SMALL) as usize;
+            (bytes[1..len].iter().map(value).fold(0, |number, digit| number << 8 | digit), len)
         }
     }
 }
@@ -57,8 +55,7 @@ mod tests {
                 let [small, large] =
                     [pair[0], pair[1]].map(|number| Ordered::new(number, descending));
                 assert_eq!(small.as_slice() > large.as_slice(), descending);
-                let padded = [large.as_slice(), &[0xaa; crate::keys::PADDING]].concat();
-                assert_eq!(read(Key::new(&padded, 0, large.len), descending), (pair[1], large.len));
+                assert_eq!(read(&large.bytes, descending), (pair[1], large.len));
             }
         }
     }

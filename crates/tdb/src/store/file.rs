@@ -1,0 +1,65 @@
+//! Files that go to the disk while they are written, so that the last sync has little to wait for.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::mpsc::{SyncSender, sync_channel};
+use std::thread::{self, JoinHandle};
+
+const SYNC_STEP: u64 = 8 << 20;
+const STACK_BYTES: usize = 64 << 10;
+
+/// A thread that syncs the files that it is sent. `None` ends it.
+pub(super) struct Syncer {
+    requests: SyncSender<Option<Arc<File>>>,
+    thread: Option<JoinHandle<io::Result<()>>>,
+}
+
+impl Syncer {
+    pub fn start() -> io::Result<Syncer> {
+        let (requests, queue) = sync_channel::<Option<Arc<File>>>(1);
+        let work =
+            move || queue.iter().map_while(|file| file).try_for_each(|file| file.sync_data());
+        let thread = thread::Builder::new().stack_size(STACK_BYTES).spawn(work)?;
+        Ok(Syncer { requests, thread: Some(thread) })
+    }
+
+    /// The system reports a failed write only once, so a later sync would miss this error.
+    pub fn finish(&mut self) -> io::Result<()> {
+        let _ = self.requests.send(None);
+        self.thread.take().map_or(Ok(()), |thread| thread.join().expect("syncing does not panic"))
+    }
+}
+
+/// A file whose errors name it.
+pub(crate) struct NewFile {
+    file: Arc<File>,
+    name: PathBuf,
+    syncs: SyncSender<Option<Arc<File>>>,
+}
+
+impl NewFile {
+    pub(super) fn create(path: &Path, name: PathBuf, syncer: &Syncer) -> io::Result<NewFile> {
+        let file = File::create_new(path).map_err(|source| named(&name, &source))?;
+        Ok(NewFile { file: Arc::new(file), name, syncs: syncer.requests.clone() })
+    }
+
+    pub fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
+        self.file.write_all_at(bytes, offset).map_err(|source| named(&self.name, &source))?;
+        if offset / SYNC_STEP != (offset + bytes.len() as u64) / SYNC_STEP {
+            // While the disk is busy, a later request will do.
+            let _ = self.syncs.try_send(Some(self.file.clone()));
+        }
+        Ok(())
+    }
+
+    pub fn read_at(&self, bytes: &mut [u8], offset: u64) -> io::Result<()> {
+        self.file.read_exact_at(bytes, offset).map_err(|source| named(&self.name, &source))
+    }
+}
+
+pub(super) fn named(path: &Path, source: &io::Error) -> io::Error {
+    io::Error::new(source.kind(), format!("{}: {source}", path.display()))
+}
