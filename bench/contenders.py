@@ -16,7 +16,7 @@ AMPLE_MIB = min(16_000, memory_mib() * 3 // 4)
 
 @dataclass(frozen=True)
 class Invocation:
-    """A command that leaves its result in the file OUTPUT."""
+    """A command that leaves its result at the path OUTPUT."""
 
     argv: Sequence[str]
     piped_file: str | None = None
@@ -24,6 +24,8 @@ class Invocation:
     unordered: bool = False
     # Turns the output into hashfold's layout, after the clock has stopped.
     layout_filter: str | None = None
+    # For a database, a command that checks it and prints how many statements it has.
+    statement_counter: Sequence[str] | None = None
 
     def __str__(self) -> str:
         return (f"cat {self.piped_file} | " if self.piped_file else "") + shlex.join(self.argv)
@@ -36,6 +38,13 @@ def shell(script: str) -> list[str]:
 def first_rows(ranking: str, job: Job) -> str:
     # 141 is the status of a sort that head has cut short.
     return f"{{ {ranking} || test $? = 141; }} | head -n {job.top_rows or 10}"
+
+
+def install_python_package(workspace: Workspace, package: str, version: str) -> None:
+    if not (workspace.root / VENV).exists():
+        workspace.run(sys.executable, "-m", "venv", VENV)
+    pip = [f"{VENV}/bin/python", "-m", "pip", "--quiet", "--disable-pip-version-check"]
+    workspace.run(*pip, "install", f"{package}=={version}")
 
 
 class Contender(ABC):
@@ -77,10 +86,7 @@ class SqlEngine(Contender):
     version: str
 
     def prepare(self, workspace: Workspace) -> str:
-        if not (workspace.root / VENV).exists():
-            workspace.run(sys.executable, "-m", "venv", VENV)
-        pip = [f"{VENV}/bin/python", "-m", "pip", "--quiet", "--disable-pip-version-check"]
-        workspace.run(*pip, "install", f"{self.package}=={self.version}")
+        install_python_package(workspace, self.package, self.version)
         workspace.add_program(BENCH / "sql_peer.py", "sql_peer.py")
         is_wrapper = self.package != self.name.lower()
         return f"({self.package} {self.version})" if is_wrapper else self.version

@@ -50,7 +50,8 @@ class Generated(Input):
         return max(1, round(self.lines * scale))
 
     def file_name(self, scale: float) -> str:
-        return f"{self.kind}-{self.scaled_lines(scale)}-seed{self.seed}.txt"
+        suffix = "nt" if self.kind == "rdf" else "txt"
+        return f"{self.kind}-{self.scaled_lines(scale)}-seed{self.seed}.{suffix}"
 
     def write(self, file: BinaryIO, scale: float, workspace: Workspace) -> None:
         arguments = [self.kind, str(self.scaled_lines(scale)), str(self.seed)]

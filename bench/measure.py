@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from contenders import Contender, Invocation
 from digests import SORT_LINES, digest_output
 from results import Measurement, Sample
-from workspace import Workspace
+from workspace import OUTPUT, Workspace
 
 WARM_UP_BELOW_SECONDS = 5
 MORE_RUNS_BELOW_SECONDS = 3
@@ -67,8 +67,14 @@ def measure(
         measurement["failure"] = str(reason)
         return measurement
     measurement["samples"] = samples
-    through = SORT_LINES if invocation.unordered else invocation.layout_filter
-    measurement["digest"] = digest_output(workspace, through)
+    if invocation.statement_counter:
+        # Jena's files are sparse, so their lengths would overstate it.
+        measurement["database_mib"] = int(workspace.run("du", "-sm", OUTPUT).split()[0])
+        statements = int(workspace.run(*invocation.statement_counter))
+        measurement["digest"] = {"sha256": None, "lines": statements}
+    else:
+        through = SORT_LINES if invocation.unordered else invocation.layout_filter
+        measurement["digest"] = digest_output(workspace, through)
     return measurement
 
 

@@ -53,7 +53,8 @@ def suite_table(title: str, suite: SuiteResult) -> str:
 def case_rows(case: CaseResult) -> Iterable[str]:
     yield measurement_row(f"`{case['job']}`", case["ours"], describe_verdicts(case))
     for peer in case["peers"]:
-        yield measurement_row("", peer, "compared in any order" if peer["unordered"] else "")
+        size = f"{peer['database_mib']} MiB" if "database_mib" in peer else ""
+        yield measurement_row("", peer, "compared in any order" if peer["unordered"] else size)
 
 
 def measurement_row(job: str, measurement: Measurement, remark: str) -> str:

@@ -3,7 +3,7 @@
 import json
 import statistics
 from pathlib import Path
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 
 class Sample(TypedDict):
@@ -13,7 +13,7 @@ class Sample(TypedDict):
 
 
 class Digest(TypedDict):
-    sha256: str
+    sha256: str | None  # None for a database, whose lines are its statements.
     lines: int
 
 
@@ -27,6 +27,7 @@ class Measurement(TypedDict):
     unordered: bool
     digest: Digest | None
     failure: str | None
+    database_mib: NotRequired[int]
 
 
 class Verdict(TypedDict):

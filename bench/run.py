@@ -17,6 +17,7 @@ import report
 import results
 from contenders import PEERS
 from inputs import InputStore
+from loaders import LOADERS
 from measure import Plan
 from publish import publish
 from runner import Runner
@@ -43,7 +44,7 @@ def names_from(choices: Collection[str]) -> Callable[[str], set[str]]:
 
 def parse_options() -> argparse.Namespace:
     suites = list(dict.fromkeys(name for suite in SUITES for name in (suite.group, suite.name)))
-    peers = [peer.name.lower() for peer in PEERS]
+    peers = [peer.name.lower() for peer in (*PEERS, *LOADERS)]
     parser = argparse.ArgumentParser(
         description=__doc__, epilog=f"Groups, each followed by its suites: {', '.join(suites)}."
     )
@@ -87,7 +88,7 @@ def run_suites(suites: list[Suite], options: argparse.Namespace) -> results.Resu
     workspace = Workspace(options.work_dir)
     workspace.add_program(options.hashfold or build_hashfold(), "hashfold")
     inputs = InputStore(workspace, options.scale)
-    peers = [peer for peer in PEERS if peer.name.lower() in options.peers]
+    peers = [peer for peer in (*PEERS, *LOADERS) if peer.name.lower() in options.peers]
     runner = Runner(workspace, inputs, peers, Plan(options.runs, options.timeout))
     saved = workspace.root / (FULL_RESULTS if options.is_full_run else TRIAL_RESULTS)
 

@@ -1,13 +1,14 @@
 """Running a suite: measure hashfold and its peers, compare outputs, judge the targets."""
 
 import datetime
+import math
 import platform
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from contenders import HASHFOLD, Contender, referee
+from contenders import Contender, referee
 from digests import SORT_LINES, Answer, KnownAnswers, digest_output
 from inputs import InputStore
 from job import Job
@@ -19,6 +20,7 @@ from targets import Evidence
 from workspace import Workspace, cores, memory_mib
 
 FAR_BEHIND_FACTOR = 2
+LONG_RUN_SECONDS = 60
 
 
 class Runner:
@@ -31,6 +33,7 @@ class Runner:
         self.plan = plan
         self.known_answers = KnownAnswers(workspace)
         self.versions: dict[str, str] = {}
+        self.prepared: set[Contender] = set()
         self.ours_by_job: dict[Job, Measurement] = {}
 
     def run_suite(self, suite: Suite) -> SuiteResult:
@@ -40,7 +43,11 @@ class Runner:
         return {
             "date": datetime.date.today().isoformat(),
             "machine": describe_machine(),
-            "versions": {name: self.versions[name] for name in self.versions if name in ran},
+            "versions": {
+                name: self.versions[name]
+                for name in self.versions
+                if name in ran and self.versions[name]
+            },
             "cases": cases,
         }
 
@@ -86,16 +93,16 @@ class Runner:
         if may_reuse and case.job in self.ours_by_job:
             return self.ours_by_job[case.job]
         if not case.timed:
-            return self._measure(HASHFOLD, case.job, replace(self.plan, runs=1))
-        self.ours_by_job[case.job] = self._measure(HASHFOLD, case.job, self.plan)
+            return self._measure(case.ours, case.job, replace(self.plan, runs=1))
+        self.ours_by_job[case.job] = self._measure(case.ours, case.job, self.plan)
         return self.ours_by_job[case.job]
 
     def _measure_peers(self, job: Job, peers: Sequence[Contender]) -> list[Measurement]:
         measurements: list[Measurement] = []
         for peer in peers:
-            plan = self.plan
-            if best := fastest(measurements):
-                plan = replace(plan, once_above_seconds=FAR_BEHIND_FACTOR * median_seconds(best))
+            best = fastest(measurements)
+            far_behind = FAR_BEHIND_FACTOR * median_seconds(best) if best else math.inf
+            plan = replace(self.plan, once_above_seconds=min(far_behind, LONG_RUN_SECONDS))
             measurements.append(self._measure(peer, job, plan))
         return measurements
 
@@ -117,7 +124,8 @@ class Runner:
         return {"text": "exact", "met": True}
 
     def _measure(self, contender: Contender, job: Job, plan: Plan) -> Measurement:
-        if contender.name not in self.versions:
+        if contender not in self.prepared:
+            self.prepared.add(contender)
             print(f"    preparing {contender.name}")
             self.versions[contender.name] = contender.prepare(self.workspace)
         self.inputs.warm(job.inputs)

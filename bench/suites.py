@@ -8,6 +8,7 @@ from contenders import (
     CLICKHOUSE,
     COREUTILS,
     DUCKDB,
+    HASHFOLD,
     HIST,
     HUNIQ,
     POLARS,
@@ -17,7 +18,9 @@ from contenders import (
 )
 from inputs import Compressed, Generated, Input, LinuxSource
 from job import Job, Key
+from loaders import DISTINCT_LINES, LOADERS, TDBLOAD, XLOADER
 from targets import (
+    DatabaseNoLargerThan,
     FasterThanPeers,
     HeapWithinBudget,
     NoSlowerThan,
@@ -37,6 +40,7 @@ class Case:
     timed: bool = True
     # Checks the output, under the job's budget. By default any peer does, with ample memory.
     referee: Contender | None = None
+    ours: Contender = HASHFOLD
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,8 @@ SPARSE = Generated("sparse", 16_000_000)
 LOG = Generated("log", 5_500_000)
 CSV = Generated("csv", 7_500_000)
 JSON = Generated("json", 4_500_000)
+RDF = Generated("rdf", 5_000_000)
+MUCH_RDF = Generated("rdf", 100_000_000)
 
 SQL_PEERS = (CLICKHOUSE, POLARS, DUCKDB)
 PEERS_WITH_A_CAP = (DUCKDB, COREUTILS, CLICKHOUSE)
@@ -74,6 +80,7 @@ COUNT_IN_1G = replace(COUNT_QUERIES, budget_mib=1024)
 TOP_100 = Job("top", (WORDS,), top_rows=100)
 DUPS, UNIQ, SORT = (Job(command, (URLS,)) for command in ("dups", "uniq", "sort"))
 INTERSECT, DIFF = (Job(command, TWO_URL_FILES) for command in ("intersect", "diff"))
+LOAD = Job("tdbload", (RDF,))
 
 
 def in_256m(job: Job, *targets: Target, peers: Sequence[Contender] = ()) -> Case:
@@ -100,9 +107,10 @@ SUITES = (
         "counting",
         "`count` and `top` with ample memory",
         [
-            Case(Job(command, (source,)), [FasterThanPeers(3)], [*SQL_PEERS, COREUTILS])
+            Case(Job(command, (source,)), [FasterThanPeers(3)], peers)
             for source in (FEW, WORDS, QUERIES, URLS)
-            for command in ("count", "top")
+            # Coreutils would do the same work for both, and is far behind.
+            for command, peers in (("count", (*SQL_PEERS, COREUTILS)), ("top", SQL_PEERS))
         ],
     ),
     Suite(
@@ -226,5 +234,49 @@ SUITES = (
             Case(Job("top", ten_compressed_files(suffix)), [FasterThanPeers(2)], SQL_PEERS)
             for suffix in ("gz", "zst")
         ],
+    ),
+    Suite(
+        "tdb-peers",
+        "tdb",
+        "`tdbload` of 5M triples",
+        [
+            Case(
+                LOAD,
+                [
+                    FasterThanPeers(25, "Jena"),
+                    FasterThanPeers(6, "Oxigraph"),
+                    DatabaseNoLargerThan(XLOADER.name),
+                ],
+                LOADERS,
+                referee=DISTINCT_LINES,
+                ours=TDBLOAD,
+            ),
+            *(
+                Case(
+                    replace(LOAD, budget_mib=budget),
+                    [RESIDENT],
+                    timed=False,
+                    referee=DISTINCT_LINES,
+                    ours=TDBLOAD,
+                )
+                for budget in (32, 256)
+            ),
+        ],
+    ),
+    Suite(
+        "tdb-large",
+        "tdb",
+        "`tdbload` of 100M triples against 5M",
+        [
+            Case(LOAD, referee=DISTINCT_LINES, ours=TDBLOAD),
+            Case(
+                Job("tdbload", (MUCH_RDF,), budget_mib=1024),
+                [NoSlowerThan(2, LOAD, "the time per byte of 5M"), RESIDENT],
+                timed=False,
+                referee=DISTINCT_LINES,
+                ours=TDBLOAD,
+            ),
+        ],
+        bulky_inputs=[MUCH_RDF],
     ),
 )

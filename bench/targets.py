@@ -28,9 +28,12 @@ class Target(Protocol):
 @dataclass(frozen=True)
 class FasterThanPeers:
     factor: float | None = None  # None reports the ratio and demands nothing.
+    among: str = ""  # How the names of the peers that count begin.
 
     def judge(self, evidence: Evidence) -> Verdict:
-        best = fastest(evidence.peers)
+        best = fastest(
+            [peer for peer in evidence.peers if peer["contender"].startswith(self.among)]
+        )
         if best is None:
             return {"text": "no peer to compare with", "met": None}
         ratio = median_seconds(best) / median_seconds(evidence.ours)
@@ -86,3 +89,15 @@ class SpillsAtMost:
         share = evidence.largest("spilled_bytes") / evidence.ours["input_bytes"]
         text = f"spills {share:.1%} of the input (target ≤ {self.share_of_input:.0%})"
         return {"text": text, "met": share <= self.share_of_input}
+
+
+@dataclass(frozen=True)
+class DatabaseNoLargerThan:
+    contender: str
+
+    def judge(self, evidence: Evidence) -> Verdict:
+        own = evidence.ours["database_mib"]
+        for peer in evidence.peers:
+            if peer["contender"] == self.contender and (other := peer.get("database_mib")):
+                return {"text": f"{own} MiB (target ≤ {other})", "met": own <= other}
+        return {"text": f"{own} MiB", "met": None}

@@ -38,6 +38,8 @@ class Workspace:
         shutil.copy(source, self.root / PROGRAMS / name)
 
     def clear_output(self) -> None:
+        if (self.root / OUTPUT).is_dir():
+            shutil.rmtree(self.root / OUTPUT)
         (self.root / OUTPUT).unlink(missing_ok=True)
         shutil.rmtree(self.root / TEMP)
         (self.root / TEMP).mkdir()

@@ -12,5 +12,6 @@ mod keys;
 mod output;
 mod pipes;
 mod saved_files;
+mod tdbload;
 mod terminal;
 mod usage;

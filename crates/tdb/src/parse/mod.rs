@@ -1,6 +1,8 @@
 //! Reads RDF into stored statements and scattered terms.
 
 mod fast;
+#[cfg(test)]
+mod fast_tests;
 mod library;
 mod lines;
 mod statements;

@@ -38,8 +38,8 @@ fn fields(lexical: &[u8], kind: Kind) -> Option<Verdict> {
     // Jena looks only at a year's last nine digits.
     let stored_year = Some(year % 1_000_000_000)
         .filter(|year| text.is_empty() && (0..=LAST_YEAR).contains(year))?;
-    let becomes_date_time = kind == Kind::Stamp
-        && (zone == NO_ZONE || lexical.last().is_some_and(u8::is_ascii_whitespace));
+    let hides_offset = zone != UTC && lexical.last().is_some_and(u8::is_ascii_whitespace);
+    let becomes_date_time = kind == Kind::Stamp && (zone == NO_ZONE || hides_offset);
     Some(if stored_year != year || takes_another_code || becomes_date_time {
         Verdict::KeptExact
     } else {

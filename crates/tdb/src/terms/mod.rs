@@ -5,6 +5,8 @@ mod datetime;
 pub mod hash;
 pub mod inline;
 pub mod record;
+#[cfg(test)]
+mod tests;
 
 pub const XSD: &[u8] = b"http://www.w3.org/2001/XMLSchema#";
 

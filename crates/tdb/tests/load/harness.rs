@@ -1,0 +1,56 @@
+use std::fs;
+
+use hashfold_io::{Inputs, Resources, Result};
+use hashfold_tdb::{Load, Report};
+use oxrdf::dataset::CanonicalizationAlgorithm;
+use oxrdf::{Dataset, Quad};
+use oxttl::NQuadsParser;
+
+use crate::reader::{self, Database};
+
+pub fn for_jena(release: &str) -> Load {
+    Load::new(release.parse().unwrap())
+}
+
+/// Loads files, given by name and content. A load that fails must leave nothing.
+pub fn load_with(
+    load: &Load,
+    resources: &Resources,
+    files: &[(&str, &[u8])],
+) -> Result<(Report, Database)> {
+    let folder = tempfile::tempdir().unwrap();
+    files.iter().for_each(|(name, bytes)| fs::write(folder.path().join(name), bytes).unwrap());
+    let inputs = Inputs::paths(files.iter().map(|(name, _)| folder.path().join(name)));
+    let loaded = load.run(resources, inputs, &folder.path().join("db"));
+    let made = fs::read_dir(&folder).unwrap().count() - files.len();
+    assert_eq!(made, usize::from(loaded.is_ok()));
+    Ok((loaded?, reader::read(&folder.path().join("db"))))
+}
+
+pub fn load_one(load: &Load, name: &str, text: impl AsRef<[u8]>) -> Result<(Report, Database)> {
+    load_with(load, &Resources::default(), &[(name, text.as_ref())])
+}
+
+#[track_caller]
+pub fn assert_refused(load: &Load, name: &str, text: impl AsRef<[u8]>, words: &[&str]) {
+    let message = load_one(load, name, text).err().expect("the load fails").to_string();
+    assert!(words.iter().all(|word| message.contains(word)), "{message}");
+}
+
+pub fn parse_quads(text: impl AsRef<[u8]>) -> Vec<Quad> {
+    NQuadsParser::new().lenient().for_slice(&text).map(Result::unwrap).collect()
+}
+
+/// Whether the statements are these, whatever their blank nodes are called.
+pub fn is_same(database: &Database, expected: Vec<Quad>) -> bool {
+    let mut own = database.statements.clone();
+    let mut expected: Dataset = expected.into_iter().map(reader::as_read).collect();
+    own.canonicalize(CanonicalizationAlgorithm::Unstable);
+    expected.canonicalize(CanonicalizationAlgorithm::Unstable);
+    own == expected
+}
+
+#[track_caller]
+pub fn assert_holds(database: &Database, quads: &str) {
+    assert!(is_same(database, parse_quads(quads)), "{}", database.statements);
+}

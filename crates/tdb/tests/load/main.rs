@@ -1,0 +1,8 @@
+//! Loads RDF and reads the database back. `scripts/check-jena` does so with Jena itself.
+
+mod faults;
+mod harness;
+mod model;
+mod reader;
+mod syntaxes;
+mod w3c;
