@@ -42,6 +42,8 @@ fn only_a_new_or_empty_folder_is_used() {
         .gives("700\n.:\nDB\nf.nt\ntmp\n\nDB:\nData-0001\n");
     dir.sh(&format!("{LOAD} f.nt")).fails(&["DB", "not empty"]);
     dir.sh(&format!("{LOAD}/Data-0001/SPO.dat f.nt")).fails(&["SPO.dat"]);
+    dir.sh(&format!("{LOAD}2/within f.nt")).fails(&["DB2/within", "No such"]);
+    dir.sh(&format!("ln -s nowhere DB3; {LOAD}3 f.nt")).fails(&["cannot make a database at DB3"]);
     dir.sh("ls DB/Data-0001 | wc -l").gives("41\n");
 }
 

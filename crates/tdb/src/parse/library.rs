@@ -1,8 +1,6 @@
 //! Drives oxttl, which has the last word on every syntax.
 
-use hashfold_io::text::excerpt;
 use hashfold_io::{Error, Result};
-use memchr::{memchr_iter, memmem};
 use oxrdf::vocab::rdf;
 use oxrdf::{BaseDirection, GraphNameRef, Quad, TermRef};
 use oxttl::nquads::LowLevelNQuadsParser;
@@ -11,16 +9,16 @@ use oxttl::trig::LowLevelTriGParser;
 use oxttl::turtle::LowLevelTurtleParser;
 use oxttl::{NQuadsParser, NTriplesParser, TriGParser, TurtleParser, TurtleSyntaxError};
 
+use super::pieces::Pieces;
 use super::statements::{Statements, as_stored};
 use super::{RdfSyntax, Source};
 use crate::terms::{Annotation, Term, record};
 
-/// The deepest that triple terms may nest.
-const MOST_DEPTH: usize = 64;
-/// The library copies and drops triple terms by recursion. Text is fed in pieces so small, and
-/// with so few `<<(` between statements, that this cannot overflow the stack before we look.
-const PIECE_BYTES: usize = 2048;
-const MOST_OPENINGS: usize = 1000;
+/// Twice what the library's stack takes for an open bracket, so that it fits beside a long record.
+const BRACKET_BYTES: usize = 2048;
+/// Words by which the library's messages about IRIs and language tags are known.
+const LENIENCY_HELPS: [&str; 5] =
+    ["Invalid IRI", "absolute IRI", "Invalid character '", "Invalid host", "subtag"];
 
 pub(super) struct Fault {
     /// From 1, in all that has been fed.
@@ -49,16 +47,13 @@ macro_rules! with_parser {
 pub(super) struct LibraryParser<'a> {
     source: Source<'a>,
     parser: Parser,
-    /// The last text after an `@`. The library lower-cases language tags, and Jena 4 does not.
+    /// The last language tag. The library lower-cases them, and Jena 4 does not.
     spelt_tag: Vec<u8>,
-    lines: u64,
-    /// What has been fed since the last statement came out: its first line, its length, how much
-    /// of it the library has yet to look at, and how often it has `<<(` and `\u`.
-    stalled_line: u64,
-    stalled_bytes: usize,
-    unseen_bytes: usize,
-    openings: usize,
-    has_escapes: bool,
+    pieces: Pieces,
+    /// The line that is being read, from 1.
+    line: u64,
+    /// The length of the long string that is open, and its first line.
+    open_string: Option<(usize, u64)>,
 }
 
 impl<'a> LibraryParser<'a> {
@@ -89,12 +84,9 @@ impl<'a> LibraryParser<'a> {
             source,
             parser,
             spelt_tag: Vec::new(),
-            lines: 0,
-            stalled_line: 0,
-            stalled_bytes: 0,
-            unseen_bytes: 0,
-            openings: 0,
-            has_escapes: false,
+            pieces: Pieces::new(source.record_bytes / BRACKET_BYTES),
+            line: 1,
+            open_string: None,
         })
     }
 
@@ -105,55 +97,36 @@ impl<'a> LibraryParser<'a> {
         is_last: bool,
         mut statements: Option<&mut Statements<'_>>,
     ) -> Result<Result<(), Fault>> {
-        let minds_case = !self.source.load.jena.normalises_language_tags();
-        loop {
-            // A piece ends before each possible tag, so all earlier ones have come out by then.
-            let most = text.len().min(PIECE_BYTES);
-            let next_tag = text
-                .get(1..most)
-                .filter(|_| minds_case)
-                .and_then(|rest| memchr::memchr(b'@', rest));
-            if let (true, [b'@', tag @ ..]) = (minds_case, text) {
-                self.spelt_tag = tag
-                    .iter()
-                    .copied()
-                    .take_while(|&byte| byte.is_ascii_alphanumeric() || byte == b'-')
-                    .collect();
-            }
-            let piece = text
-                .split_off(..next_tag.map_or(most, |at| at + 1))
-                .expect("the piece is within the text");
-            self.push(piece);
-            if self.openings > MOST_OPENINGS {
-                return Ok(Err(Fault { line: self.stalled_line + 1, problem: too_deep() }));
-            }
-            if is_last && text.is_empty() {
-                with_parser!(&mut self.parser, parser => parser.end());
-            }
-            // The library scans an unfinished token again each time, so it is asked ever less often.
-            let is_due = is_last && text.is_empty() || self.unseen_bytes >= self.stalled_bytes / 8;
-            if (is_due || minds_case && text.starts_with(b"@"))
+        while !text.is_empty() {
+            let piece = match self.pieces.next_len(text) {
+                Ok(len) => text.split_off(..len).expect("the piece is within the text"),
+                Err(problem) => return Ok(Err(Fault { line: self.line, problem })),
+            };
+            with_parser!(&mut self.parser, parser => parser.extend_from_slice(piece));
+            let (bytes, line) = self.open_string.unwrap_or((0, self.line));
+            self.open_string =
+                self.pieces.is_within_string().then_some((bytes + piece.len(), line));
+            if self.open_string.is_none()
                 && let Err(fault) = self.drain(statements.as_deref_mut())?
             {
                 return Ok(Err(fault));
             }
-            if text.is_empty() {
-                return Ok(Ok(()));
+            if piece.ends_with(b"@") {
+                let is_in_tag = |byte: &&u8| byte.is_ascii_alphanumeric() || **byte == b'-';
+                self.spelt_tag.clear();
+                self.spelt_tag.extend(text.iter().take_while(is_in_tag));
+            } else {
+                self.line += 1;
             }
         }
-    }
-
-    fn push(&mut self, piece: &[u8]) {
-        with_parser!(&mut self.parser, parser => parser.extend_from_slice(piece));
-        self.lines += memchr_iter(b'\n', piece).count() as u64;
-        self.stalled_bytes += piece.len();
-        self.unseen_bytes += piece.len();
-        self.openings += memmem::find_iter(piece, b"<<(").count();
-        self.has_escapes |= self.source.load.lenient && memmem::find(piece, br"\u").is_some();
+        if !is_last {
+            return Ok(Ok(()));
+        }
+        with_parser!(&mut self.parser, parser => parser.end());
+        self.drain(statements)
     }
 
     fn drain(&mut self, mut statements: Option<&mut Statements<'_>>) -> Result<Result<(), Fault>> {
-        self.unseen_bytes = 0;
         while let Some(next) = self.next_quad() {
             let quad = match next {
                 Ok(quad) => quad,
@@ -169,12 +142,8 @@ impl<'a> LibraryParser<'a> {
                 Ok((terms, graph)) => statements
                     .as_mut()
                     .map_or(Ok(()), |statements| statements.add(terms, graph, self.source.scope))?,
-                Err(problem) => return Ok(Err(Fault { line: self.stalled_line + 1, problem })),
+                Err(problem) => return Ok(Err(Fault { line: self.line, problem })),
             }
-            (self.stalled_bytes, self.openings) = (0, 0);
-        }
-        if self.stalled_bytes == 0 {
-            self.stalled_line = self.lines;
         }
         Ok(Ok(()))
     }
@@ -192,8 +161,8 @@ impl<'a> LibraryParser<'a> {
 
     fn explain(&self, error: &TurtleSyntaxError) -> String {
         let message: String = error.message().chars().take(200).collect();
-        let may_be_lenient = !self.source.load.lenient
-            && ["IRI", "subtag", "language"].iter().any(|word| message.contains(word));
+        let may_be_lenient =
+            !self.source.load.lenient && LENIENCY_HELPS.iter().any(|word| message.contains(word));
         format!(
             "column {}: {message}{}",
             error.location().start.column + 1,
@@ -201,9 +170,8 @@ impl<'a> LibraryParser<'a> {
         )
     }
 
-    /// How much has been fed since the last statement, and the line on which that began.
-    pub fn undigested(&self) -> (usize, u64) {
-        (self.stalled_bytes, self.stalled_line + 1)
+    pub fn open_string(&self) -> Option<(usize, u64)> {
+        self.open_string
     }
 
     pub fn prefixes(&self) -> Vec<(String, String)> {
@@ -240,19 +208,11 @@ impl<'a> LibraryParser<'a> {
             self.simple_term(quad.subject.as_ref().into())?,
             self.simple_term(quad.predicate.as_ref().into())?,
         );
-        Ok(([subject, predicate, self.term(quad.object.as_ref(), parts, 0)?], graph))
+        Ok(([subject, predicate, self.term(quad.object.as_ref(), parts)?], graph))
     }
 
-    fn term<'t>(
-        &'t self,
-        term: TermRef<'t>,
-        parts: &'t mut Vec<u8>,
-        depth: usize,
-    ) -> Result<Term<'t>, String> {
+    fn term<'t>(&'t self, term: TermRef<'t>, parts: &'t mut Vec<u8>) -> Result<Term<'t>, String> {
         let TermRef::Triple(triple) = term else { return self.simple_term(term) };
-        if depth == MOST_DEPTH {
-            return Err(too_deep());
-        }
         for part in [
             triple.subject.as_ref().into(),
             triple.predicate.as_ref().into(),
@@ -261,7 +221,7 @@ impl<'a> LibraryParser<'a> {
             let (mut inner, mut scratch) = (Vec::new(), Vec::new());
             record::write_part(
                 as_stored(
-                    self.term(part, &mut inner, depth + 1)?,
+                    self.term(part, &mut inner)?,
                     self.source.load,
                     self.source.scope,
                     &mut scratch,
@@ -274,7 +234,7 @@ impl<'a> LibraryParser<'a> {
 
     fn simple_term<'t>(&'t self, term: TermRef<'t>) -> Result<Term<'t>, String> {
         let literal = match term {
-            TermRef::NamedNode(iri) => return self.checked_iri(iri.as_str()).map(Term::Iri),
+            TermRef::NamedNode(iri) => return Ok(Term::Iri(iri.as_str().as_bytes())),
             TermRef::BlankNode(blank) => return Ok(Term::Blank(blank.as_str().as_bytes())),
             TermRef::Literal(literal) => literal,
             TermRef::Triple(_) => unreachable!("only objects are triple terms"),
@@ -282,7 +242,7 @@ impl<'a> LibraryParser<'a> {
         let Some(tag) = literal.language().map(str::as_bytes) else {
             return Ok(Term::Literal(
                 literal.value().as_bytes(),
-                Annotation::of_datatype(self.checked_iri(literal.datatype().as_str())?),
+                Annotation::of_datatype(literal.datatype().as_str().as_bytes()),
             ));
         };
         let direction: &[u8] = match literal.direction() {
@@ -300,23 +260,4 @@ impl<'a> LibraryParser<'a> {
             .unwrap_or(tag);
         Ok(Term::Literal(literal.value().as_bytes(), Annotation::Language { tag, direction }))
     }
-
-    /// When lenient, the library takes anything up to a `>`. Jena refuses these bytes unless they
-    /// are escaped, and they mostly mean that a `>` is missing.
-    fn checked_iri<'t>(&self, iri: &'t str) -> Result<&'t [u8], String> {
-        if self.source.load.lenient
-            && !self.has_escapes
-            && iri.contains([' ', '\t', '\n', '\r', '<'])
-        {
-            return Err(format!(
-                "the IRI <{}> holds white space or a '<', which Jena refuses too",
-                excerpt(iri.as_bytes())
-            ));
-        }
-        Ok(iri.as_bytes())
-    }
-}
-
-fn too_deep() -> String {
-    format!("triple terms nest deeper than the limit of {MOST_DEPTH}")
 }

@@ -5,6 +5,7 @@ mod fast;
 mod fast_tests;
 mod library;
 mod lines;
+mod pieces;
 mod statements;
 mod terse;
 
@@ -85,6 +86,7 @@ struct Source<'a> {
     syntax: RdfSyntax,
     /// Keeps its blank nodes apart from those of other inputs.
     scope: usize,
+    record_bytes: usize,
 }
 
 /// Each thread fills a stream of its own, numbered from `first_stream`. The inputs' blank nodes
@@ -103,8 +105,12 @@ pub(crate) fn parse(
             .ok_or_else(|| session.error(input, None, problem))
     };
     let syntaxes = session.all_inputs().map(syntax_of).collect::<Result<Vec<_>>>()?;
-    let source =
-        |input: usize| Source { load, syntax: syntaxes[input], scope: first_scope + input };
+    let source = |input: usize| Source {
+        load,
+        syntax: syntaxes[input],
+        scope: first_scope + input,
+        record_bytes: session.engine.plan.record_bytes,
+    };
 
     let (engine, threads) = (&session.engine, session.engine.plan.threads);
     let terms = Partitions::new(

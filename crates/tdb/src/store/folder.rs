@@ -35,7 +35,7 @@ impl Folder {
     }
 
     fn try_begin(location: &Path) -> io::Result<Folder> {
-        let exists = location.try_exists()?;
+        let exists = location.try_exists()? || location.is_symlink();
         let location =
             if exists { fs::canonicalize(location)? } else { std::path::absolute(location)? };
         let mut name = OsString::from(".");
@@ -55,8 +55,6 @@ impl Folder {
                 ));
             }
             clear(&inside)?;
-        } else if let Some(parent) = location.parent() {
-            fs::create_dir_all(parent)?;
         }
         clear(&beside)?;
 

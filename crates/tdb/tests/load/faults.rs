@@ -1,5 +1,6 @@
 //! Input that cannot be loaded.
 
+use hashfold_io::Resources;
 use hashfold_tdb::Load;
 
 use crate::harness::*;
@@ -33,7 +34,8 @@ fn two_terms_with_one_md5_are_both_named() {
 
 #[test]
 fn what_a_release_cannot_hold_is_refused() {
-    assert_refused(&for_jena("5.3"), "f.nt", "<urn:s> <urn:p> \"x\"@ar--rtl .\n", &["5.4"]);
+    let text = format!("{GOOD}{GOOD}<urn:s> <urn:p> \"x\"@ar--rtl .\n");
+    assert_refused(&for_jena("5.3"), "f.ttl", text, &[":3:", "5.4"]);
     assert_refused(&for_jena("4.5"), "f.ttl", "<< <urn:s> <urn:p> 1 >> <urn:p> 2 .", &["5.4"]);
 }
 
@@ -51,5 +53,39 @@ fn triple_terms_nest_up_to_a_limit() {
         for depth in [65, 990, 200_000] {
             assert_refused(&for_jena("6.2"), name, nested(depth), &[":1:", "limit of 64"]);
         }
+    }
+}
+
+#[test]
+fn brackets_nest_as_deep_as_the_budget_allows() {
+    let resources = Resources { memory: Some(32 << 20), ..Resources::default() };
+    let load = |depth| {
+        let text =
+            format!("<urn:s> <urn:p> {}1{} .", "[ <urn:p>\n".repeat(depth), " ]".repeat(depth));
+        load_with(&for_jena("6.2"), &resources, &[("f.ttl", text.as_bytes())])
+    };
+    assert_eq!(load(1000).unwrap().0.triples, 1001);
+    assert!(load(200_000).err().unwrap().to_string().contains("--memory"));
+}
+
+#[test]
+fn leniency_never_reads_past_a_missing_bracket_or_quote() {
+    let lenient = Load { lenient: true, ..for_jena("6.2") };
+    let before = "<urn:s> <urn:p> \"\\u00e9\" .\n".repeat(5);
+    for bad in [r"<urn:caf\u00e9 <urn:g> .", "<urn:a .\n<urn:b> .", "\"a .\n<urn:s> <urn:p> b\" ."]
+    {
+        for name in ["f.nq", "f.ttl"] {
+            assert_refused(&lenient, name, format!("{before}<urn:s> <urn:p> {bad}\n"), &[":6:"]);
+        }
+    }
+}
+
+#[test]
+fn a_long_string_that_never_ends_is_named() {
+    let resources = Resources { memory: Some(32 << 20), ..Resources::default() };
+    for lines in [1, 200_000] {
+        let text = format!("{GOOD}<urn:s> <urn:p> \'\'\'{}", GOOD.repeat(lines));
+        let loaded = load_with(&for_jena("6.2"), &resources, &[("f.ttl", text.as_bytes())]);
+        assert!(loaded.err().unwrap().to_string().contains("f.ttl:2:"));
     }
 }

@@ -113,3 +113,20 @@ fn statistics_count_each_predicate_in_all_graphs() {
     let stats = load_one(&for_jena("6.2"), "f.nq", text).unwrap().1.stats;
     assert!(stats.contains("(<urn:p> 2)") && stats.contains("(<urn:q> 1)"), "{stats}");
 }
+
+#[test]
+fn brackets_in_strings_comments_and_names_are_text() {
+    let open = "<<( [ @a ".repeat(100);
+    let text =
+        format!("PREFIX : <urn:> # {open}\n:s :p '{open}', '\'\'\n{open}\'\'', :a\\(\\'\\# .");
+    let expected = [format!("\"{open}\""), format!("\"\\n{open}\""), "<urn:a('#>".into()];
+    let expected = expected.map(|object| format!("<urn:s> <urn:p> {object} .\n")).concat();
+    assert_holds(&load_one(&for_jena("4.5"), "f.ttl", text).unwrap().1, &expected);
+}
+
+#[test]
+fn the_case_of_a_language_tag_matters_to_jena_4_alone() {
+    let text = "<urn:s> <urn:p> ( ''@EN ''@En\n''@en ), ''@eN .";
+    let terms = |release| load_one(&for_jena(release), "f.ttl", text).unwrap().0.terms;
+    assert_eq!(terms("4.10"), terms("5.0") + 3);
+}
