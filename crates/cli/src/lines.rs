@@ -4,9 +4,8 @@ use std::ffi::OsStr;
 use std::path::Path;
 use std::time::Instant;
 
-use hashfold::{
-    Error, Format, Inputs, Job, Keep, Key, Matches, Rank, RankOrder, Result, Sort, Stats,
-};
+use hashfold::stages::Command;
+use hashfold::{Error, Inputs, Job, Keep, Key, Matches, Rank, RankOrder, Result, Sort, Stats};
 
 use crate::destination::Destination;
 use crate::flags::{
@@ -17,30 +16,23 @@ use crate::progress::ProgressLine;
 use crate::{chart, report};
 
 pub fn run(command: &LineCommand, arguments: &Arguments) -> Result<()> {
-    let (started, LineFlags { files, output, keys, resources }) = (Instant::now(), command.flags());
+    let (started, LineFlags { files, output, resources, .. }) = (Instant::now(), command.flags());
     let files = || arguments.files(files);
+    let (job, what) = interpret(command)?;
     let progress = ProgressLine::start(resources.quiet, files().any(|file| file == "-"));
     let mut destination = Destination::open(output.as_deref(), &progress)?;
-    let job = with_resources(with_keys(Job::new(), keys), resources)
+    let job = job
         .progress(progress.state())
         .set_aside(arguments.memory_bytes() + destination.memory_bytes());
 
-    let stats = execute(command, job, inputs(files()), &mut destination)?;
+    let stats = execute(what, command.format(), &job, inputs(files()), &mut destination)?;
     destination.finish(
         files().map(|file| Path::new(if file == "-" { OsStr::new("/dev/stdin") } else { file })),
     )?;
     drop(progress);
     stats.notices.iter().for_each(report::say);
     if resources.stats {
-        let Stats { records, input_bytes, spilled_bytes, keyless_records, bad_records, .. } = stats;
-        let figures = [
-            ("records", records),
-            ("keyless_records", keyless_records),
-            ("bad_records", bad_records),
-            ("input_bytes", input_bytes),
-            ("spilled_bytes", spilled_bytes),
-        ];
-        report::stats(&figures, started);
+        report::stats(&stats.figures(), stats.spilled_bytes, started);
     }
     Ok(())
 }
@@ -52,59 +44,62 @@ pub fn inputs<'a>(files: impl Iterator<Item = &'a OsStr>) -> Inputs<'static> {
     )
 }
 
+pub fn interpret(command: &LineCommand) -> Result<(Job, Command)> {
+    let matches = |flags: &SetFlags| if flags.all { Matches::All } else { Matches::First };
+    let what = match *command {
+        LineCommand::Uniq { once: true, .. } => Command::Uniq(Keep::Once),
+        LineCommand::Uniq { keep: Which::First, .. } => Command::Uniq(Keep::First),
+        LineCommand::Uniq { keep: Which::Last, .. } => Command::Uniq(Keep::Last),
+        LineCommand::Intersect(ref flags) => Command::Intersect(matches(flags)),
+        LineCommand::Diff(ref flags) => Command::Diff(matches(flags)),
+        LineCommand::Sort { unique, reverse, .. } => Command::Sort(Sort { unique, reverse }),
+        LineCommand::Dups { min_count, locate: true, .. } => {
+            if command.format().is_some_and(|format| format != FormatName::Tsv) {
+                return Err(Error::usage("--locate has only the format tsv"));
+            }
+            Command::Locate(min_count.max(2))
+        }
+        LineCommand::Dups { min_count, .. } => {
+            Command::Rank(Rank { min_count: min_count.max(2), ..Rank::default() })
+        }
+        LineCommand::Count { min_count, ref order, .. } => {
+            let order = if order == "key" { RankOrder::Key } else { RankOrder::MostFirst };
+            Command::Rank(Rank { order, min_count, limit: None })
+        }
+        LineCommand::Top { rows, least, .. } => {
+            let order = if least { RankOrder::LeastFirst } else { RankOrder::MostFirst };
+            Command::Rank(Rank { order, min_count: 0, limit: Some(rows) })
+        }
+    };
+    let LineFlags { keys, resources, .. } = command.flags();
+    let job = with_resources(with_keys(Job::new(), keys), resources);
+    Ok((command.rank_flags().into_iter().fold(job, with_weight), what))
+}
+
 fn execute(
-    command: &LineCommand,
-    job: Job,
+    what: Command,
+    format: Option<FormatName>,
+    job: &Job,
     inputs: Inputs<'_>,
     output: &mut Destination<'_>,
 ) -> Result<Stats> {
-    let matches = |flags: &SetFlags| if flags.all { Matches::All } else { Matches::First };
-    let (flags, rank) = match *command {
-        LineCommand::Uniq { keep, once, .. } => {
-            let keep = match keep {
-                _ if once => Keep::Once,
-                Which::First => Keep::First,
-                Which::Last => Keep::Last,
-            };
-            return job.uniq(inputs, keep, output);
-        }
-        LineCommand::Intersect(ref flags) => return job.intersect(inputs, matches(flags), output),
-        LineCommand::Diff(ref flags) => return job.diff(inputs, matches(flags), output),
-        LineCommand::Sort { unique, reverse, .. } => {
-            return job.sort(inputs, Sort { unique, reverse }, output);
-        }
-        LineCommand::Dups { min_count, locate: true, ref rank } => {
-            if rank.format.is_some_and(|format| format != FormatName::Tsv) {
-                return Err(Error::usage("--locate has only the format tsv"));
+    match what {
+        Command::Uniq(keep) => job.uniq(inputs, keep, output),
+        Command::Intersect(matches) => job.intersect(inputs, matches, output),
+        Command::Diff(matches) => job.diff(inputs, matches, output),
+        Command::Sort(how) => job.sort(inputs, how, output),
+        Command::Locate(min_count) => job.locate(inputs, min_count, output),
+        Command::Rank(rank) => {
+            let is_shown = rank.limit.is_some() && output.is_terminal();
+            let format =
+                format.unwrap_or(if is_shown { FormatName::Chart } else { FormatName::Tsv });
+            let ranking = job.rank(inputs, rank)?;
+            match format.of_rows() {
+                Some(format) => ranking.write(format, output),
+                None => chart::draw(ranking, output),
             }
-            return with_weight(job, rank).locate(inputs, min_count.max(2), output);
         }
-        LineCommand::Dups { min_count, ref rank, .. } => {
-            (rank, Rank { min_count: min_count.max(2), ..Rank::default() })
-        }
-        LineCommand::Count { min_count, ref order, ref rank } => {
-            let order = if order == "key" { RankOrder::Key } else { RankOrder::MostFirst };
-            (rank, Rank { order, min_count, limit: None })
-        }
-        LineCommand::Top { rows, least, ref rank } => {
-            let order = if least { RankOrder::LeastFirst } else { RankOrder::MostFirst };
-            (rank, Rank { order, min_count: 0, limit: Some(rows) })
-        }
-    };
-    let default_format = if rank.limit.is_some() && output.is_terminal() {
-        FormatName::Chart
-    } else {
-        FormatName::Tsv
-    };
-    let ranking = with_weight(job, flags).rank(inputs, rank)?;
-    let format = match flags.format.unwrap_or(default_format) {
-        FormatName::Chart => return chart::draw(ranking, output),
-        FormatName::Tsv => Format::Tsv,
-        FormatName::Uniq => Format::Uniq,
-        FormatName::Jsonl => Format::Jsonl,
-        FormatName::Csv => Format::Csv,
-    };
-    ranking.write(format, output)
+    }
 }
 
 fn with_resources(mut job: Job, flags: &ResourceFlags) -> Job {

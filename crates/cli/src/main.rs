@@ -10,6 +10,7 @@ mod manual;
 mod process;
 mod progress;
 mod report;
+mod stages;
 mod tdbload;
 
 use std::process::ExitCode;
@@ -24,7 +25,10 @@ static ALLOCATOR: CountingAllocator = CountingAllocator;
 
 fn main() -> ExitCode {
     process::prepare();
-    let Err(error) = run() else { return ExitCode::SUCCESS };
+    let error = match run() {
+        Ok(status) => return status,
+        Err(error) => error,
+    };
     if error.kind() == ErrorKind::ClosedOutput {
         return ExitCode::SUCCESS;
     }
@@ -32,12 +36,16 @@ fn main() -> ExitCode {
     ExitCode::from(if error.kind() == ErrorKind::Usage { 2 } else { 1 })
 }
 
-fn run() -> Result<()> {
+fn run() -> Result<ExitCode> {
     let arguments = Arguments::of_process();
-    match arguments.parse()? {
+    let command = arguments.parse()?;
+    process::release_start_up_code();
+    match command {
         Command::Lines(command) => lines::run(&command, &arguments),
         Command::Tdbload(flags) => tdbload::run(&flags, &arguments),
+        Command::Stage(command) => return stages::run(&command, &arguments),
         Command::Completions { shell } => manual::write_completions(shell),
         Command::Man { dir } => manual::write_man_pages(dir.as_deref()),
-    }
+    }?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -16,3 +16,35 @@ pub fn prepare() {
         libc::mallopt(libc::M_ARENA_MAX, 1);
     }
 }
+
+/// Lets go of the pages of code and constants that loading and flag parsing have touched. They
+/// would take several MiB of the smallest budgets. Those still needed come back by themselves.
+pub fn release_start_up_code() {
+    #[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+    // SAFETY: the callback has the type that the call demands, and uses no data.
+    unsafe {
+        libc::dl_iterate_phdr(Some(release_segments), std::ptr::null_mut());
+    }
+}
+
+#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
+unsafe extern "C" fn release_segments(
+    object: *mut libc::dl_phdr_info,
+    _size: usize,
+    _data: *mut libc::c_void,
+) -> libc::c_int {
+    // SAFETY: the loader passes a valid description, with that many headers. A segment that is
+    // not writable holds only its file's bytes, so dropping its whole pages changes nothing.
+    unsafe {
+        let (object, page) = (&*object, libc::sysconf(libc::_SC_PAGESIZE) as u64);
+        for segment in std::slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into()) {
+            let first = object.dlpi_addr + segment.p_vaddr;
+            let (start, end) =
+                (first.next_multiple_of(page), (first + segment.p_filesz) / page * page);
+            if segment.p_type == libc::PT_LOAD && segment.p_flags & libc::PF_W == 0 && start < end {
+                libc::madvise(start as *mut _, (end - start) as usize, libc::MADV_DONTNEED);
+            }
+        }
+    }
+    0
+}

@@ -24,17 +24,7 @@ pub fn run(
     drop(progress);
     done.notices().for_each(report::say);
     if flags.stats {
-        let figures = [
-            ("records", done.statements),
-            ("bad_records", done.bad_lines),
-            ("triples", done.triples),
-            ("quads", done.quads),
-            ("terms", done.terms),
-            ("kept_exact", done.kept_exact),
-            ("input_bytes", done.input_bytes),
-            ("spilled_bytes", done.spilled_bytes),
-        ];
-        report::stats(&figures, started);
+        report::stats(&done.figures(), done.spilled_bytes, started);
     }
     Ok(())
 }

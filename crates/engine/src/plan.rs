@@ -14,7 +14,7 @@ const MIB: usize = 1 << 20;
 
 /// From here up the budget covers the whole process, and below it only the heap.
 const WHOLE_PROCESS_FROM: usize = 16 * MIB;
-const IMAGE_BYTES: usize = 6 * MIB + 256 * KIB;
+const IMAGE_BYTES: usize = 7 * MIB;
 const STACK_BYTES: usize = 128 * KIB;
 const SMALL_ALLOCATION_BYTES: usize = 192 * KIB;
 /// A further thread is worth having only if it can be given this much.

@@ -32,6 +32,8 @@ mod run;
 mod sample;
 mod select;
 mod sort;
+#[doc(hidden)]
+pub mod stages;
 
 pub use counting::{Format, Rank, RankOrder, Ranking};
 pub use hashfold_io::{Error, ErrorKind, Inputs, OutputFile, Phase, Progress, Result, Snapshot};

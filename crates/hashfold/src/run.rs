@@ -30,6 +30,19 @@ pub struct Stats {
     pub notices: Vec<String>,
 }
 
+impl Stats {
+    /// The figures of the inputs, by their names in `--stats`.
+    #[doc(hidden)]
+    pub fn figures(&self) -> [(&'static str, u64); 4] {
+        [
+            ("records", self.records),
+            ("keyless_records", self.keyless_records),
+            ("bad_records", self.bad_records),
+            ("input_bytes", self.input_bytes),
+        ]
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Purpose {
     Counting,
@@ -39,7 +52,7 @@ pub(crate) enum Purpose {
 }
 
 /// What a pass has seen.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Tally {
     pub input_bytes: u64,
     pub records: u64,

@@ -10,6 +10,7 @@
 
 use std::sync::Mutex;
 
+use hashfold_cluster::{KeyRange, Stage, Task};
 use hashfold_engine::keys::Key;
 use hashfold_engine::lock;
 use hashfold_engine::sort::{self, SortWriter, Sorter};
@@ -20,6 +21,7 @@ use hashfold_io::records::Layout;
 use crate::number::{self, Ordered};
 use crate::run::Run;
 use crate::select::Keyed;
+use crate::stages::{Heading, Scattered};
 use crate::{Result, Stats};
 
 /// How [`Job::sort`](crate::Job::sort) orders.
@@ -31,14 +33,33 @@ pub struct Sort {
     pub reverse: bool,
 }
 
+impl Sort {
+    fn order(self) -> sort::Order {
+        sort::Order { descending: self.reverse, unique: self.unique, limit: None }
+    }
+}
+
 pub(crate) fn sort(run: &Run<'_>, how: Sort, output: &mut dyn Sink) -> Result<Stats> {
+    let Scattered { sorter, tally, heading } = sort_records(run, how, None)?;
+    run.account(&run.all_inputs(), tally)?;
+    write(run, sorter, &heading.bytes, output)?;
+    Ok(run.stats())
+}
+
+/// Writes a task's range of the records that all splits have sorted.
+pub(crate) fn merge_share(run: &Run<'_>, how: Sort, task: &Task<'_>) -> Result<()> {
+    let heading = if task.number == 0 { Heading::of_job(task, usize::MAX)? } else { Vec::new() };
+    let share = task.share_of(Stage::Scatter, &KeyRange::all(how.reverse))?;
+    let sorter = task.gather(&run.session, Stage::Scatter, share.as_ref(), 0, how.order())?;
+    task.write_part(|part| write(run, sorter, &heading, part))
+}
+
+/// `first` is the first position of a cluster's split. Its epochs must not depend on where blocks
+/// end, so each line has its own.
+pub(crate) fn sort_records(run: &Run<'_>, how: Sort, first: Option<u64>) -> Result<Scattered> {
     let (engine, feed, syntax) = (run.engine(), run.all_inputs(), &run.session.syntax);
-    let whole_lines = run.selector.is_whole_line();
-    let sorter = Sorter::new(
-        engine,
-        sort::Order { descending: how.reverse, unique: how.unique, limit: None },
-    );
-    let (heading, epochs) = (Mutex::new(Vec::new()), Turns::new(engine, 0));
+    let (whole_lines, sorter) = (run.selector.is_whole_line(), Sorter::new(engine, how.order()));
+    let (heading, epochs) = (Mutex::new(Heading::default()), Turns::new(engine, 0));
     let order = if whole_lines && syntax.raw { Order::Any } else { Order::Output };
     let scanned = run.scan(run.blocks("sorting", &feed, order), |scanner| {
         let mut writer = sorter.writer(run.spare_bytes())?;
@@ -47,22 +68,27 @@ pub(crate) fn sort(run: &Run<'_>, how: Sort, output: &mut dyn Sink) -> Result<St
                 return keys
                     .read(block, &mut |keyed| push_lines(&keyed, Epochs::Same(0), &mut writer));
             }
-            lock(&heading).extend_from_slice(block.heading);
+            lock(&heading).see(block);
             if !whole_lines {
                 return keys.read(block, &mut |keyed| {
-                    push_records(block, &keyed, how.reverse, &mut writer)
+                    push_records(block, &keyed, first.unwrap_or(0), how.reverse, &mut writer)
                 });
             }
-            let epochs = Epochs::of(block, &epochs)?;
+            let epochs = match first {
+                Some(first) => Epochs::ByLine(2 * (first + block.position)),
+                None => Epochs::of(block, &epochs)?,
+            };
             keys.read(block, &mut |keyed| push_lines(&keyed, epochs, &mut writer))
         })?;
         Ok(writer.finish()?)
     })?;
-    run.account(&feed, scanned.tally)?;
+    Ok(Scattered { sorter, tally: scanned.tally, heading: std::mem::take(&mut lock(&heading)) })
+}
 
-    let merge = run.merge(sorter)?;
-    output.put(&lock(&heading))?;
-    merge.write_to(output, |mut part, writer| {
+fn write(run: &Run<'_>, sorter: Sorter, heading: &[u8], output: &mut dyn Sink) -> Result<()> {
+    let (merge, whole_lines) = (run.merge(sorter)?, run.selector.is_whole_line());
+    output.put(heading)?;
+    Ok(merge.write_to(output, |mut part, writer| {
         run.session.progress().advance(part.bytes);
         part.try_for_each(|sort::Record { key, tail }| {
             if !whole_lines {
@@ -71,11 +97,10 @@ pub(crate) fn sort(run: &Run<'_>, how: Sort, output: &mut dyn Sink) -> Result<St
             writer.put_key(key)?;
             match tail.bytes().last() {
                 Some(epoch) if epoch % 2 == 1 => writer.put(b"\r\n"),
-                _ => writer.put(&[syntax.terminator]),
+                _ => writer.put(&[run.session.syntax.terminator]),
             }
         })
-    })?;
-    Ok(run.stats())
+    })?)
 }
 
 /// The epochs of a block's lines.
@@ -131,12 +156,13 @@ fn push_lines(keyed: &Keyed<'_, '_>, epochs: Epochs, writer: &mut SortWriter<'_>
 fn push_records(
     block: &Block<'_>,
     keyed: &Keyed<'_, '_>,
+    first: u64,
     reverse: bool,
     writer: &mut SortWriter<'_>,
 ) -> Result<()> {
     let [keyless_head, keyed_head] = if reverse { [1, 0] } else { [0, 1] }.map(|byte| [byte; 16]);
     for (index, place) in keyed.places[..keyed.batch.len].iter().enumerate() {
-        let position = Ordered::new(place.position(block), false);
+        let position = Ordered::new(first + place.position(block), false);
         writer.push_with_head(
             &keyed_head,
             1,
@@ -146,7 +172,7 @@ fn push_records(
     }
     // A keyless record equals no other, so its position serves as its key.
     for place in keyed.keyless {
-        let (mut head, position) = (keyless_head, place.position(block));
+        let (mut head, position) = (keyless_head, first + place.position(block));
         head[1..9].copy_from_slice(&if reverse { !position } else { position }.to_be_bytes());
         writer.push_with_head(&head, 9, Key::EMPTY, &[&[0], place.record(block).bytes()])?;
     }

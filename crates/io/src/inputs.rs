@@ -9,6 +9,10 @@ use hashfold_engine::lock;
 
 use crate::bytes::Stream;
 use crate::records::keys::KeyFrames;
+use crate::storage::{Location, Part, S3_READ_BYTES};
+
+/// About the memory of an input that is not a path.
+const OTHER_BYTES: usize = 256;
 
 /// What a job reads, in order: any mix of files, standard input, readers and iterators of keys.
 #[derive(Default)]
@@ -22,6 +26,7 @@ pub struct Inputs<'a> {
 
 pub(crate) enum Other<'a> {
     Stdin,
+    Part(Box<Part>),
     Bytes(Box<dyn OpenOnce + 'a>),
     Keys(Box<dyn OpenOnce + 'a>),
 }
@@ -53,9 +58,21 @@ impl<'a> Inputs<'a> {
         paths.into_iter().fold(Inputs::new(), Inputs::path)
     }
 
-    /// Adds a file, a FIFO or a device.
-    pub fn path(mut self, path: impl AsRef<Path>) -> Inputs<'a> {
-        self.names.extend_from_slice(path.as_ref().as_os_str().as_bytes());
+    /// Adds a file, a FIFO or a device; with the feature `s3`, also `s3://BUCKET/KEY`.
+    pub fn path(self, path: impl AsRef<Path>) -> Inputs<'a> {
+        match path.as_ref() {
+            path if Location::is_in_s3(path) => self.part(Part::whole(path.display().to_string())),
+            path => self.named(path),
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn part(self, part: Part) -> Inputs<'a> {
+        self.other(&part.name.clone(), Other::Part(Box::new(part)))
+    }
+
+    fn named(mut self, name: &Path) -> Inputs<'a> {
+        self.names.extend_from_slice(name.as_os_str().as_bytes());
         self.name_ends.push(self.names.len().try_into().expect("the names fit 4 GiB"));
         self
     }
@@ -86,7 +103,7 @@ impl<'a> Inputs<'a> {
 
     fn other(mut self, name: &str, other: Other<'a>) -> Inputs<'a> {
         self.others.insert(self.len(), other);
-        self.path(name)
+        self.named(Path::new(name))
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -103,10 +120,23 @@ impl<'a> Inputs<'a> {
         self.others.get(&index)
     }
 
+    /// The input, if it starts after the first line of a file, where no format is to be looked for.
+    pub(crate) fn later_part(&self, index: usize) -> Option<&Part> {
+        match self.other_at(index) {
+            Some(Other::Part(part)) if part.start() > 0 => Some(part),
+            _ => None,
+        }
+    }
+
     /// Returns the memory that the list takes from now on.
     pub(crate) fn settle(&mut self) -> usize {
         self.names.shrink_to_fit();
         self.name_ends.shrink_to_fit();
-        self.names.len() + size_of_val(&self.name_ends[..])
+        let is_in_s3 = |other: &Other<'_>| matches!(other, Other::Part(part) if Location::is_in_s3(part.name.as_ref()));
+        let s3_bytes = if self.others.values().any(is_in_s3) { S3_READ_BYTES } else { 0 };
+        self.others.len() * OTHER_BYTES
+            + self.names.len()
+            + size_of_val(&self.name_ends[..])
+            + s3_bytes
     }
 }

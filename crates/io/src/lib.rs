@@ -19,6 +19,7 @@ pub mod records;
 mod resources;
 mod session;
 mod size;
+pub mod storage;
 mod system;
 pub mod text;
 

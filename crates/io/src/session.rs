@@ -97,7 +97,7 @@ impl<'a> Session<'a> {
         }
         let compressions = || pins.iter().filter_map(Pin::possible_compression);
         let mut resources = resources.clone();
-        if pins.iter().all(|pin| pin.kind == Kind::Plain) {
+        if !pins.is_empty() && pins.iter().all(|pin| pin.kind == Kind::Plain) {
             let worthwhile = pins.iter().map(Pin::len).sum::<u64>() / THREAD_INPUT_BYTES + 1;
             resources.threads = Some((resources.threads() as u64).min(worthwhile) as usize);
         }
@@ -168,6 +168,12 @@ impl<'a> Session<'a> {
     }
 
     pub fn error(&self, input: usize, line: Option<u64>, problem: impl std::fmt::Display) -> Error {
+        let line = match self.inputs.later_part(input) {
+            Some(part) => {
+                line.and_then(|line| Some(line + part.lines_before(self.syntax.terminator).ok()?))
+            }
+            None => line,
+        };
         Error::input(display_name(&self.inputs, input), line, problem)
     }
 

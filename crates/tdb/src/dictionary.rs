@@ -7,8 +7,7 @@ use hashfold_io::{Result, Session};
 
 use crate::Jena;
 use crate::store::TermFile;
-use crate::terms::inline::{self, Verdict};
-use crate::terms::{Annotation, Term, hash, record};
+use crate::terms::{hash, is_kept_exact, record};
 
 const WRITE_BYTES: usize = 128 << 10;
 
@@ -45,25 +44,36 @@ pub(crate) fn build(
     progress.begin("numbering terms", Some(terms.bytes()));
     let folding = Folding::new(terms, engine.plan.work_bytes);
     let counts = engine.run(folding.threads(), || {
-        let (mut folder, writer_bytes) = (folding.folder(Gather)?, folding.spare_bytes().saturating_sub(WRITE_BYTES) / 2);
-        let (mut id_writer, mut hash_writer) = (ids.writer(writer_bytes)?, hashes.writer(writer_bytes)?);
+        let (mut folder, writer_bytes) =
+            (folding.folder(Gather)?, folding.spare_bytes().saturating_sub(WRITE_BYTES) / 2);
+        let (mut id_writer, mut hash_writer) =
+            (ids.writer(writer_bytes)?, hashes.writer(writer_bytes)?);
         let (mut terms, mut kept_exact) = (0, 0);
         while let Some(mut folded) = folder.next_partition()? {
             progress.advance(folded.bytes());
             let bytes = folded.table().entries().map(|(record, _)| record.len() as u64).sum();
             let (mut next_id, mut stretch) = file.reserve(bytes, WRITE_BYTES);
             folded.set_states(|key| {
-                let (id, term) = (next_id, record::read(&mut key.bytes()).expect("keys are records"));
-                let is_kept_exact = matches!(term, Term::Literal(lexical, Annotation::Datatype(iri)) if inline::judge(lexical, iri, jena) == Verdict::KeptExact);
-                (next_id, terms, kept_exact) = (id + key.len() as u64, terms + 1, kept_exact + u64::from(is_kept_exact));
+                let (id, term) =
+                    (next_id, record::read(&mut key.bytes()).expect("keys are records"));
+                next_id += key.len() as u64;
+                terms += 1;
+                kept_exact += u64::from(is_kept_exact(term, jena));
                 stretch.write(key.bytes())?;
                 let mut padded_id = [0; 8 + PADDING];
                 padded_id[..8].copy_from_slice(&id.to_be_bytes());
-                hash_writer.push_with_head(&hash::of(term, jena), 16, Key::new(&padded_id, 0, 8), &[])?;
+                hash_writer.push_with_head(
+                    &hash::of(term, jena),
+                    16,
+                    Key::new(&padded_id, 0, 8),
+                    &[],
+                )?;
                 Result::<u64>::Ok(id)
             })?;
             stretch.finish()?;
-            folded.replay(|_, position, id| id_writer.push_with_head(&id_key(position, id), 16, Key::EMPTY, &[]))?;
+            folded.replay(|_, position, id| {
+                id_writer.push_with_head(&id_key(position, id), 16, Key::EMPTY, &[])
+            })?;
         }
         id_writer.finish()?;
         hash_writer.finish()?;

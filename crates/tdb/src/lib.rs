@@ -16,6 +16,7 @@ mod jena;
 mod load;
 mod pack;
 mod parse;
+mod stages;
 mod store;
 mod terms;
 mod tuples;

@@ -3,10 +3,10 @@ use std::path::Path;
 use hashfold_io::records::Syntax;
 use hashfold_io::{Error, Inputs, Resources, Result, Session, Size};
 
-use crate::parse::Parsed;
-use crate::store::{Folder, Index, Predicates, TermFile};
+use crate::parse::{Counts, Parsed};
+use crate::store::{Folder, Index, Predicates, TermFile, Tree};
 use crate::tuples::{Packing, Tuples};
-use crate::{Jena, RdfSyntax, dictionary, pack, parse, tuples};
+use crate::{Jena, RdfSyntax, dictionary, pack, parse};
 
 const LEAST_MEMORY: usize = 32 << 20;
 /// For the buffers of the files that are being written, and the statistics.
@@ -46,6 +46,25 @@ pub struct Report {
 }
 
 impl Report {
+    pub(crate) fn add(&mut self, counts: Counts) {
+        self.input_bytes += counts.input_bytes;
+        self.statements += counts.triples + counts.quads;
+        self.bad_lines += counts.bad_lines;
+    }
+
+    /// The figures of the data, by their names in `--stats`.
+    pub fn figures(&self) -> [(&'static str, u64); 7] {
+        [
+            ("records", self.statements),
+            ("bad_records", self.bad_lines),
+            ("triples", self.triples),
+            ("quads", self.quads),
+            ("terms", self.terms),
+            ("kept_exact", self.kept_exact),
+            ("input_bytes", self.input_bytes),
+        ]
+    }
+
     /// What a user should be told, a line each.
     pub fn notices(&self) -> impl Iterator<Item = String> {
         let counted = [
@@ -81,36 +100,36 @@ impl Load {
 
         let term_file = TermFile::create(&folder, "nodes-data")?;
         let dictionary = dictionary::build(&session, terms, &term_file, self.jena)?;
-        pack::hash_tree(&session, dictionary.hashes, &folder, &term_file, self.jena)?;
+        pack::hash_tree(&folder, "nodes", &term_file, self.jena, |mut tree| {
+            Ok(session.merge(dictionary.hashes, "writing nodes")?.write_to(
+                &mut tree,
+                |mut part, writer| {
+                    session.progress().advance(part.bytes);
+                    part.try_for_each(|record| writer.put_key(record.key))
+                },
+            )?)
+        })?;
 
         let mut report = Report {
-            input_bytes: counts.input_bytes,
-            statements: counts.triples + counts.quads,
             terms: dictionary.terms,
             kept_exact: dictionary.kept_exact,
-            bad_lines: counts.bad_lines,
             ..Report::default()
         };
+        report.add(counts);
         let mut predicates = Predicates::default();
         let packing = Packing::for_term_file(term_file.len());
         let tuples = Tuples::new(&session, streams, dictionary.ids, packing)?;
         for index in &Index::ALL {
-            let (read, distinct) = match index.has_graph() {
-                true => (counts.quads, &mut report.quads),
-                false => (counts.triples, &mut report.triples),
-            };
-            let sorter = tuples::sorter(&session);
-            if read > 0 {
-                tuples.sort(&session, index, &sorter)?;
-            }
-            *distinct = pack::index(&session, index, sorter, packing, &folder, &mut predicates)?;
+            let sorter = tuples.sort(&session, index, counts)?;
+            let mut tree = Tree::create(&folder, index.name, index.shape(), |records: &[u8]| {
+                predicates.see(index, records)
+            })?;
+            pack::write_records(&session, index, sorter, packing, &mut tree)?;
+            *if index.has_graph() { &mut report.quads } else { &mut report.triples } =
+                tree.finish()?;
         }
-        predicates.write(&folder, &term_file)?;
-        pack::prefixes(&prefixes, &folder, self.jena)?;
-
         session.progress().begin("syncing", None);
-        term_file.finish()?;
-        folder.commit()?;
+        pack::finish(folder, term_file, predicates, &prefixes, self.jena)?;
         Ok(Report { spilled_bytes: session.engine.spilled_bytes(), ..report })
     }
 

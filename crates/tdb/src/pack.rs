@@ -1,7 +1,7 @@
 //! Writes the sorted streams as trees, and learns the statistics on the way.
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
+use std::io::Write;
 
 use hashfold_engine::sort::Sorter;
 use hashfold_io::text::excerpt;
@@ -14,52 +14,54 @@ use crate::tuples::Packing;
 
 /// Writes the tree from hashes to ids. Jena trusts a hash, so two terms with one are an error.
 pub(crate) fn hash_tree(
-    session: &Session<'_>,
-    hashes: Sorter,
     folder: &Folder,
+    name: &str,
     terms: &TermFile,
     jena: Jena,
+    fill: impl FnOnce(&mut (dyn Write + Send)) -> Result<()>,
 ) -> Result<()> {
     let mut collisions = Collisions::default();
     let mut tree =
-        Tree::create(folder, "nodes", Shape::HASHES, |records: &[u8]| collisions.see(records))?;
-    session.merge(hashes, "writing nodes")?.write_to(&mut tree, |mut part, writer| {
-        session.progress().advance(part.bytes);
-        part.try_for_each(|record| writer.put_key(record.key))
-    })?;
+        Tree::create(folder, name, Shape::HASHES, |records: &[u8]| collisions.see(records))?;
+    fill(&mut tree)?;
     tree.finish()?;
     collisions.check(terms, jena)
 }
 
-/// Returns the number of records.
-pub(crate) fn index(
+/// Writes sorted tuples as an index's records.
+pub(crate) fn write_records(
     session: &Session<'_>,
     index: &Index,
     tuples: Sorter,
     packing: Packing,
-    folder: &Folder,
-    predicates: &mut Predicates,
-) -> Result<u64> {
-    let mut tree = Tree::create(folder, index.name, index.shape(), |records: &[u8]| {
-        predicates.see(index, records)
-    })?;
-    session.merge(tuples, index.writing)?.write_to(&mut tree, |mut part, writer| {
+    output: &mut (impl Write + Send),
+) -> Result<()> {
+    Ok(session.merge(tuples, index.writing)?.write_to(output, |mut part, writer| {
         session.progress().advance(part.bytes);
         let mut record = [0; 32];
         part.try_for_each(|tuple| {
             packing.unpack(tuple.key, &mut record);
             writer.put_prefix(&record, index.shape().record_bytes)
         })
-    })?;
-    tree.finish()
+    })?)
+}
+
+/// Writes the small files, and puts the database in its place.
+pub(crate) fn finish(
+    folder: Folder,
+    terms: TermFile,
+    predicates: Predicates,
+    prefixes: &BTreeMap<String, String>,
+    jena: Jena,
+) -> Result<()> {
+    predicates.write(&folder, &terms)?;
+    write_prefixes(prefixes, &folder, jena)?;
+    terms.finish()?;
+    folder.commit()
 }
 
 /// Writes the prefixes, which have a term table of their own and an index over it.
-pub(crate) fn prefixes(
-    prefixes: &BTreeMap<String, String>,
-    folder: &Folder,
-    jena: Jena,
-) -> Result<()> {
+fn write_prefixes(prefixes: &BTreeMap<String, String>, folder: &Folder, jena: Jena) -> Result<()> {
     let (file, mut ids) = (TermFile::create(folder, "prefixes-data")?, BTreeMap::new());
     let mut id_of = |term: Term<'_>| {
         let mut bytes = Vec::new();
@@ -92,20 +94,17 @@ pub(crate) fn prefixes(
     let mut index = Tree::create(folder, "GPU", Shape::TRIPLES, |_: &[u8]| {})?;
     index.write_all(tuples.as_flattened().as_flattened())?;
     index.finish()?;
-    let mut collisions = Collisions::default();
-    let mut hashes =
-        Tree::create(folder, "prefixes", Shape::HASHES, |records: &[u8]| collisions.see(records))?;
-    ids.iter().try_for_each(|((hash, _), id)| -> io::Result<()> {
-        hashes.write_all(&[&hash[..], &id.to_be_bytes()].concat())
+    hash_tree(folder, "prefixes", &file, jena, |tree| {
+        ids.iter().try_for_each(|((hash, _), id)| {
+            Ok(tree.write_all(&[&hash[..], &id.to_be_bytes()].concat())?)
+        })
     })?;
-    hashes.finish()?;
-    collisions.check(&file, jena)?;
     file.finish()
 }
 
 /// Watches the records of a hash tree for two with one hash.
 #[derive(Default)]
-pub(crate) struct Collisions {
+struct Collisions {
     previous: Option<[u8; 24]>,
     first: Option<[[u8; 24]; 2]>,
 }

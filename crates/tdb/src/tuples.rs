@@ -12,8 +12,10 @@ use hashfold_engine::sort::{Order, SortWriter, Sorter};
 use hashfold_engine::store::{Chain, Cursor};
 use hashfold_io::{Result, Session};
 
-use crate::parse::{INLINE, NO_GRAPH, SegmentHeader, Stream};
+use crate::parse::{Counts, INLINE, NO_GRAPH, SegmentHeader, Stream};
 use crate::store::Index;
+
+pub(crate) const ORDER: Order = Order { descending: false, unique: true, limit: None };
 
 const KEYS_AT_ONCE: usize = 64;
 const KEY_BYTES: usize = 32;
@@ -84,9 +86,12 @@ impl Tuples {
         Ok(Tuples { streams, ids: chain, packing })
     }
 
-    /// Adds the statements that belong in `index` to a sorter from [`sorter`].
-    pub fn sort(&self, session: &Session<'_>, index: &Index, sorter: &Sorter) -> Result<()> {
-        let engine = &session.engine;
+    /// Sorts the statements that belong in `index`.
+    pub fn sort(&self, session: &Session<'_>, index: &Index, counts: Counts) -> Result<Sorter> {
+        let (engine, sorter) = (&session.engine, Sorter::new(&session.engine, ORDER));
+        if 0 == if index.has_graph() { counts.quads } else { counts.triples } {
+            return Ok(sorter);
+        }
         session
             .progress()
             .begin(index.sorting, Some(self.streams.iter().map(|stream| stream.chain.len()).sum()));
@@ -107,12 +112,8 @@ impl Tuples {
             }
             Ok(writer.finish()?)
         });
-        sorted.map(drop)
+        sorted.map(|_| sorter)
     }
-}
-
-pub(crate) fn sorter(session: &Session<'_>) -> Sorter {
-    Sorter::new(&session.engine, Order { unique: true, ..Order::default() })
 }
 
 struct Segments<'a> {

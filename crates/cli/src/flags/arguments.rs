@@ -46,28 +46,8 @@ impl Arguments {
         argv::iter().map(|argument| argument.len() + 1 + size_of::<usize>()).sum()
     }
 
-    /// Exits after help, the version, or an error that clap can explain.
     pub fn parse(&self) -> Result<Command> {
-        let matches = definition().try_get_matches_from(&self.shown);
-        match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
-            Ok(cli) => Ok(cli.command),
-            // Help or the version. clap itself would exit with 0 even if it could not write them.
-            Err(text) if !text.use_stderr() => {
-                text.print()?;
-                std::process::exit(0)
-            }
-            Err(error) => Err(self.explain_gnu_flag(&error).unwrap_or_else(|| error.exit())),
-        }
-    }
-
-    fn explain_gnu_flag(&self, error: &clap::Error) -> Option<Error> {
-        let flag = error
-            .get(ContextKind::InvalidArg)
-            .filter(|_| error.kind() == ErrorKind::UnknownArgument)?
-            .to_string();
-        let command = definition().find_subcommand(self.shown.get(1)?)?.get_name().to_owned();
-        let equivalent = equivalent(&command, &flag)?;
-        Some(Error::usage(format_args!("`hashfold {command}` has no {flag}; {equivalent}")))
+        parse(self.shown.iter().cloned())
     }
 
     /// The files that clap found, with those that it was not shown. None means standard input.
@@ -83,4 +63,31 @@ impl Arguments {
         });
         named.chain(parsed.is_empty().then_some(OsStr::new("-")))
     }
+}
+
+/// Exits after help, the version, or an error that clap can explain.
+pub fn parse(words: impl Iterator<Item = OsString> + Clone) -> Result<Command> {
+    let matches = definition().try_get_matches_from(words.clone());
+    match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
+        Ok(cli) => Ok(cli.command),
+        // Help or the version. clap itself would exit with 0 even if it could not write them.
+        Err(text) if !text.use_stderr() => {
+            text.print()?;
+            std::process::exit(0)
+        }
+        Err(error) => Err(explain_gnu_flag(words.skip(1), &error).unwrap_or_else(|| error.exit())),
+    }
+}
+
+fn explain_gnu_flag(
+    mut words: impl Iterator<Item = OsString>,
+    error: &clap::Error,
+) -> Option<Error> {
+    let flag = error
+        .get(ContextKind::InvalidArg)
+        .filter(|_| error.kind() == ErrorKind::UnknownArgument)?
+        .to_string();
+    let command = definition().find_subcommand(words.next()?)?.get_name().to_owned();
+    let equivalent = equivalent(&command, &flag)?;
+    Some(Error::usage(format_args!("`hashfold {command}` has no {flag}; {equivalent}")))
 }

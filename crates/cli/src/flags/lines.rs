@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand, ValueEnum, ValueHint};
+use hashfold::Format;
 
 use super::{KeyFlags, ResourceFlags};
 
@@ -114,6 +115,29 @@ impl LineCommand {
             LineCommand::Uniq { lines, .. } | LineCommand::Sort { lines, .. } => lines,
         }
     }
+
+    pub fn flags_mut(&mut self) -> &mut LineFlags {
+        match self {
+            LineCommand::Count { rank, .. }
+            | LineCommand::Top { rank, .. }
+            | LineCommand::Dups { rank, .. } => &mut rank.lines,
+            LineCommand::Intersect(set) | LineCommand::Diff(set) => &mut set.lines,
+            LineCommand::Uniq { lines, .. } | LineCommand::Sort { lines, .. } => lines,
+        }
+    }
+
+    pub fn rank_flags(&self) -> Option<&RankFlags> {
+        match self {
+            LineCommand::Count { rank, .. }
+            | LineCommand::Top { rank, .. }
+            | LineCommand::Dups { rank, .. } => Some(rank),
+            _ => None,
+        }
+    }
+
+    pub fn format(&self) -> Option<FormatName> {
+        self.rank_flags()?.format
+    }
 }
 
 #[derive(Args)]
@@ -161,6 +185,19 @@ pub enum FormatName {
     Uniq,
     Jsonl,
     Csv,
+}
+
+impl FormatName {
+    /// `None` for a chart.
+    pub fn of_rows(self) -> Option<Format> {
+        match self {
+            FormatName::Tsv => Some(Format::Tsv),
+            FormatName::Chart => None,
+            FormatName::Uniq => Some(Format::Uniq),
+            FormatName::Jsonl => Some(Format::Jsonl),
+            FormatName::Csv => Some(Format::Csv),
+        }
+    }
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -4,15 +4,17 @@ mod arguments;
 mod groups;
 mod lines;
 mod rdf;
+mod stages;
 
 use std::path::PathBuf;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-pub use arguments::Arguments;
+pub use arguments::{Arguments, parse};
 pub use groups::{KeyFlags, ResourceFlags};
 pub use lines::{FormatName, LineCommand, LineFlags, RankFlags, SetFlags, Which};
 pub use rdf::TdbFlags;
+pub use stages::{PlanFlags, StageCommand, TaskFlags, WorkFlag};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -39,6 +41,9 @@ pub enum Command {
     /// Load RDF into a new Apache Jena TDB2 database
     #[command(after_help = rdf::EXAMPLES)]
     Tdbload(TdbFlags),
+    /// Run a job as tasks on many machines, under any scheduler
+    #[command(subcommand, after_help = stages::EXAMPLES)]
+    Stage(StageCommand),
     /// Write a shell's completion script
     #[command(
         after_help = "Example:\n  hashfold completions bash > ~/.local/share/bash-completion/completions/hashfold"

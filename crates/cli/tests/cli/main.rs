@@ -12,6 +12,7 @@ mod keys;
 mod output;
 mod pipes;
 mod saved_files;
+mod stages;
 mod tdbload;
 mod terminal;
 mod usage;

@@ -1,9 +1,10 @@
 //! `dups --locate`: every record goes through the fold with its place, and is then replayed.
 
-use hashfold_engine::fold::{Fold, Scatter};
-use hashfold_engine::sort::{self, Sorter};
+use hashfold_engine::fold::{Fold, Partitions, Scatter};
+use hashfold_engine::keys::Batch;
+use hashfold_engine::sort::{self, Merge, Sorter};
 use hashfold_engine::turns::Sink;
-use hashfold_io::blocks::Order;
+use hashfold_io::blocks::{Block, Order};
 
 use super::RankOrder;
 use crate::filter::Repeats;
@@ -35,16 +36,7 @@ pub(crate) fn locate(run: &Run<'_>, min_count: u64, output: &mut dyn Sink) -> Re
         run.scan(run.blocks("reading", &feed, Order::Numbered).with_fingerprint(), |scanner| {
             let mut scatter = Scatter::keeping_all(&partitions);
             scanner.each_batch(|block, keyed| {
-                let first_line = block.line_number(0).expect("a numbered block knows its line");
-                if (first_line + block.lines) >> LINE_BITS != 0
-                    || block.input >> (u64::BITS - LINE_BITS) != 0
-                {
-                    return Err(block.error(0, "--locate takes at most 2^22 files of 2^42 lines"));
-                }
-                let first_place = (block.input as u64) << LINE_BITS | first_line;
-                keyed.batch.values[..keyed.batch.len]
-                    .iter_mut()
-                    .for_each(|value| *value = *value - block.position + first_place);
+                make_places(block, block.input, keyed.batch)?;
                 partitions.hasher().hash_batch(keyed.batch);
                 if let Some(Repeats { filter, .. }) = &repeats {
                     keyed.batch.retain(&filter.matching(keyed.batch));
@@ -59,7 +51,25 @@ pub(crate) fn locate(run: &Run<'_>, min_count: u64, output: &mut dyn Sink) -> Re
         scanned.fingerprint,
     )?;
     run.account(&feed, scanned.tally)?;
+    let rows = run.merge(sort_places(run, partitions, min_count)?)?;
+    write(run, rows, |input| run.session.name(input), output)?;
+    Ok(run.stats())
+}
 
+/// Turns a batch's positions into places.
+pub(super) fn make_places(block: &Block<'_>, input: usize, batch: &mut Batch<'_>) -> Result<()> {
+    let first_line = block.line_number(0).expect("a numbered block knows its line");
+    if (first_line + block.lines) >> LINE_BITS != 0 || input >> (u64::BITS - LINE_BITS) != 0 {
+        return Err(block.error(0, "--locate takes at most 2^22 files of 2^42 lines"));
+    }
+    let first_place = (input as u64) << LINE_BITS | first_line;
+    batch.values[..batch.len]
+        .iter_mut()
+        .for_each(|value| *value = *value - block.position + first_place);
+    Ok(())
+}
+
+pub(super) fn sort_places(run: &Run<'_>, partitions: Partitions, min_count: u64) -> Result<Sorter> {
     let sorter = Sorter::new(run.engine(), sort::Order::default());
     run.fold(partitions, Occurrences, |spare_bytes, each_partition| {
         let mut writer = sorter.writer(spare_bytes)?;
@@ -74,19 +84,26 @@ pub(crate) fn locate(run: &Run<'_>, min_count: u64, output: &mut dyn Sink) -> Re
         })?;
         Ok(writer.finish()?)
     })?;
+    Ok(sorter)
+}
 
-    run.merge(sorter)?.write_to(output, |mut part, writer| {
+pub(super) fn write<'n>(
+    run: &Run<'_>,
+    rows: Merge,
+    name_of: impl Fn(usize) -> &'n [u8] + Sync,
+    output: &mut dyn Sink,
+) -> Result<()> {
+    Ok(rows.write_to(output, |mut part, writer| {
         run.session.progress().advance(part.bytes);
         part.try_for_each(|record| {
             let place =
                 u64::from_be_bytes(record.tail.bytes().try_into().expect("the tail is a place"));
-            writer.put(run.session.name((place >> LINE_BITS) as usize))?;
+            writer.put(name_of((place >> LINE_BITS) as usize))?;
             writer.put(b":")?;
             writer.put(itoa::Buffer::new().format(place % (1 << LINE_BITS)).as_bytes())?;
             writer.put(b"\t")?;
             writer.put_key(RankOrder::MostFirst.read(record).0)?;
             writer.put(&[run.session.syntax.terminator])
         })
-    })?;
-    Ok(run.stats())
+    })?)
 }

@@ -7,6 +7,7 @@
 mod format;
 mod locate;
 mod ranking;
+pub(crate) mod stages;
 mod top;
 
 use hashfold_engine::fold::{Partitions, Scatter, Sum};

@@ -97,8 +97,12 @@ impl Ranking {
 
     /// Writes the rows, using all of the job's threads.
     pub fn write(self, format: Format, mut output: impl Write + Send) -> Result<Stats> {
+        self.rows.write_header(format, &mut output)?;
+        self.write_rows(format, output)
+    }
+
+    pub(super) fn write_rows(self, format: Format, mut output: impl Write + Send) -> Result<Stats> {
         let Ranking { merge, order, rows, progress, .. } = self;
-        rows.write_header(format, &mut output)?;
         merge.write_to(&mut output, |part, writer| {
             progress.advance(part.bytes);
             rows.write(format, part.map(|record| order.read(record)), writer)

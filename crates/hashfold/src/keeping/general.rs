@@ -55,16 +55,28 @@ pub(super) fn finish(
         writer.finish()
     })?;
 
+    let fingerprint = write_marked(run, subject, Order::Output, marks, output)?;
+    run.check_unchanged(subject, scanned.fingerprint, fingerprint)
+}
+
+/// Returns the fingerprint of the pass.
+pub(super) fn write_marked(
+    run: &Run<'_>,
+    subject: &Feed<'_>,
+    order: Order,
+    marks: Marks,
+    output: &mut dyn Sink,
+) -> Result<Option<u64>> {
     let (marks, output) = (marks.finish(run)?, Turns::new(run.engine(), output));
     let written =
-        run.scan(run.blocks("writing", subject, Order::Output).with_fingerprint(), |scanner| {
+        run.scan(run.blocks("writing", subject, order).with_fingerprint(), |scanner| {
             let mut kept = Kept::new(run, &output)?;
             scanner.each_block(|block, _| {
                 marks.read(block.number, kept.begin(block))?;
                 kept.write(block)
             })
         })?;
-    run.check_unchanged(subject, scanned.fingerprint, written.fingerprint)
+    Ok(written.fingerprint)
 }
 
 struct Pass<'a> {

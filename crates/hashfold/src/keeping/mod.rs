@@ -17,6 +17,7 @@ mod general;
 mod kept;
 mod marks;
 mod others;
+pub(crate) mod stages;
 mod streaming;
 
 use std::ops::Range;
@@ -123,7 +124,7 @@ pub(crate) fn keep(run: &Run<'_>, rule: Rule, output: &mut dyn Sink) -> Result<S
     let all = run.session.all_inputs();
     let (subject, others) = match rule {
         Rule::Uniq(_) => (all, 0..0),
-        _ if all.len() < 2 => return Err(Error::usage("this command compares two or more inputs")),
+        _ if all.len() < 2 => return Err(too_few_inputs()),
         _ if run.session.names_stdin_twice() => {
             return Err(Error::usage("standard input can be only one of the inputs"));
         }
@@ -194,6 +195,10 @@ pub(crate) fn keep(run: &Run<'_>, rule: Rule, output: &mut dyn Sink) -> Result<S
         general::finish(run, rule, &feed, estimate.records, groundwork, output)?;
     }
     Ok(run.stats())
+}
+
+pub(crate) fn too_few_inputs() -> Error {
+    Error::usage("this command compares two or more inputs")
 }
 
 impl Groundwork {

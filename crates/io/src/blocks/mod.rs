@@ -24,7 +24,8 @@ use hashfold_engine::keys::PADDING;
 use hashfold_engine::turns::Turns;
 use rapidhash::v3::{RapidSecrets, rapidhash_v3_seeded};
 
-pub use order::Order;
+pub use order::{Order, tables_differ};
+pub(crate) use range::count_terminators;
 pub use spool::Spool;
 
 use crate::bytes::{Kind, NeedsMemory, PinnedFile};
@@ -288,7 +289,7 @@ fn read_failure(session: &Session<'_>, input: usize, line: Option<u64>, error: i
 fn check_sole_line(session: &Session<'_>, input: usize, line: &[u8], whole: bool) -> Result<()> {
     // An LF may yet follow the last byte.
     let line = if whole { line } else { line.strip_suffix(b"\r").unwrap_or(line) };
-    if session.syntax.raw || !line.contains(&b'\r') {
+    if session.syntax.raw || !line.contains(&b'\r') || session.inputs.later_part(input).is_some() {
         return Ok(());
     }
     Err(session.error(

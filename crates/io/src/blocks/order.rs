@@ -48,14 +48,15 @@ impl Numbering {
             (Layout::Table(_), Some((_, first))) if *first == piece.layout => piece.heading.clear(),
             (Layout::Table(_), &Some((first, _))) => {
                 let first = crate::text::printable(session.name(first));
-                let problem = format!(
-                    "its columns or separator differ from those of {first}, so their rows cannot be mixed"
-                );
-                return Err(session.error(piece.input, None, problem));
+                return Err(session.error(piece.input, None, tables_differ(&first)));
             }
             _ if piece.input > 0 => piece.heading.clear(),
             _ => {}
         }
         Ok(position)
     }
+}
+
+pub fn tables_differ(first: &str) -> String {
+    format!("its columns or separator differ from those of {first}, so their rows cannot be mixed")
 }

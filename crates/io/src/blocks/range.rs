@@ -102,8 +102,11 @@ impl FileRange {
 }
 
 pub(super) fn count_lines(file: &PinnedFile, before: u64, terminator: u8) -> io::Result<u64> {
-    let (mut reader, mut lines) =
-        (BufReader::with_capacity(32 << 10, file.read_from(0).take(before)), 0);
+    count_terminators(file.read_from(0).take(before), terminator)
+}
+
+pub(crate) fn count_terminators(reader: impl Read, terminator: u8) -> io::Result<u64> {
+    let (mut reader, mut lines) = (BufReader::with_capacity(32 << 10, reader), 0);
     loop {
         let bytes = reader.fill_buf()?;
         let len = bytes.len();

@@ -48,7 +48,8 @@ impl<'s> StreamReader<'s> {
         };
         let head =
             reader.bytes.head(session.syntax.terminator).map(|head| head.starts_with(UTF8_MARK));
-        if head.map_err(|error| reader.failure(&[], error))? && !session.syntax.raw {
+        let may_have_mark = !session.syntax.raw && session.inputs.later_part(input).is_none();
+        if head.map_err(|error| reader.failure(&[], error))? && may_have_mark {
             reader.heading = UTF8_MARK.to_vec();
             reader.bytes.consume(UTF8_MARK.len());
         }

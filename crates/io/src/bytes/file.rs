@@ -29,7 +29,7 @@ pub(super) fn open_stream(path: &Path, is_stdin: bool) -> io::Result<File> {
 
 /// What happened to a file while the job ran.
 #[derive(Debug)]
-pub(super) struct Changed(pub &'static str);
+pub(crate) struct Changed(pub &'static str);
 
 impl Display for Changed {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -11,12 +11,14 @@ use std::io::{self, Read};
 use std::sync::Arc;
 
 pub(crate) use decompress::{Compression, NeedsMemory};
-pub(crate) use file::PinnedFile;
+pub(crate) use file::{Changed, PinnedFile};
 pub(crate) use peek::Peek;
 pub(crate) use pin::{Kind, Pin};
+pub(crate) use sniff::HEAD_BYTES;
 
 use crate::Session;
 use crate::inputs::Other;
+use crate::records::Syntax;
 use decode::Decoded;
 use file::{FileStream, Pipe};
 
@@ -42,6 +44,8 @@ pub(crate) fn open<'s>(
     let stored: Stream<'s> = match (pin.kind, session.inputs.other_at(input)) {
         (_, Some(Other::Keys(keys))) => return Ok(Opened::Keys(keys.open(terminator))),
         (_, Some(Other::Bytes(reader))) => reader.open(terminator),
+        (_, Some(Other::Part(part))) if part.is_plain => return Ok(Opened::Text(part.read()?)),
+        (_, Some(Other::Part(part))) => part.read()?,
         (Kind::Stream, stdin) => {
             Box::new(Pipe::new(file::open_stream(name, stdin.is_some())?, &session.engine))
         }
@@ -62,6 +66,11 @@ pub(crate) fn open<'s>(
         Some(encoding) => Box::new(Decoded::new(stream, encoding)),
         None => Box::new(stream),
     }))
+}
+
+/// Whether a file that starts so is text as it is stored.
+pub(crate) fn is_plain(head: &[u8], syntax: &Syntax) -> io::Result<bool> {
+    Ok(sniff::compression(head).is_none() && sniff::encoding(head, syntax)?.is_none())
 }
 
 /// Adds what is read to the job's progress.

@@ -17,6 +17,8 @@ pub(crate) struct Pin {
     len: u64,
     identity: u32,
     pub kind: Kind,
+    /// For a stream, whether it is known not to be compressed.
+    is_text: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -30,13 +32,16 @@ pub(crate) enum Kind {
 }
 
 impl Pin {
-    const STREAM: Pin = Pin { len: 0, identity: 0, kind: Kind::Stream };
+    const STREAM: Pin = Pin { len: 0, identity: 0, kind: Kind::Stream, is_text: false };
 
     pub fn new(inputs: &Inputs<'_>, index: usize, syntax: &Syntax) -> io::Result<Pin> {
         let name = inputs.name(index);
         let (metadata, is_stdin) = match inputs.other_at(index) {
             None => (fs::metadata(name)?, false),
             Some(Other::Stdin) => (file::open(name, true)?.metadata()?, true),
+            Some(Other::Part(part)) => {
+                return part.open().map(|_| Pin { is_text: part.is_plain, ..Pin::STREAM });
+            }
             Some(_) => return Ok(Pin::STREAM),
         };
         if metadata.is_dir() {
@@ -68,7 +73,7 @@ impl Pin {
             None if sniff::encoding(&head, syntax)?.is_some() => Kind::Encoded,
             None => Kind::Plain,
         };
-        Ok(Pin { len: metadata.len(), identity: identity(&metadata), kind })
+        Ok(Pin { len: metadata.len(), identity: identity(&metadata), kind, is_text: false })
     }
 
     pub fn len(&self) -> u64 {
@@ -78,8 +83,8 @@ impl Pin {
     pub fn possible_compression(&self) -> Option<Compression> {
         match self.kind {
             Kind::Compressed(compression) => Some(compression),
-            Kind::Stream => Some(Compression::Xz),
-            Kind::Plain | Kind::Encoded => None,
+            Kind::Stream if !self.is_text => Some(Compression::Xz),
+            Kind::Stream | Kind::Plain | Kind::Encoded => None,
         }
     }
 

@@ -17,7 +17,7 @@ const COLUMNS_LISTED: usize = 40;
 
 pub(crate) const CR_ALONE: &str = r"its lines end in CR alone; convert it with `tr '\r' '\n'`";
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Hash)]
 pub struct Table {
     pub dialect: Dialect,
     /// The place in a row of each column that was asked for.

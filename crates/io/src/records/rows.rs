@@ -13,7 +13,7 @@ use super::{End, Text, Which};
 /// A quote in TSV that would take in more whole rows than this is text, even if another closes it.
 const ROWS_IN_A_CELL: usize = 8;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
 pub struct Dialect {
     pub separator: u8,
     /// The cells in the header, or 0 while that is being looked for.

@@ -62,7 +62,7 @@ impl RdfSyntax {
     }
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Counts {
     pub input_bytes: u64,
     pub triples: u64,

@@ -43,12 +43,16 @@ pub(super) fn parse(
 
 /// A document's base is its own address, unless it says otherwise. Standard input has none.
 fn own_iri(name: &[u8]) -> Option<String> {
-    let path = path::absolute(OsStr::from_bytes(name)).ok().filter(|_| name != b"-")?;
+    let (scheme, path) = match name.strip_prefix(b"s3://") {
+        Some(key) => ("s3", OsStr::from_bytes(key).into()),
+        None if name == b"-" => return None,
+        None => ("file", path::absolute(OsStr::from_bytes(name)).ok()?),
+    };
     let spelt = path.as_os_str().as_bytes().iter().map(|&byte| match byte {
         _ if byte.is_ascii_alphanumeric() || b"/-._~!$&'()*+,;=:@".contains(&byte) => {
             char::from(byte).to_string()
         }
         _ => format!("%{byte:02X}"),
     });
-    Some(format!("file://{}", spelt.collect::<String>()))
+    Some(format!("{scheme}://{}", spelt.collect::<String>()))
 }

@@ -6,6 +6,7 @@ use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use hashfold_io::storage::Location;
 use hashfold_io::{Error, ErrorKind, Result};
 
 use super::file::{NewFile, Syncer, named};
@@ -35,6 +36,9 @@ impl Folder {
     }
 
     fn try_begin(location: &Path) -> io::Result<Folder> {
+        if Location::is_in_s3(location) {
+            return Err(io::Error::other("Jena opens only folders on a file system"));
+        }
         let exists = location.try_exists()? || location.is_symlink();
         let location =
             if exists { fs::canonicalize(location)? } else { std::path::absolute(location)? };
@@ -76,8 +80,12 @@ impl Folder {
         Ok(folder)
     }
 
+    pub fn final_path(location: &Path, name: &str) -> PathBuf {
+        location.join(GENERATION).join(name)
+    }
+
     pub fn create(&self, name: &str) -> Result<NewFile> {
-        let final_path = self.location.join(GENERATION).join(name);
+        let final_path = Folder::final_path(&self.location, name);
         Ok(NewFile::create(&self.draft.join(name), final_path, &self.syncer)?)
     }
 

@@ -55,3 +55,9 @@ pub fn normalise_language_tag(tag: &mut [u8]) {
         }
     }
 }
+
+/// Whether Jena's own loader would have changed it.
+pub fn is_kept_exact(term: Term<'_>, jena: crate::Jena) -> bool {
+    let Term::Literal(lexical, Annotation::Datatype(iri)) = term else { return false };
+    inline::judge(lexical, iri, jena) == inline::Verdict::KeptExact
+}

@@ -1,0 +1,197 @@
+//! Plans a job for many machines, and runs its tasks.
+
+use std::env;
+use std::ffi::OsString;
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, Write};
+use std::path::{self, Path};
+use std::process::ExitCode;
+
+use hashfold::{Error, Format, Result};
+use hashfold_cluster::{JobPlan, Manifest, Splitting, Stage, Task};
+use hashfold_io::Size;
+use hashfold_io::storage::Location;
+use hashfold_tdb::Load;
+
+use crate::flags::{
+    self, Arguments, Command, FormatName, LineCommand, PlanFlags, ResourceFlags, StageCommand,
+    TaskFlags, WorkFlag,
+};
+use crate::{lines, report};
+
+/// Several tasks share a machine, so none can take half of it.
+const DEFAULT_MEMORY: Size = Size(512 << 20);
+const LEAST_MEMORY: Size = Size(64 << 20);
+/// The exit status of a task that needs an earlier one to be run again.
+const REDO: u8 = 3;
+
+pub fn run(command: &StageCommand, arguments: &Arguments) -> Result<ExitCode> {
+    let (stage, flags) = match command {
+        StageCommand::Plan(flags) => return plan(flags, arguments).map(|()| ExitCode::SUCCESS),
+        StageCommand::Clean(flag) => {
+            let (job, work) = load(flag)?;
+            return hashfold_cluster::clean(&job, &work).map(|()| ExitCode::SUCCESS);
+        }
+        StageCommand::Scatter(flags) => (Stage::Scatter, flags),
+        StageCommand::Fold(flags) => (Stage::Fold, flags),
+        StageCommand::Merge(flags) => (Stage::Merge, flags),
+        StageCommand::Write(flags) => (Stage::Write, flags),
+        StageCommand::Resolve(flags) => (Stage::Resolve, flags),
+        StageCommand::Pack(flags) => (Stage::Pack, flags),
+        StageCommand::Commit(flags) => (Stage::Commit, flags),
+    };
+    let (job, work) = load(&flags.work)?;
+    let task = Task::new(&job, &work, stage, flags.task)?;
+    match (run_task(&task, flags), task.run_to_redo()) {
+        (Ok(manifest), _) => manifest
+            .map_or(Ok(()), |manifest| io::stdout().write_all(manifest.to_json().as_bytes()))?,
+        (Err(error), Some((stage, number))) => {
+            report::say(error);
+            writeln!(io::stdout(), "{stage} {number}")?;
+            return Ok(ExitCode::from(REDO));
+        }
+        (Err(error), None) => return Err(error),
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn absolute(path: &Path) -> Result<Location> {
+    Ok(Location::new(if Location::is_in_s3(path) {
+        path.to_owned()
+    } else {
+        path::absolute(path)?
+    }))
+}
+
+fn load(flag: &WorkFlag) -> Result<(JobPlan, Location)> {
+    let work = absolute(&flag.work)?;
+    Ok((JobPlan::load(&work)?, work))
+}
+
+/// Moves to the folder where the job was planned, if the task's inputs are relative to that.
+fn enter_directory(task: &Task<'_>) -> Result<()> {
+    let is_relative = |name: &Path| name.is_relative() && !Location::is_in_s3(name);
+    let (reads_inputs, directory) =
+        (matches!(task.stage, Stage::Scatter | Stage::Write), &task.job.directory);
+    if !reads_inputs || !task.split().iter().any(|piece| is_relative(piece.part.name.as_ref())) {
+        return Ok(());
+    }
+    env::set_current_dir(directory).map_err(|error| {
+        Error::input(
+            directory.display(),
+            None,
+            format_args!("{error}; the inputs' names are relative to it"),
+        )
+    })
+}
+
+/// The job's command, with a cluster's defaults.
+fn parse(arguments: &[String]) -> Result<Command> {
+    let mut command = flags::parse(
+        ["hashfold"].into_iter().chain(arguments.iter().map(String::as_str)).map(OsString::from),
+    )?;
+    if resources_of(&mut command)?.memory.get_or_insert(DEFAULT_MEMORY).0 < LEAST_MEMORY.0 {
+        return Err(Error::usage(format_args!(
+            "this budget is too small; a task needs --memory {LEAST_MEMORY}"
+        )));
+    }
+    Ok(command)
+}
+
+fn resources_of(command: &mut Command) -> Result<&mut ResourceFlags> {
+    match command {
+        Command::Lines(command) => Ok(&mut command.flags_mut().resources),
+        Command::Tdbload(flags) => Ok(&mut flags.resources),
+        _ => Err(Error::usage("this command does not run in stages")),
+    }
+}
+
+fn format_of(command: &LineCommand) -> Result<Format> {
+    let remedy = "for a chart, run `hashfold top --counted --format chart` on the parts";
+    command.format().unwrap_or(FormatName::Tsv).of_rows().ok_or_else(|| Error::usage(remedy))
+}
+
+fn plan(flags: &PlanFlags, arguments: &Arguments) -> Result<()> {
+    let text = |argument: &std::ffi::OsStr| {
+        let problem = || {
+            Error::usage(format_args!(
+                "on a cluster, arguments must be UTF-8, unlike '{}'",
+                argument.display()
+            ))
+        };
+        argument.to_str().map(str::to_owned).ok_or_else(problem)
+    };
+    let words = flags.command.iter().map(|word| text(word)).collect::<Result<Vec<_>>>()?;
+    let names_of = |files| {
+        let names = arguments.files(files).map(text).collect::<Result<Vec<_>>>()?;
+        if names.iter().any(|name| name == "-") {
+            return Err(Error::usage("a cluster cannot read standard input; name the files"));
+        }
+        Ok(names)
+    };
+    let split = |splitting: Splitting<'_>, names: &[String]| {
+        let (splits, partitions) = match flags.unshared {
+            true => Splitting::unshared(names),
+            false => splitting.split(names, flags.split_size.map(|size| size.0 as u64))?,
+        };
+        Ok((splits, flags.partitions.map_or(partitions, usize::from)))
+    };
+    let command = parse(&words)?;
+    let (output, stages, splits) = match &command {
+        Command::Lines(command) => {
+            let output = command.flags().output.as_ref().filter(|&output| output != "-");
+            let output = output.ok_or_else(|| {
+                Error::usage("on a cluster, -o DIR must name a new folder for the parts")
+            })?;
+            let ((job, what), names) =
+                (lines::interpret(command)?, names_of(&command.flags().files)?);
+            format_of(command)?;
+            let (splits, partitions) = split(what.splitting(&job, names.len())?, &names)?;
+            (Some(absolute(output)?.path().to_owned()), what.stages(&splits, partitions), splits)
+        }
+        Command::Tdbload(tdb) => {
+            let names = names_of(&tdb.files)?;
+            let (splits, partitions) =
+                tdb.rdf.load()?.split(&tdb.resources.resources(), &tdb.loc, |splitting| {
+                    split(splitting, &names)
+                })?;
+            (None, Load::stages(&splits, partitions), splits)
+        }
+        _ => unreachable!("parsing has refused it"),
+    };
+    let (id, directory) = (RandomState::new().hash_one(0), env::current_dir()?);
+    let job = JobPlan {
+        version: JobPlan::VERSION.into(),
+        id,
+        arguments: words,
+        directory,
+        output,
+        stages,
+        splits,
+    };
+    job.begin(&absolute(&flags.work.work)?)?;
+    Ok(job
+        .stages
+        .iter()
+        .try_for_each(|(stage, tasks)| writeln!(io::stdout(), "{stage} {tasks}"))?)
+}
+
+fn run_task(task: &Task<'_>, flags: &TaskFlags) -> Result<Option<Manifest>> {
+    enter_directory(task)?;
+    let mut command = parse(&task.job.arguments)?;
+    let resources = resources_of(&mut command)?;
+    resources.threads = resources.threads.or(flags.threads);
+    resources.temp_dir = resources.temp_dir.take().or(flags.temp_dir.clone());
+    match command {
+        Command::Lines(command) => {
+            let (job, what) = lines::interpret(&command)?;
+            what.run_task(&job, format_of(&command)?, task)
+        }
+        Command::Tdbload(tdb) => tdb.rdf.load()?.run_task(
+            &tdb.resources.resources(),
+            &task.job.directory.join(&tdb.loc),
+            task,
+        ),
+        _ => unreachable!("parsing has refused it"),
+    }
+}

@@ -1,0 +1,20 @@
+//! A job as stages of independent tasks, which any scheduler can run.
+//!
+//! The [`JobPlan`] lies in a work folder that all machines reach. Each task reads its split of the
+//! inputs, or a [`KeyRange`] of the runs that the tasks before it left there, and leaves one
+//! [run](run) of its own. A run is sorted, so its bytes depend on no thread or machine.
+//!
+//! This crate is a part of `hashfold`, and promises no stable interface of its own.
+
+#![forbid(unsafe_code)]
+
+mod output;
+mod plan;
+mod range;
+pub mod run;
+mod task;
+
+pub use output::{Manifest, clean};
+pub use plan::{JobPlan, Piece, Splitting, Stage};
+pub use range::{HASHED, KeyRange};
+pub use task::{Task, each_record};

@@ -1,0 +1,228 @@
+//! The commands as stages of tasks, for many machines.
+//!
+//! | commands | scatter, by split | fold, by hash | then |
+//! |---|---|---|---|
+//! | `count`, `top`, `dups` | each key's sum | rows, in their order | merge, by key range |
+//! | `dups --locate` | each record's place | the same | the same |
+//! | `uniq`, `intersect`, `diff` | each key's best position | the winners | write, by split |
+//! | `sort` | the records, sorted | | merge, by key range |
+//!
+//! Last, the commit adds up what the scatter saw, and writes the manifest.
+
+use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use hashfold_cluster::{Manifest, Piece, Splitting, Stage, Task};
+use hashfold_io::blocks::{Block, Feed, tables_differ};
+use hashfold_io::records::Layout;
+use hashfold_io::storage::Part;
+use serde::{Deserialize, Serialize};
+
+use crate::keeping::Rule;
+use crate::run::{Purpose, Run, Tally};
+use crate::{
+    Error, Format, Inputs, Job, Keep, Matches, Rank, Result, Sort, counting, keeping, sort,
+};
+
+/// A position on a cluster is a split's number above a line's in it.
+pub(crate) const LINE_BITS: u32 = 40;
+
+#[derive(Clone, Copy)]
+pub enum Command {
+    Rank(Rank),
+    /// With the least count.
+    Locate(u64),
+    Uniq(Keep),
+    Intersect(Matches),
+    Diff(Matches),
+    Sort(Sort),
+}
+
+/// What a task of the scatter saw.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Receipt {
+    pub parts: Vec<Part>,
+    pub tally: Tally,
+    heading: Heading,
+    title_notice: Option<String>,
+}
+
+/// What is written before the records of a split, if it comes first.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Heading {
+    pub bytes: Vec<u8>,
+    /// The first of its inputs that has a header, and a digest of that.
+    table: Option<(usize, u64)>,
+}
+
+impl Heading {
+    pub fn see(&mut self, block: &Block<'_>) {
+        self.bytes.extend_from_slice(block.heading);
+        if let (None, Layout::Table(table)) = (self.table, &**block.layout) {
+            let mut digest = DefaultHasher::new();
+            table.hash(&mut digest);
+            self.table = Some((block.input, digest.finish()));
+        }
+    }
+
+    /// That of the job's output, which has the records of the first `splits`.
+    pub fn of_job(task: &Task<'_>, splits: usize) -> Result<Vec<u8>> {
+        let (mut bytes, mut first_table) = (Vec::new(), None);
+        task.each_run(Stage::Scatter, |run| {
+            let Receipt { heading, mut parts, .. } = run.receipt()?;
+            match (heading.table, &first_table) {
+                _ if run.number >= splits => {}
+                (Some((input, digest)), None) => {
+                    (bytes, first_table) =
+                        (heading.bytes, Some((parts.swap_remove(input).name, digest)))
+                }
+                (Some((input, digest)), Some((name, first))) if digest != *first => {
+                    return Err(Error::input(&parts[input].name, None, tables_differ(name)));
+                }
+                _ if run.number == 0 => bytes = heading.bytes,
+                _ => {}
+            }
+            Ok(())
+        })?;
+        Ok(bytes)
+    }
+}
+
+/// What a command makes of a split.
+pub(crate) struct Scattered {
+    pub sorter: hashfold_engine::sort::Sorter,
+    pub tally: Tally,
+    pub heading: Heading,
+}
+
+impl Command {
+    fn rule(self) -> Option<Rule> {
+        match self {
+            Command::Uniq(keep) => Some(Rule::Uniq(keep)),
+            Command::Intersect(matches) => Some(Rule::Intersect(matches)),
+            Command::Diff(matches) => Some(Rule::Diff(matches)),
+            _ => None,
+        }
+    }
+
+    fn compares_inputs(self) -> bool {
+        matches!(self, Command::Intersect(_) | Command::Diff(_))
+    }
+
+    fn open<'a>(self, job: &Job, inputs: Inputs<'a>) -> Result<Run<'a>> {
+        let purpose = match self {
+            Command::Rank(_) => Purpose::Counting,
+            Command::Locate(_) => Purpose::Locating,
+            _ => Purpose::Writing,
+        };
+        Run::open(job, inputs, purpose)
+    }
+
+    /// Also checks the job's options.
+    pub fn splitting(self, job: &Job, inputs: usize) -> Result<Splitting<'static>> {
+        if self.compares_inputs() && inputs < 2 {
+            return Err(keeping::too_few_inputs());
+        }
+        let syntax = self.open(job, Inputs::new())?.session.syntax;
+        // A line end in a table may lie within quotes, and a line's number needs all before it.
+        let may_cut = syntax.columns.is_empty() && !matches!(self, Command::Locate(_));
+        Ok(Splitting {
+            syntax,
+            may_cut: if may_cut { &|_| true } else { &|_| false },
+            may_join: !self.compares_inputs(),
+        })
+    }
+
+    pub fn stages(self, splits: &[Vec<Piece>], partitions: usize) -> Vec<(Stage, usize)> {
+        let fold = (Stage::Fold, partitions);
+        let middle = match self {
+            Command::Sort(_) => vec![(Stage::Merge, partitions)],
+            Command::Rank(Rank { limit: Some(_), .. }) => vec![fold, (Stage::Merge, 1)],
+            Command::Rank(_) | Command::Locate(_) => vec![fold, (Stage::Merge, partitions)],
+            _ => vec![
+                fold,
+                (Stage::Write, splits.iter().filter(|split| self.group_of(split) == 0).count()),
+            ],
+        };
+        [vec![(Stage::Scatter, splits.len())], middle, vec![(Stage::Commit, 1)]].concat()
+    }
+
+    /// The input of a split where inputs are compared, and otherwise 0.
+    fn group_of(self, split: &[Piece]) -> usize {
+        if self.compares_inputs() { split[0].input } else { 0 }
+    }
+
+    /// Returns the manifest, if the task is the commit.
+    pub fn run_task(self, job: &Job, format: Format, task: &Task<'_>) -> Result<Option<Manifest>> {
+        let job = &job.clone().set_aside(task.reserved_bytes(job.resources.budget()));
+        let without_inputs = || self.open(job, Inputs::new());
+        match (task.stage, self, self.rule()) {
+            (Stage::Scatter, ..) => self.scatter(job, task),
+            (Stage::Commit, ..) => return self.commit(&without_inputs()?, task).map(Some),
+            (Stage::Fold, _, Some(rule)) => {
+                let last_group = task.job.splits.last().map_or(0, |split| self.group_of(split));
+                keeping::stages::fold(&without_inputs()?, rule, last_group, task)
+            }
+            (Stage::Write, ..) => {
+                let Receipt { parts, tally, .. } = task.own_scattered_run()?.receipt()?;
+                keeping::stages::write(&self.open(job, Task::inputs(&parts))?, tally.records, task)
+            }
+            (Stage::Fold, Command::Rank(rank), _) => {
+                counting::stages::fold(&without_inputs()?, rank, task)
+            }
+            (Stage::Merge, Command::Rank(rank), _) => {
+                counting::stages::merge(&without_inputs()?, rank, format, task)
+            }
+            (Stage::Fold, Command::Locate(least), _) => {
+                counting::stages::fold_places(&without_inputs()?, least, task)
+            }
+            (Stage::Merge, Command::Locate(_), _) => {
+                counting::stages::merge_places(&without_inputs()?, task)
+            }
+            (Stage::Merge, Command::Sort(how), _) => {
+                sort::merge_share(&without_inputs()?, how, task)
+            }
+            (stage, ..) => Err(Error::usage(format_args!("this job has no stage {stage}"))),
+        }?;
+        Ok(None)
+    }
+
+    fn scatter(self, job: &Job, task: &Task<'_>) -> Result<()> {
+        let parts = task.pinned_parts()?;
+        let run = self.open(job, Task::inputs(&parts))?;
+        let Scattered { sorter, tally, heading } = match (self, self.rule()) {
+            (_, Some(rule)) => {
+                keeping::stages::scatter(&run, rule, self.group_of(task.split()), task)
+            }
+            (Command::Sort(how), _) => {
+                sort::sort_records(&run, how, Some((task.number as u64) << LINE_BITS))
+            }
+            (Command::Locate(_), _) => counting::stages::scatter_places(&run, task),
+            _ => counting::stages::scatter_sums(&run, task),
+        }?;
+        let mut output = task.create_run()?;
+        output.push_sorted(&[], &run.session, sorter)?;
+        output.finish(&Receipt { parts, tally, heading, title_notice: run.session.title_notice() })
+    }
+
+    fn commit(self, run: &Run<'_>, task: &Task<'_>) -> Result<Manifest> {
+        let (mut groups, mut title_notice) = (BTreeMap::<usize, (Tally, String)>::new(), None);
+        task.each_run(Stage::Scatter, |scattered| {
+            let (receipt, split): (Receipt, _) =
+                (scattered.receipt()?, &task.job.splits[scattered.number]);
+            groups
+                .entry(self.group_of(split))
+                .or_insert_with(|| (Tally::default(), split[0].part.name.clone()))
+                .0 += receipt.tally;
+            title_notice = title_notice.take().or(receipt.title_notice);
+            Ok(())
+        })?;
+        for (tally, name) in groups.into_values() {
+            run.account(&Feed::Inputs(0..0), tally).map_err(|error| {
+                if self.compares_inputs() { Error::input(name, None, error) } else { error }
+            })?;
+        }
+        let stats = run.stats();
+        task.commit(&stats.figures(), title_notice.into_iter().chain(stats.notices).collect())
+    }
+}

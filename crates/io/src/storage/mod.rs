@@ -1,0 +1,199 @@
+//! Files that several machines can reach: on a shared file system, or in S3.
+
+mod part;
+#[cfg_attr(not(feature = "s3"), path = "no_s3.rs")]
+mod s3;
+
+use std::fmt::{self, Display};
+use std::fs::{self, File, Metadata};
+use std::io::{self, Read, Write};
+use std::ops::Range;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use part::Part;
+
+use crate::bytes::Changed;
+use crate::error::invalid;
+use crate::{OutputFile, Result};
+
+const S3_SCHEME: &str = "s3://";
+/// What S3's client takes for its code, its certificates and a download.
+pub const S3_READ_BYTES: usize = 16 << 20;
+/// What it takes for an upload beside that.
+pub const S3_WRITE_BYTES: usize = 20 << 20;
+
+/// A path, or `s3://BUCKET/KEY`.
+#[derive(Clone)]
+pub struct Location(PathBuf);
+
+/// One version of a file.
+pub struct Opened {
+    source: Source,
+    pub len: u64,
+    /// Differs whenever the content does.
+    pub version: String,
+}
+
+enum Source {
+    File(Arc<File>),
+    Object(s3::Object),
+}
+
+/// A file that appears, whole, at [`Draft::commit`].
+pub struct Draft {
+    target: Target,
+    written: u64,
+}
+
+enum Target {
+    File(Box<OutputFile>),
+    Object(Box<s3::Upload>),
+}
+
+impl Location {
+    pub fn new(name: impl Into<PathBuf>) -> Location {
+        Location(name.into())
+    }
+
+    pub fn is_in_s3(name: &Path) -> bool {
+        name.to_str().is_some_and(|name| name.starts_with(S3_SCHEME))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn join(&self, name: &str) -> Location {
+        Location(self.0.join(name))
+    }
+
+    fn object(&self) -> io::Result<Option<s3::Object>> {
+        let name = self.0.to_str().and_then(|name| name.strip_prefix(S3_SCHEME));
+        let bucket_and_key = name.map(|name| name.split_once('/').unwrap_or((name, "")));
+        bucket_and_key.map(|(bucket, key)| s3::Object::new(bucket, key)).transpose()
+    }
+
+    pub fn open(&self) -> io::Result<Opened> {
+        if let Some(object) = self.object()? {
+            let (len, version) = object.head()?;
+            return Ok(Opened { source: Source::Object(object), len, version });
+        }
+        if !fs::metadata(&self.0)?.is_file() {
+            return Err(invalid("a cluster reads only regular files, and no folders or pipes"));
+        }
+        let file = File::open(&self.0)?;
+        let metadata = file.metadata()?;
+        if metadata.len() == 0 && file.read_at(&mut [0], 0)? > 0 {
+            return Err(invalid("its length is not that of its content; make a copy"));
+        }
+        Ok(Opened {
+            source: Source::File(file.into()),
+            len: metadata.len(),
+            version: version(&metadata),
+        })
+    }
+
+    pub fn create(&self) -> Result<Draft> {
+        let target = match self.object()? {
+            Some(object) => Target::Object(object.upload(self.to_string()).into()),
+            None => Target::File(OutputFile::create(&self.0)?.into()),
+        };
+        Ok(Draft { target, written: 0 })
+    }
+
+    /// Fails if there is anything of this name.
+    pub fn create_folder(&self) -> io::Result<()> {
+        match self.object()? {
+            Some(prefix) if prefix.has_children()? => Err(io::ErrorKind::AlreadyExists.into()),
+            Some(_) => Ok(()),
+            None => fs::create_dir(&self.0),
+        }
+    }
+
+    /// Removes a file or an empty folder, if it is there.
+    pub fn remove(&self) -> io::Result<()> {
+        let removed = match self.object()? {
+            Some(object) => object.delete(),
+            None if self.0.is_dir() => fs::remove_dir(&self.0),
+            None => fs::remove_file(&self.0),
+        };
+        removed.or_else(
+            |error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) },
+        )
+    }
+}
+
+impl Display for Location {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.display().fmt(formatter)
+    }
+}
+
+/// Device and inode numbers would differ from one machine to the next.
+fn version(metadata: &Metadata) -> String {
+    format!("{} {}.{:09}", metadata.len(), metadata.mtime(), metadata.mtime_nsec())
+}
+
+impl Opened {
+    /// The reader fails if the file is changed before the range has been read.
+    pub fn read(&self, range: Range<u64>) -> io::Result<Box<dyn Read + Send>> {
+        Ok(match &self.source {
+            _ if range.is_empty() => Box::new(io::empty()),
+            Source::Object(object) => Box::new(object.get(range, &self.version)?),
+            Source::File(file) => {
+                Box::new(FileRange { file: file.clone(), range, version: self.version.clone() })
+            }
+        })
+    }
+}
+
+struct FileRange {
+    file: Arc<File>,
+    range: Range<u64>,
+    version: String,
+}
+
+impl Read for FileRange {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let wanted = (self.range.end - self.range.start).min(buffer.len() as u64) as usize;
+        let count = self.file.read_at(&mut buffer[..wanted], self.range.start)?;
+        self.range.start += count as u64;
+        let is_cut = count == 0 && wanted > 0;
+        if is_cut || self.range.is_empty() && version(&self.file.metadata()?) != self.version {
+            return Err(Changed("changed").into());
+        }
+        Ok(count)
+    }
+}
+
+impl Draft {
+    pub fn written_bytes(&self) -> u64 {
+        self.written
+    }
+
+    /// With `sync`, the file outlives a crash of this machine.
+    pub fn commit(self, sync: bool) -> Result<()> {
+        match self.target {
+            Target::File(file) if sync => file.commit_durably(),
+            Target::File(file) => file.commit(),
+            Target::Object(upload) => Ok(upload.finish()?),
+        }
+    }
+}
+
+impl Write for Draft {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let count = match &mut self.target {
+            Target::File(file) => file.write(bytes),
+            Target::Object(upload) => upload.write(bytes),
+        }?;
+        self.written += count as u64;
+        Ok(count)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,76 @@
+use std::io::{self, BufRead, BufReader, Read};
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Location, Opened};
+use crate::blocks::count_terminators;
+use crate::bytes::{Changed, HEAD_BYTES, is_plain};
+use crate::records::Syntax;
+
+/// An input that is read as a stream: a file, or some of its lines.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Part {
+    pub name: String,
+    /// The only version that may be read.
+    pub version: Option<String>,
+    /// `None` for all of it.
+    pub range: Option<Range<u64>>,
+    /// Whether it is known to need no decompressing or decoding.
+    pub is_plain: bool,
+}
+
+impl Part {
+    pub fn whole(name: String) -> Part {
+        Part { name, version: None, range: None, is_plain: false }
+    }
+
+    pub(crate) fn open(&self) -> io::Result<Opened> {
+        let opened = Location::new(&self.name).open()?;
+        if self.version.as_ref().is_some_and(|version| *version != opened.version) {
+            return Err(Changed("changed").into());
+        }
+        Ok(opened)
+    }
+
+    /// The same part, of the version that the file has now.
+    pub fn pinned(&self) -> io::Result<Part> {
+        Ok(Part { version: Some(self.open()?.version), ..self.clone() })
+    }
+
+    /// Pins a whole file, and cuts it after the line in which each `size` bytes end, if it is plain.
+    pub fn cut(&self, syntax: &Syntax, size: u64) -> io::Result<Vec<Part>> {
+        let (opened, mut head) = (self.open()?, Vec::new());
+        opened.read(0..opened.len.min(HEAD_BYTES as u64))?.read_to_end(&mut head)?;
+        let (is_plain, mut parts, mut start) = (is_plain(&head, syntax)?, Vec::new(), 0u64);
+        while start < opened.len || parts.is_empty() {
+            let mut end =
+                if is_plain { start.saturating_add(size).min(opened.len) } else { opened.len };
+            end +=
+                BufReader::new(opened.read(end..opened.len)?).skip_until(syntax.terminator)? as u64;
+            let version = Some(opened.version.clone());
+            parts.push(Part {
+                name: self.name.clone(),
+                version,
+                range: Some(start..end),
+                is_plain,
+            });
+            start = end;
+        }
+        Ok(parts)
+    }
+
+    pub(crate) fn start(&self) -> u64 {
+        self.range.as_ref().map_or(0, |range| range.start)
+    }
+
+    pub(crate) fn read(&self) -> io::Result<Box<dyn Read + Send>> {
+        let opened = self.open()?;
+        opened.read(self.range.clone().unwrap_or(0..opened.len))
+    }
+
+    /// Reads all before it, so this is for errors alone.
+    pub(crate) fn lines_before(&self, terminator: u8) -> io::Result<u64> {
+        count_terminators(self.open()?.read(0..self.start())?, terminator)
+    }
+}
