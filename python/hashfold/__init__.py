@@ -1,0 +1,1 @@
+"""hashfold's jobs on Apache Spark. The API is in `hashfold.spark`."""

@@ -1,0 +1,74 @@
+"""Inputs, work and outputs in S3."""
+
+import gzip
+import os
+import random
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from hashfold.job import Layout, planned
+from hashfold.spark import Cluster, HashfoldError
+from support import one_machine
+
+
+def keys(s3, prefix):
+    return re.findall("<Key>(.*?)</Key>", s3("GET", f"?list-type=2&prefix={prefix}").decode())
+
+
+@pytest.fixture(scope="module")
+def objects(s3, urls):
+    s3("PUT", "/in/a", Path(urls[0]).read_bytes())
+    s3("PUT", "/in/b.gz", gzip.compress(Path(urls[1]).read_bytes()))
+    return ["s3://bucket/in/a", "s3://bucket/in/b.gz"]
+
+
+@pytest.mark.parametrize("command", ["count", "uniq", "intersect", "sort"])
+def test_jobs_read_and_write_objects(spark, s3, objects, urls, command):
+    expected = one_machine(command, *urls)
+    assert one_machine(command, *objects) == expected
+
+    cluster = Cluster(spark, split_size="2M", partitions=2)
+    parts = getattr(cluster, command)(objects, f"s3://bucket/{command}").parts
+    assert b"".join(s3("GET", f"/{command}/{part}") for part in parts) == expected
+    assert keys(s3, command) == [f"{command}/{name}" for name in ["_SUCCESS", *parts]]
+    with pytest.raises(HashfoldError, match="exists"):
+        getattr(cluster, command)(objects, f"s3://bucket/{command}")
+
+
+def test_large_results_go_up_in_several_parts(spark, s3, tmp_path):
+    (tmp_path / "in").write_text(random.Random(1).randbytes(10 << 20).hex("\n", 50))
+    Cluster(spark).sort([tmp_path / "in"], "s3://bucket/large")
+    assert s3("GET", "/large/part-00000") == one_machine("sort", tmp_path / "in")
+
+
+def test_an_object_that_changes_is_an_error(spark, s3, tmp_path):
+    s3("PUT", "/changing", b"a\nb\n")
+    output = str(tmp_path / "out")
+    with planned(["count", "-o", output, "s3://bucket/changing"], output, Layout()) as job:
+        s3("PUT", "/changing", b"a\nc\n")
+        with pytest.raises(HashfoldError, match="changing: the file changed"):
+            job.run(spark)
+    assert not list(tmp_path.iterdir())
+
+
+def test_failures_name_their_cause_and_no_secret(objects):
+    def failure(name, **variables):
+        environment = {key: value for key, value in (os.environ | variables).items() if value}
+        done = subprocess.run(
+            ["hashfold", "count", name], env=environment, capture_output=True, text=True
+        )
+        assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+        assert name in done.stderr
+        return done.stderr
+
+    assert "no such object" in failure("s3://bucket/missing")
+    refusal = failure(
+        objects[0], AWS_SECRET_ACCESS_KEY="wrong-secret", AWS_SESSION_TOKEN="some-token"
+    )
+    assert not re.search("wrong-secret|some-token|tester", refusal)
+    # Unsigned requests never ask for credentials, so this case cannot reach a metadata address.
+    none = dict.fromkeys(["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_METADATA_ENDPOINT"])
+    assert "403" in failure(objects[0], **none, AWS_SKIP_SIGNATURE="true")
