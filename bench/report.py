@@ -62,6 +62,8 @@ def measurement_row(job: str, measurement: Measurement, remark: str) -> str:
         figures = [""] * 5
         remark = describe_time(measurement)
     else:
+        if shuffled := measurement["samples"][0]["own_figures"].get("shuffled_bytes"):
+            remark = "; ".join(filter(None, [remark, f"{shuffled / 2**20:,.0f} MiB shuffled"]))
         seconds = [sample["seconds"] for sample in measurement["samples"]]
         figures = [
             f"{median_seconds(measurement):.2f}",

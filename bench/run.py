@@ -19,10 +19,13 @@ from contenders import PEERS
 from inputs import InputStore
 from loaders import LOADERS
 from measure import Plan
+from on_spark import SPARK_SQL
 from publish import publish
 from runner import Runner
 from suites import SUITES, Suite
 from workspace import REPOSITORY, Workspace
+
+ALL_PEERS = (*PEERS, *LOADERS, SPARK_SQL)
 
 WRONG_OUTPUT = 1
 MISSED_TARGET = 3
@@ -44,7 +47,7 @@ def names_from(choices: Collection[str]) -> Callable[[str], set[str]]:
 
 def parse_options() -> argparse.Namespace:
     suites = list(dict.fromkeys(name for suite in SUITES for name in (suite.group, suite.name)))
-    peers = [peer.name.lower() for peer in (*PEERS, *LOADERS)]
+    peers = [peer.name.lower() for peer in ALL_PEERS]
     parser = argparse.ArgumentParser(
         description=__doc__, epilog=f"Groups, each followed by its suites: {', '.join(suites)}."
     )
@@ -59,7 +62,7 @@ def parse_options() -> argparse.Namespace:
     )
     add("--runs", type=int, default=3, help="runs per median, or 2*RUNS-1 if short (default 3)")
     add("--scale", type=float, default=1, help="input size factor; below 1, no target is judged")
-    add("--timeout", type=float, default=300, help="seconds allowed for one run (default 300)")
+    add("--timeout", type=float, default=600, help="seconds allowed for one run (default 600)")
     add("--hashfold", type=Path, help="measure this binary instead of building one")
     add("--work-dir", type=Path, default=REPOSITORY / "target/bench", help="default target/bench")
     add("--keep", action="store_true", help="keep the inputs for another run")
@@ -88,7 +91,7 @@ def run_suites(suites: list[Suite], options: argparse.Namespace) -> results.Resu
     workspace = Workspace(options.work_dir)
     workspace.add_program(options.hashfold or build_hashfold(), "hashfold")
     inputs = InputStore(workspace, options.scale)
-    peers = [peer for peer in (*PEERS, *LOADERS) if peer.name.lower() in options.peers]
+    peers = [peer for peer in ALL_PEERS if peer.name.lower() in options.peers]
     runner = Runner(workspace, inputs, peers, Plan(options.runs, options.timeout))
     saved = workspace.root / (FULL_RESULTS if options.is_full_run else TRIAL_RESULTS)
 

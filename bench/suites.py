@@ -19,6 +19,7 @@ from contenders import (
 from inputs import Compressed, Generated, Input, LinuxSource
 from job import Job, Key
 from loaders import DISTINCT_LINES, LOADERS, TDBLOAD, XLOADER
+from on_spark import HASHFOLD_ON_SPARK, SPARK_SQL
 from targets import (
     DatabaseNoLargerThan,
     FasterThanPeers,
@@ -70,6 +71,7 @@ CSV = Generated("csv", 7_500_000)
 JSON = Generated("json", 4_500_000)
 RDF = Generated("rdf", 5_000_000)
 MUCH_RDF = Generated("rdf", 100_000_000)
+FOUR_GB_FILES = tuple(replace(source, lines=4 * source.lines) for source in (QUERIES, URLS))
 
 SQL_PEERS = (CLICKHOUSE, POLARS, DUCKDB)
 PEERS_WITH_A_CAP = (DUCKDB, COREUTILS, CLICKHOUSE)
@@ -278,5 +280,15 @@ SUITES = (
             ),
         ],
         bulky_inputs=[MUCH_RDF],
+    ),
+    Suite(
+        "spark",
+        "spark",
+        "`count` of 4 GB on a mini-cluster",
+        [
+            Case(Job("count", (source,)), [FasterThanPeers(3)], [SPARK_SQL], ours=HASHFOLD_ON_SPARK)
+            for source in FOUR_GB_FILES
+        ],
+        bulky_inputs=FOUR_GB_FILES,
     ),
 )
