@@ -33,7 +33,9 @@ def test_jobs_read_and_write_objects(spark, s3, objects, urls, command):
     cluster = Cluster(spark, split_size="2M", partitions=2)
     parts = getattr(cluster, command)(objects, f"s3://bucket/{command}").parts
     assert b"".join(s3("GET", f"/{command}/{part}") for part in parts) == expected
-    assert keys(s3, command) == [f"{command}/{name}" for name in ["_SUCCESS", *parts]]
+    assert keys(s3, f"{command}/") == [f"{command}/{name}" for name in ["_SUCCESS", *parts]]
+    # A speculative copy of a late task may outlive the job, and leave its run.
+    assert not [key for key in keys(s3, f"{command}.work") if re.search("plan|scatter", key)]
     with pytest.raises(HashfoldError, match="exists"):
         getattr(cluster, command)(objects, f"s3://bucket/{command}")
 
