@@ -15,7 +15,8 @@ from support import one_machine
 
 
 def keys(s3, prefix):
-    return re.findall("<Key>(.*?)</Key>", s3("GET", f"?list-type=2&prefix={prefix}").decode())
+    found = re.findall("<Key>(.*?)</Key>", s3("GET", "?list-type=2").decode())
+    return [key for key in found if key.startswith(prefix)]
 
 
 @pytest.fixture(scope="module")
