@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use hashfold_io::records::Syntax;
 use hashfold_io::storage::{Location, Part};
-use hashfold_io::{Error, ErrorKind, Result};
+use hashfold_io::{COMPRESSION_RATIO, Error, ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::output::{Output, clean};
@@ -18,8 +18,6 @@ const LEAST_SPLIT_BYTES: u64 = 256 << 20;
 const USUAL_MOST_SPLITS: u64 = 1024;
 /// Positions have room for more, but the names of parts must sort as their numbers do.
 const MOST_TASKS: usize = 100_000;
-/// What text is assumed to shrink by when it is compressed.
-const COMPRESSION_RATIO: u64 = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use hashfold_engine::fold::{HotKeys, Sum, Table};
+use hashfold_io::COMPRESSION_RATIO;
 use hashfold_io::blocks::{Feed, Order};
 
 use crate::run::{Run, Scanner};
@@ -11,8 +12,6 @@ use crate::{ErrorKind, Result};
 const SHARE_OF_INPUT: u64 = 256;
 const BYTES: std::ops::RangeInclusive<u64> = 1 << 20..=64 << 20;
 const TABLE_BYTES: usize = 4 << 20;
-/// What text is assumed to shrink by when it is compressed.
-const COMPRESSION_RATIO: u64 = 6;
 
 pub(crate) struct Sample {
     /// Frequent keys, with at most their counts in the sample.

@@ -30,3 +30,6 @@ pub use progress::{Phase, Progress, Snapshot};
 pub use resources::Resources;
 pub use session::Session;
 pub use size::Size;
+
+/// What text is assumed to shrink by when it is compressed.
+pub const COMPRESSION_RATIO: u64 = 6;
