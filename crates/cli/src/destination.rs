@@ -83,7 +83,11 @@ impl<'a> Destination<'a> {
             self.write_unescaped(printable(&unfinished).as_bytes())?;
         }
         match self.target {
-            Target::Stdout(_) => Ok(()),
+            // A network file system may report a full disk only now.
+            Target::Stdout(file) => match nix::unistd::close(file) {
+                Ok(()) | Err(nix::Error::EINTR) => Ok(()),
+                Err(errno) => Err(io::Error::from(errno).into()),
+            },
             Target::File(file) if inputs.any(|input| file.replaces(input)) => file.commit_durably(),
             Target::File(file) => file.commit(),
         }

@@ -10,6 +10,7 @@ mod manual;
 mod process;
 mod progress;
 mod report;
+mod signals;
 mod stages;
 mod tdbload;
 
@@ -39,6 +40,7 @@ fn main() -> ExitCode {
 fn run() -> Result<ExitCode> {
     let arguments = Arguments::of_process();
     let command = arguments.parse()?;
+    signals::clean_up_at_the_end();
     process::release_start_up_code();
     match command {
         Command::Lines(command) => lines::run(&command, &arguments),

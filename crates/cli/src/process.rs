@@ -17,6 +17,15 @@ pub fn prepare() {
     }
 }
 
+pub fn is_ignored(signal: nix::sys::signal::Signal) -> bool {
+    // SAFETY: zeros are a valid action, and with no new one the call only fills in the old.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal as libc::c_int, std::ptr::null(), &mut action);
+        action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
 /// Lets go of the pages of code and constants that loading and flag parsing have touched. They
 /// would take several MiB of the smallest budgets. Those still needed come back by themselves.
 pub fn release_start_up_code() {

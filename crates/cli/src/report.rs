@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::time::Instant;
 
 use hashfold_engine::memory::peak_heap_bytes;
+use hashfold_engine::serial::parallel_time;
 
 /// There is no one to tell if standard error itself fails.
 pub fn say(message: impl Display) {
@@ -17,7 +18,8 @@ pub fn stats(figures: &[(&str, u64)], spilled_bytes: u64, started: Instant) {
         .chain(&[("spilled_bytes", spilled_bytes)])
         .map(|(name, value)| format!("\"{name}\":{value},"))
         .collect();
-    let (heap, seconds) = (peak_heap_bytes(), started.elapsed().as_secs_f64());
-    let _ =
-        writeln!(io::stderr(), "{{{figures}\"peak_heap_bytes\":{heap},\"seconds\":{seconds:.6}}}");
+    let (heap, time) = (peak_heap_bytes(), started.elapsed());
+    let [serial, all] = [time.saturating_sub(parallel_time()), time].map(|it| it.as_secs_f64());
+    let times = format!("\"serial_seconds\":{serial:.6},\"seconds\":{all:.6}");
+    let _ = writeln!(io::stderr(), "{{{figures}\"peak_heap_bytes\":{heap},{times}}}");
 }

@@ -9,7 +9,8 @@ use std::thread;
 
 use crate::keys::Hasher;
 use crate::memory::Pool;
-use crate::store::SpillFiles;
+use crate::serial::{self, Lane};
+use crate::store::{Compression, SpillFiles};
 use crate::{Error, Plan, Result};
 
 const STACK_LIMIT: usize = 1 << 20;
@@ -18,6 +19,9 @@ pub struct Engine {
     pub plan: Plan,
     pub(crate) pool: Arc<Pool>,
     pub(crate) spill: SpillFiles,
+    pub(crate) compression: Compression,
+    /// Of the phase under way.
+    pub(crate) busiest_lane: Lane,
     /// Bytes of full pages and of loans. Never more than `plan.held_bytes`.
     held: AtomicUsize,
     lent: AtomicUsize,
@@ -32,6 +36,8 @@ impl Engine {
         Arc::new(Engine {
             pool: Pool::new(plan.page_bytes, plan.held_bytes + plan.open_bytes()),
             spill: SpillFiles::new(temp_dir),
+            compression: Compression::new(plan.compress),
+            busiest_lane: Lane::default(),
             held: AtomicUsize::new(0),
             lent: AtomicUsize::new(0),
             crowded: AtomicBool::new(false),
@@ -74,14 +80,16 @@ impl Engine {
                 Err(error) => fail(error),
             }
         };
-        thread::scope(|scope| {
-            for _ in 1..threads {
-                let builder = thread::Builder::new().stack_size(STACK_LIMIT);
-                if let Err(source) = builder.spawn_scoped(scope, worker) {
-                    return fail(Error::Thread(source).into());
+        serial::time_phase(self, threads, || {
+            thread::scope(|scope| {
+                for _ in 1..threads {
+                    let builder = thread::Builder::new().stack_size(STACK_LIMIT);
+                    if let Err(source) = builder.spawn_scoped(scope, worker) {
+                        return fail(Error::Thread(source).into());
+                    }
                 }
-            }
-            worker();
+                worker();
+            })
         });
         match lock(&failure).take() {
             Some(error) => Err(error),

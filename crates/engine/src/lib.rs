@@ -15,6 +15,7 @@ pub mod fold;
 pub mod keys;
 pub mod memory;
 mod plan;
+pub mod serial;
 pub mod sort;
 pub mod store;
 pub mod turns;

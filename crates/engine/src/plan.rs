@@ -8,6 +8,7 @@
 //! | held | full pages and loans; pages that do not fit here are spilled |
 
 use crate::keys::Splitter;
+use crate::store::{Compress, compressor_bytes};
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
@@ -37,8 +38,9 @@ pub struct Plan {
     pub block_bytes: usize,
     /// A worker's table of hot keys.
     pub hot_bytes: usize,
-    /// The unit in which sorted runs are written and merged.
+    /// The unit in which sorted runs are written and merged, and spilled data is checked.
     pub run_block_bytes: usize,
+    pub compress: Compress,
     pub splitter: Splitter,
     /// Every hash is masked with this. Zero makes all keys collide.
     pub hash_mask: u64,
@@ -71,7 +73,14 @@ impl Plan {
         if work_bytes < (memory / 10).max(LEAST_WORK_BYTES) {
             return None;
         }
-        let pool_bytes = usable - work_bytes;
+        let run_block_bytes = power_of_two(work_bytes / 512, 2 * KIB, 32 * KIB);
+        let compressors_bytes = threads * compressor_bytes(run_block_bytes);
+        let (compress, pool_bytes) = match usable - work_bytes {
+            left if left >= 16 * compressors_bytes => {
+                (Compress::WhereItWins, left - compressors_bytes)
+            }
+            left => (Compress::Never, left),
+        };
 
         let open_bytes = pool_bytes / 3 / threads;
         let page_bytes = power_of_two(open_bytes / 256, KIB, 16 * KIB);
@@ -86,7 +95,8 @@ impl Plan {
             fan_out,
             block_bytes: power_of_two(share / 24, 4 * KIB, 256 * KIB),
             hot_bytes: (share / 6).min(2 * MIB),
-            run_block_bytes: power_of_two(work_bytes / 512, 2 * KIB, 32 * KIB),
+            run_block_bytes,
+            compress,
             splitter: Splitter::fastest(),
             hash_mask: u64::MAX,
         })

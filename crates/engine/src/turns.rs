@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use crate::keys::{Key, PADDING};
 use crate::memory::Region;
+use crate::serial::Lane;
 use crate::{Engine, Error, Result, lock};
 
 /// Most waits are shorter than waking a sleeping thread.
@@ -23,6 +24,7 @@ pub struct Turns<'a, T> {
     value: Mutex<T>,
     sleepers: Mutex<usize>,
     passed: Condvar,
+    lane: Lane,
 }
 
 impl<'a, T> Turns<'a, T> {
@@ -33,6 +35,7 @@ impl<'a, T> Turns<'a, T> {
             value: Mutex::new(value),
             sleepers: Mutex::new(0),
             passed: Condvar::new(),
+            lane: Lane::default(),
         }
     }
 
@@ -51,7 +54,7 @@ impl<'a, T> Turns<'a, T> {
             let woken = self.passed.wait_timeout_while(sleepers, NAP, |_| waiting());
             *woken.unwrap_or_else(PoisonError::into_inner).0 -= 1;
         }
-        Ok(Turn { turns: self, value: lock(&self.value) })
+        Ok(Turn { turns: self, value: lock(&self.value), taken: Instant::now() })
     }
 
     /// A turn that is waited for only once its value is needed.
@@ -68,11 +71,13 @@ impl<'a, T> Turns<'a, T> {
 pub struct Turn<'a, T> {
     turns: &'a Turns<'a, T>,
     value: MutexGuard<'a, T>,
+    taken: Instant,
 }
 
 impl<T> Turn<'_, T> {
     pub fn pass(self) {
         drop(self.value);
+        self.turns.lane.leave(self.turns.engine, self.taken);
         self.turns.current.fetch_add(1, Ordering::Release);
         if *lock(&self.turns.sleepers) > 0 {
             self.turns.passed.notify_all();

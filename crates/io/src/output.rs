@@ -1,13 +1,14 @@
 //! An output file that appears whole or not at all.
 
 use std::fs::{self, File, Metadata, OpenOptions};
+use std::io::ErrorKind::{InvalidInput, NotFound};
 use std::io::{self, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
-use tempfile::TempPath;
+use hashfold_engine::store::Leftover;
 
 use crate::{Error, ErrorKind, Result};
 
@@ -27,15 +28,28 @@ pub struct OutputFile {
 
 enum Writer {
     Plain(File),
-    Gzip(flate2::write::GzEncoder<File>),
-    Zstd(zstd::Encoder<'static, File>),
+    Gzip(flate2::write::GzEncoder<Uninterrupted>),
+    Zstd(zstd::Encoder<'static, Uninterrupted>),
+}
+
+/// The compressors give up on their last bytes if a write is interrupted.
+struct Uninterrupted(File);
+
+impl Write for Uninterrupted {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write_all(bytes).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 struct Draft {
     target: PathBuf,
     replaced: Option<Metadata>,
     /// `None` where the system can keep a file nameless, so that even SIGKILL leaves nothing.
-    temporary_name: Option<TempPath>,
+    temporary_name: Option<Leftover>,
 }
 
 impl OutputFile {
@@ -76,8 +90,8 @@ impl OutputFile {
     fn finish(self, sync: bool) -> Result<()> {
         let file = match self.writer {
             Writer::Plain(file) => Ok(file),
-            Writer::Gzip(encoder) => encoder.finish(),
-            Writer::Zstd(encoder) => encoder.finish(),
+            Writer::Gzip(encoder) => encoder.finish().map(|file| file.0),
+            Writer::Zstd(encoder) => encoder.finish().map(|file| file.0),
         };
         let published =
             file.and_then(|file| self.draft.map_or(Ok(()), |draft| draft.publish(&file, sync)));
@@ -107,8 +121,8 @@ impl AsFd for OutputFile {
     fn as_fd(&self) -> BorrowedFd<'_> {
         match &self.writer {
             Writer::Plain(file) => file.as_fd(),
-            Writer::Gzip(encoder) => encoder.get_ref().as_fd(),
-            Writer::Zstd(encoder) => encoder.get_ref().as_fd(),
+            Writer::Gzip(encoder) => encoder.get_ref().0.as_fd(),
+            Writer::Zstd(encoder) => encoder.get_ref().0.as_fd(),
         }
     }
 }
@@ -117,11 +131,12 @@ impl Writer {
     fn new(file: File, name: &Path) -> io::Result<Writer> {
         // The faster levels, as one thread compresses what all produce.
         Ok(match name.extension().and_then(|extension| extension.to_str()) {
-            Some("gz") => {
-                Writer::Gzip(flate2::write::GzEncoder::new(file, flate2::Compression::new(3)))
-            }
+            Some("gz") => Writer::Gzip(flate2::write::GzEncoder::new(
+                Uninterrupted(file),
+                flate2::Compression::new(3),
+            )),
             Some("zst") => {
-                let mut encoder = zstd::Encoder::new(file, 1)?;
+                let mut encoder = zstd::Encoder::new(Uninterrupted(file), 1)?;
                 encoder.include_checksum(true)?;
                 Writer::Zstd(encoder)
             }
@@ -141,7 +156,7 @@ fn failure(name: &Path, source: &io::Error) -> Error {
 
 fn open(name: &Path) -> io::Result<(File, Option<Draft>)> {
     let replaced = match fs::metadata(name) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+        Err(error) if error.kind() == NotFound => None,
         found => Some(found?),
     };
     let target = match follow_links(name)? {
@@ -164,12 +179,10 @@ fn open(name: &Path) -> io::Result<(File, Option<Draft>)> {
     let (file, temporary_name) = match nameless::create(folder_of(&target), mode) {
         Some(file) => (file, None),
         None => {
-            let mut names = draft_names();
-            let (file, path) = names
-                .permissions(PermissionsExt::from_mode(mode))
-                .tempfile_in(folder_of(&target))?
-                .into_parts();
-            (file, Some(path))
+            let create =
+                |name: &Path| OpenOptions::new().write(true).create_new(true).mode(mode).open(name);
+            let (file, name) = name_draft(&target, create)?;
+            (file, Some(name))
         }
     };
     Ok((file, Some(Draft { target, replaced, temporary_name })))
@@ -200,7 +213,10 @@ fn follow_links(name: &Path) -> io::Result<Lead> {
         }
         match fs::read_link(&path) {
             Ok(link) => path = folder.join(link),
-            Err(_) => return Ok(Lead::File(path)),
+            Err(error) if matches!(error.kind(), NotFound | InvalidInput) => {
+                return Ok(Lead::File(path));
+            }
+            Err(error) => return Err(error),
         }
     }
     Err(rustix::io::Errno::LOOP.into())
@@ -210,10 +226,16 @@ fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-fn draft_names() -> tempfile::Builder<'static, 'static> {
-    let mut names = tempfile::Builder::new();
-    names.prefix(".hashfold-");
-    names
+/// Has `make` create a file of a new name beside `target`.
+fn name_draft<T>(
+    target: &Path,
+    make: impl FnMut(&Path) -> io::Result<T>,
+) -> io::Result<(T, Leftover)> {
+    Leftover::new(|| {
+        let draft =
+            tempfile::Builder::new().prefix(".hashfold-").make_in(folder_of(target), make)?;
+        Ok(draft.keep()?)
+    })
 }
 
 impl Draft {
@@ -225,7 +247,8 @@ impl Draft {
             let mode = old.mode() & if kept_group.is_ok() { 0o777 } else { 0o707 };
             file.set_permissions(PermissionsExt::from_mode(mode))?;
         }
-        if sync {
+        // A network file system, which has no nameless files, may report a full disk only now.
+        if sync || self.temporary_name.is_some() {
             file.sync_all()?;
         }
         let temporary_name = match self.temporary_name {
@@ -233,11 +256,9 @@ impl Draft {
             None if self.replaced.is_none() && nameless::link(file, &self.target).is_ok() => {
                 return Ok(());
             }
-            None => draft_names()
-                .make_in(folder_of(&self.target), |name| nameless::link(file, name))?
-                .into_temp_path(),
+            None => name_draft(&self.target, |name| nameless::link(file, name))?.1,
         };
-        temporary_name.persist(&self.target).map_err(|failure| failure.error)
+        temporary_name.keep(|name| fs::rename(name, &self.target))
     }
 }
 
@@ -252,7 +273,12 @@ mod nameless {
     pub fn create(folder: &Path, mode: u32) -> Option<File> {
         use rustix::fs::{Mode, OFlags};
         let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
-        let file = File::from(rustix::fs::open(folder, flags, Mode::from_raw_mode(mode)).ok()?);
+        let file = File::from(
+            rustix::io::retry_on_intr(|| {
+                rustix::fs::open(folder, flags, Mode::from_raw_mode(mode))
+            })
+            .ok()?,
+        );
         descriptor_path(&file).exists().then_some(file)
     }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::thread;
 
 use hashfold_engine::Plan;
+use hashfold_engine::store::nameless_file;
 
 use crate::{Error, ErrorKind, Progress, Result, Size, system};
 
@@ -38,7 +39,7 @@ impl Resources {
     pub(crate) fn temp_dir(&self) -> Result<PathBuf> {
         let Some(dir) = &self.temp_dir else { return Ok(system::temp_dir()) };
         // A slip of the pen should show now, and not hours later at the first spill.
-        match tempfile::tempfile_in(dir) {
+        match nameless_file(dir) {
             Ok(_) => Ok(dir.clone()),
             Err(source) => Err(hashfold_engine::Error::Spill { dir: dir.clone(), source }.into()),
         }

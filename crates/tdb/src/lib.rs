@@ -24,3 +24,5 @@ mod tuples;
 pub use jena::Jena;
 pub use load::{Load, Report};
 pub use parse::RdfSyntax;
+#[cfg(feature = "fuzzing")]
+pub use parse::check_fast_parser;

@@ -8,6 +8,7 @@ use std::sync::Mutex;
 
 use hashfold_engine::keys::{Key, PADDING};
 use hashfold_engine::lock;
+use hashfold_engine::serial::Lane;
 use hashfold_engine::sort::{Order, SortWriter, Sorter};
 use hashfold_engine::store::{Chain, Cursor};
 use hashfold_io::{Result, Session};
@@ -101,10 +102,15 @@ impl Tuples {
             ids: &self.ids,
             ids_cursor: Cursor::default(),
         });
+        let reading = Lane::default();
+        let read = |segment: &mut Segment| {
+            let mut segments = lock(&segments);
+            reading.time(engine, || segments.read(segment))
+        };
         let sorted = engine.run(engine.plan.threads, || {
             let (mut writer, mut segment) =
                 (sorter.writer(engine.plan.share() / 2)?, Segment::default());
-            while lock(&segments).read(&mut segment)? {
+            while read(&mut segment)? {
                 engine.check()?;
                 session.progress().advance(size_of_val(&segment.slots[..]) as u64);
                 segment.resolve();

@@ -99,15 +99,6 @@ fn thousands_of_names_fit_a_small_budget() {
 }
 
 #[test]
-fn the_default_budget_fits_the_address_space() {
-    let dir = Dir::with_large_inputs();
-    for command in ["count", "uniq", "sort", "intersect"] {
-        let script = format!("cat a | hashfold {command} - b");
-        dir.same(&format!("ulimit -v 150000; {script}"), &script);
-    }
-}
-
-#[test]
 #[cfg(target_os = "linux")]
 fn spill_files_are_private_and_gone_after_a_kill() {
     // When `cat` is done, the job has taken far more than its budget, and waits for the rest.

@@ -6,9 +6,13 @@ mod compressed;
 mod coreutils;
 mod encodings;
 mod failures;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod faults;
 mod formats;
 mod harness;
 mod keys;
+#[cfg(target_os = "linux")]
+mod limits;
 mod output;
 mod pipes;
 mod saved_files;

@@ -79,7 +79,7 @@ impl Reader {
         let (mut cursor, mut filled) = (Cursor::default(), 0);
         while chain.remaining(&cursor) > 0 {
             chain.engine().check()?;
-            let len = chain.remaining(&cursor).min(self.step as u64) as usize;
+            let len = chain.next_step(&mut cursor, self.step)?;
             if !self.buffer.grow_to(filled + len + PADDING) {
                 break;
             }

@@ -105,7 +105,7 @@ impl Cutter {
                     let (order, taken) = (self.order, Default::default());
                     self.current.push(Current { order, run, block: Arc::new(block), taken });
                 }
-                None => *chain = Chain::new(chain.engine()),
+                None => (*chain, *cursor) = (Chain::new(chain.engine()), Cursor::default()),
             }
         }
         Ok(())

@@ -8,6 +8,7 @@ use super::part::MOST_RUNS;
 use super::runs::{Run, Runs};
 use super::{Order, Part};
 use crate::memory::Pool;
+use crate::serial::Lane;
 use crate::store::Chain;
 use crate::turns::{PartWriter, Sink, Turns};
 use crate::{Engine, Error, Result, lock};
@@ -28,6 +29,7 @@ pub struct Sorted {
 #[derive(Clone, Copy, Default)]
 struct Demand {
     runs: usize,
+    runs_on_disk: usize,
     large_blocks_bytes: usize,
     largest_block_bytes: usize,
 }
@@ -36,15 +38,16 @@ impl Demand {
     fn with(self, run: &Run) -> Demand {
         Demand {
             runs: self.runs + 1,
+            runs_on_disk: self.runs_on_disk + usize::from(run.chain.is_on_disk()),
             large_blocks_bytes: self.large_blocks_bytes + run.large_block_bytes,
             largest_block_bytes: self.largest_block_bytes.max(run.large_block_bytes),
         }
     }
 
-    /// Each run's current block, and the block that takes a part past its size.
+    /// Each run's current block and frame, and the block that takes a part past its size.
     fn bytes(self, block_bytes: usize, threads: usize) -> usize {
         let bookkeeping = self.runs * threads * RUN_BOOKKEEPING;
-        let planned = (self.runs + threads) * block_bytes;
+        let planned = (self.runs + self.runs_on_disk + threads) * block_bytes;
         bookkeeping + planned + self.large_blocks_bytes + threads * self.largest_block_bytes
     }
 }
@@ -140,12 +143,16 @@ impl Merge {
         sink: &mut dyn Sink,
         write: impl Fn(Part<'_>, &mut PartWriter<'_, '_>) -> Result<(), E> + Sync,
     ) -> Result<(), E> {
-        let output = Turns::new(&self.engine, sink);
+        let (output, cutting) = (Turns::new(&self.engine, sink), Lane::default());
         let work = || {
             let mut writer = PartWriter::new(&output, 2 * self.part_bytes)?;
             loop {
                 self.engine.check()?;
-                let Some(cut) = lock(&self.cutter).next()? else { return Ok(()) };
+                let mut cutter = lock(&self.cutter);
+                let Some(cut) = cutting.time(&self.engine, || cutter.next())? else {
+                    return Ok(());
+                };
+                drop(cutter);
                 writer.begin(cut.number);
                 write(Part::new(self.order, &cut), &mut writer)?;
                 // The cut is kept until its turn, so that only each thread's own part holds blocks.

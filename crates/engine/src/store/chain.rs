@@ -1,36 +1,32 @@
-use std::io::IoSlice;
 use std::mem;
 use std::sync::Arc;
 
-use super::spill::Extent;
+use super::extents::Extents;
+use super::frames::{self, FrameReader};
 use crate::memory::Page;
 use crate::turns::Sink;
 use crate::{Engine, Result};
 
-/// Pages in one write call.
-const PAGES_AT_ONCE: usize = 128;
 /// A consuming reader gives disk space back in steps of this size.
 const RELEASE_STEP: u64 = 4 << 20;
 
-/// An append-only sequence of bytes: first those on disk, then those in pages.
-///
-/// Each extent is at least as large as all before it together, so a chain of any length has few,
-/// and reads are sequential. All but the last are full.
+/// An append-only sequence of bytes: first those on disk, in [`frames`], then those in pages.
 pub struct Chain {
     engine: Arc<Engine>,
-    extents: Vec<Extent>,
+    extents: Extents,
+    /// The content of the frames.
     disk_bytes: u64,
     /// Each of these counts against the engine's held share.
     pages: Vec<Page>,
     page_bytes: u64,
-    /// The length that the chain is expected to reach, for the size of its first extent.
-    expected_bytes: u64,
 }
 
-/// A reader's place in a chain that is no longer written to.
-#[derive(Clone, Copy, Default)]
+/// A reader's place in a chain that is no longer written to. It may hold one frame, which is as
+/// large as a run's block.
+#[derive(Default)]
 pub struct Cursor {
     position: u64,
+    frames: FrameReader,
     page: usize,
     page_offset: usize,
 }
@@ -40,14 +36,13 @@ impl Chain {
         Chain::expecting(engine, 0)
     }
 
-    pub fn expecting(engine: &Arc<Engine>, expected_bytes: u64) -> Chain {
+    pub fn expecting(engine: &Arc<Engine>, expected_len: u64) -> Chain {
         Chain {
             engine: engine.clone(),
-            extents: Vec::new(),
+            extents: Extents { expected_len, ..Extents::default() },
             disk_bytes: 0,
             pages: Vec::new(),
             page_bytes: 0,
-            expected_bytes,
         }
     }
 
@@ -61,6 +56,10 @@ impl Chain {
 
     pub(crate) fn engine(&self) -> &Arc<Engine> {
         &self.engine
+    }
+
+    pub(crate) fn is_on_disk(&self) -> bool {
+        self.disk_bytes > 0
     }
 
     pub(crate) fn pages(&self) -> usize {
@@ -80,8 +79,7 @@ impl Chain {
             while !part.is_empty() {
                 if self.pages.last().is_none_or(|page| page.len() == page_size) {
                     if !self.engine.try_hold_page() {
-                        self.append_to_disk(&[part])?;
-                        return self.append_to_disk(&parts[index + 1..]);
+                        return self.append_to_disk(&[&[part], &parts[index + 1..]].concat());
                     }
                     let mut page = self.engine.pool.take()?;
                     page.set_len(0);
@@ -107,11 +105,8 @@ impl Chain {
     /// Moves all pages to disk.
     pub fn spill(&mut self) -> Result<()> {
         let spilled = self.split_off_pages();
-        self.expected_bytes = self.expected_bytes.max(spilled.len());
-        for pages in spilled.pages.chunks(PAGES_AT_ONCE) {
-            self.write(pages.iter().map(|page| &page[..]))?;
-        }
-        Ok(())
+        self.extents.expected_len = self.extents.expected_len.max(spilled.len());
+        self.write(spilled.pages.iter().map(|page| &page[..]))
     }
 
     /// Takes the part that is in memory, as a chain of its own.
@@ -129,30 +124,8 @@ impl Chain {
     }
 
     fn write<'a>(&mut self, parts: impl Iterator<Item = &'a [u8]>) -> Result<()> {
-        let mut slices: Vec<_> = parts.filter(|part| !part.is_empty()).map(IoSlice::new).collect();
-        let mut rest = &mut slices[..];
-        while !rest.is_empty() {
-            let wanted: u64 = rest.iter().map(|slice| slice.len() as u64).sum();
-            let allocated: u64 = self.extents.iter().map(|extent| extent.capacity).sum();
-            if allocated == self.disk_bytes {
-                let least = wanted.max(allocated).max(self.expected_bytes);
-                self.extents.push(self.engine.spill.allocate(least)?);
-                continue;
-            }
-            let extent = self.extents[self.extents.len() - 1];
-            let room = allocated - self.disk_bytes;
-            let mut left = wanted.min(room) as usize;
-            let fitting = rest.iter().map_while(|slice| {
-                let len = slice.len().min(left);
-                left -= len;
-                (len > 0).then(|| IoSlice::new(&slice[..len]))
-            });
-            let offset = extent.capacity - room;
-            self.engine.spill.write(extent, offset, &mut fitting.collect::<Vec<_>>())?;
-            self.disk_bytes += wanted.min(room);
-            IoSlice::advance_slices(&mut rest, wanted.min(room) as usize);
-        }
-        Ok(())
+        let parts = parts.inspect(|part| self.disk_bytes += part.len() as u64);
+        frames::append(&self.engine, &mut self.extents, parts)
     }
 
     pub fn remaining(&self, cursor: &Cursor) -> u64 {
@@ -167,10 +140,7 @@ impl Chain {
         while !buffer.is_empty() {
             let len;
             if cursor.position < self.disk_bytes {
-                let (extent, offset) = self.locate(cursor.position);
-                let available = (extent.capacity - offset).min(self.disk_bytes - cursor.position);
-                len = available.min(buffer.len() as u64) as usize;
-                self.engine.spill.read(extent, offset, &mut buffer[..len])?;
+                len = cursor.frames.read(&self.engine, &self.extents, buffer)?;
             } else {
                 let available = &self.pages[cursor.page][cursor.page_offset..];
                 len = available.len().min(buffer.len());
@@ -186,49 +156,40 @@ impl Chain {
         Ok(())
     }
 
-    /// As [`Chain::read`], for the last reader: the disk space behind it is given back.
-    pub fn consume(&self, cursor: &mut Cursor, buffer: &mut [u8]) -> Result<()> {
-        let before = cursor.position;
-        self.read(cursor, buffer)?;
-        if cursor.position < self.disk_bytes
-            && before / RELEASE_STEP != cursor.position / RELEASE_STEP
-        {
-            let mut read = cursor.position / RELEASE_STEP * RELEASE_STEP;
-            for &extent in &self.extents {
-                let len = read.min(extent.capacity);
-                self.engine.spill.release(extent, len);
-                read -= len;
-            }
+    /// How many bytes, up to `most`, are best read next: whole frames need no copy.
+    pub(crate) fn next_step(&self, cursor: &mut Cursor, most: usize) -> Result<usize> {
+        if cursor.position < self.disk_bytes {
+            return Ok(cursor.frames.available(&self.engine, &self.extents)?.min(most));
         }
-        Ok(())
+        Ok(self.remaining(cursor).min(most as u64) as usize)
     }
 
-    fn locate(&self, mut position: u64) -> (Extent, u64) {
-        for &extent in &self.extents {
-            if position < extent.capacity {
-                return (extent, position);
-            }
-            position -= extent.capacity;
-        }
-        unreachable!("extents cover all bytes on disk")
+    /// As [`Chain::read`], for the last reader: the disk space behind it is given back.
+    pub fn consume(&self, cursor: &mut Cursor, buffer: &mut [u8]) -> Result<()> {
+        let released = |cursor: &Cursor| cursor.frames.offset / RELEASE_STEP * RELEASE_STEP;
+        let before = released(cursor);
+        self.read(cursor, buffer)?;
+        self.extents.release(&self.engine.spill, before, released(cursor));
+        Ok(())
     }
 
     /// Moves this chain to disk and appends its whereabouts to `shelf`, so that it costs no memory.
     pub(crate) fn shelve(mut self, shelf: &mut Chain) -> Result<()> {
         self.spill()?;
-        let extents = mem::take(&mut self.extents);
-        let header = [self.disk_bytes, extents.len() as u64];
-        shelf.append(&[bytemuck::bytes_of(&header), bytemuck::cast_slice(&extents)])
+        let Extents { list, len, .. } = mem::take(&mut self.extents);
+        let header = [self.disk_bytes, len, list.len() as u64];
+        shelf.append(&[bytemuck::bytes_of(&header), bytemuck::cast_slice(&list)])
     }
 
     /// Takes back the chain that was shelved at `cursor`.
     pub(crate) fn unshelve(&self, cursor: &mut Cursor) -> Result<Chain> {
-        let mut header = [0u64; 2];
+        let mut header = [0u64; 3];
         self.read(cursor, bytemuck::bytes_of_mut(&mut header))?;
-        let mut extents = vec![bytemuck::Zeroable::zeroed(); header[1] as usize];
-        self.read(cursor, bytemuck::cast_slice_mut(&mut extents))?;
+        let [disk_bytes, len, count] = header;
+        let mut list = vec![bytemuck::Zeroable::zeroed(); count as usize];
+        self.read(cursor, bytemuck::cast_slice_mut(&mut list))?;
         let mut chain = Chain::new(&self.engine);
-        (chain.disk_bytes, chain.extents) = (header[0], extents);
+        (chain.disk_bytes, chain.extents) = (disk_bytes, Extents { list, len, expected_len: 0 });
         Ok(chain)
     }
 }
@@ -244,8 +205,6 @@ impl Drop for Chain {
         // The pages go back first: whoever gets their allowance will ask the pool for them.
         let count = mem::take(&mut self.pages).len();
         self.engine.release_pages(count);
-        for &extent in &self.extents {
-            self.engine.spill.release(extent, extent.capacity);
-        }
+        self.extents.release(&self.engine.spill, 0, u64::MAX);
     }
 }

@@ -1,13 +1,14 @@
 //! The job's temporary files. They have no name, so they vanish with the process however it ends.
 
-use std::fs::{File, Permissions};
-use std::io::{self, IoSlice};
-use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::fs::File;
+use std::io::{self, IoSlice, IoSliceMut};
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Mutex, OnceLock};
 
+use super::nameless_file;
 use crate::{Error, Result, lock};
 
 /// Writes to one file queue up in the kernel, so there are several; few enough for `ulimit -n 32`.
@@ -52,9 +53,7 @@ impl SpillFiles {
         let index = self.rotation.fetch_add(1, Relaxed) % FILES;
         let mut ends = lock(&self.ends);
         if self.files[index].get().is_none() {
-            let file = tempfile::tempfile_in(&self.dir).map_err(|source| self.error(source))?;
-            // A file system without modes refuses this, and has no privacy to offer anyway.
-            let _ = file.set_permissions(Permissions::from_mode(0o600));
+            let file = nameless_file(&self.dir).map_err(|source| self.error(source))?;
             self.files[index].get_or_init(|| file);
         }
         let capacity = least.next_multiple_of(ALIGNMENT);
@@ -80,22 +79,34 @@ impl SpillFiles {
         Ok(())
     }
 
-    pub fn read(&self, extent: Extent, offset: u64, buffer: &mut [u8]) -> Result<()> {
-        let read = self.file(extent).read_exact_at(buffer, extent.start + offset);
-        read.map_err(|source| self.error(source))
+    pub fn read(&self, extent: Extent, offset: u64, mut rest: &mut [IoSliceMut<'_>]) -> Result<()> {
+        let mut position = extent.start + offset;
+        while rest.iter().any(|slice| !slice.is_empty()) {
+            match rustix::io::preadv(self.file(extent), rest, position) {
+                Ok(0) => return Err(self.damaged()),
+                Ok(count) => {
+                    IoSliceMut::advance_slices(&mut rest, count);
+                    position += count as u64;
+                }
+                Err(rustix::io::Errno::INTR) => {}
+                Err(errno) => return Err(self.error(errno.into())),
+            }
+        }
+        Ok(())
     }
 
-    /// Gives back the space of an extent's first `len` bytes. Where the file system cannot, it
-    /// comes back when the job ends.
-    pub fn release(&self, extent: Extent, len: u64) {
+    /// Gives back the space of part of an extent. Where the file system cannot, it comes back when
+    /// the job ends.
+    pub fn release(&self, extent: Extent, range: Range<u64>) {
         #[cfg(target_os = "linux")]
         {
             use rustix::fs::{FallocateFlags, fallocate};
             let punch = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
-            let _ = fallocate(self.file(extent), punch, extent.start, len);
+            let (start, len) = (extent.start + range.start, range.end - range.start);
+            let _ = fallocate(self.file(extent), punch, start, len);
         }
         #[cfg(not(target_os = "linux"))]
-        let _ = (extent, len);
+        let _ = (extent, range);
     }
 
     /// The error for data that does not read back as it was written.

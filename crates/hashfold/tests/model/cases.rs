@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use fastrand::Rng;
 use hashfold::{ErrorKind, Inputs, Job, Key, OutputFile, Sort};
+use hashfold_engine::store::Compress;
 
 use crate::check::{Case, execute, writes};
 use crate::model::*;
@@ -32,6 +33,7 @@ fn duplicates_stay_away_after_a_spill() {
             page_bytes: 256,
             fan_out: 2,
             run_block_bytes: 512,
+            compress: Compress::Always,
         };
         let plain = Setup::plain(MIB, source);
         let setup = Setup { threads: 1, block_bytes: Some(64), shrunk: Some(shrunk), ..plain };

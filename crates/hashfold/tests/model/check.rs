@@ -49,7 +49,14 @@ impl Case {
     /// Compares one command with the model.
     #[track_caller]
     pub fn check(&self, command: Command, setup: &Setup) -> Stats {
-        let (output, stats) = self.succeed(command, setup);
+        let checked = self.try_check(command, setup);
+        checked.unwrap_or_else(|error| panic!("{error}\n{}", self.describe(command, setup)))
+    }
+
+    /// The same, unless the job fails.
+    #[track_caller]
+    pub fn try_check(&self, command: Command, setup: &Setup) -> Result<Stats> {
+        let (output, stats) = self.run(command, setup)?;
         let expected = self.rules.expect(command, &self.documents, &self.inputs(setup).1);
         let records = self.documents.iter().map(|document| document.records.len() as u64).sum();
         let context = self.describe(command, setup);
@@ -59,7 +66,7 @@ impl Case {
             (records, expected.keyless),
             "{context}"
         );
-        stats
+        Ok(stats)
     }
 
     /// Compares each of the commands with the model, each under another setup.

@@ -1,6 +1,5 @@
 //! Keys from fields and patterns, the options that change any key, and weights.
 
-use bstr::ByteSlice;
 use fastrand::Rng;
 use hashfold::{ErrorKind, Job, Key};
 
@@ -24,15 +23,6 @@ fn documents(rng: &mut Rng, first: &str, parts: impl Fn(&[u8]) -> Parts) -> Vec<
         Document::keyed(&save(rng, &lines), &parts)
     };
     vec![document(), document()]
-}
-
-fn fields(line: &[u8], delimiter: Option<char>, numbers: &[i32]) -> Parts {
-    let fields: Vec<_> = match delimiter {
-        Some(delimiter) => line.split_str(&delimiter.to_string()).collect(),
-        None => line.split(|byte| b" \t".contains(byte)).filter(|it| !it.is_empty()).collect(),
-    };
-    let index = |number: i32| if number > 0 { number - 1 } else { fields.len() as i32 + number };
-    numbers.iter().map(|&number| Some(fields.get(index(number) as usize)?.to_vec())).collect()
 }
 
 #[test]

@@ -112,6 +112,15 @@ impl Document {
     }
 }
 
+pub fn fields(line: &[u8], delimiter: Option<char>, numbers: &[i32]) -> Parts {
+    let fields: Vec<_> = match delimiter {
+        Some(delimiter) => line.split_str(&delimiter.to_string()).collect(),
+        None => line.split(|byte| b" \t".contains(byte)).filter(|it| !it.is_empty()).collect(),
+    };
+    let index = |number: i32| if number > 0 { number - 1 } else { fields.len() as i32 + number };
+    numbers.iter().map(|&number| Some(fields.get(index(number) as usize)?.to_vec())).collect()
+}
+
 /// How a record's parts become its key.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Rules {

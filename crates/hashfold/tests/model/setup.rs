@@ -4,6 +4,7 @@ use fastrand::Rng;
 use hashfold::Job;
 use hashfold_engine::Plan;
 use hashfold_engine::keys::Splitter;
+use hashfold_engine::store::Compress;
 
 use crate::texts::pick;
 
@@ -40,6 +41,7 @@ pub struct Shrunk {
     pub page_bytes: usize,
     pub fan_out: usize,
     pub run_block_bytes: usize,
+    pub compress: Compress,
 }
 
 impl Setup {
@@ -87,6 +89,7 @@ impl Setup {
                 page_bytes: pick(rng, &[256, KIB]),
                 fan_out: pick(rng, &[2, 3, 16]),
                 run_block_bytes: pick(rng, &[512, 2 * KIB]),
+                compress: pick(rng, &[Compress::Never, Compress::Always]),
             }),
             sources: (0..rng.usize(1..=3))
                 .map(|_| pick(rng, &[File, File, File, Pipe, Pipe, Gzip, Keys]))
@@ -114,6 +117,7 @@ impl Setup {
             plan.page_bytes = shrunk.page_bytes;
             plan.fan_out = shrunk.fan_out;
             plan.run_block_bytes = shrunk.run_block_bytes;
+            plan.compress = shrunk.compress;
         }
     }
 }

@@ -13,11 +13,11 @@ mod spool;
 mod stream;
 
 use std::fmt::Display;
+use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::{fs, io};
 
 use hashfold_engine::Plan;
 use hashfold_engine::keys::PADDING;
@@ -28,7 +28,7 @@ pub use order::{Order, tables_differ};
 pub(crate) use range::count_terminators;
 pub use spool::Spool;
 
-use crate::bytes::{Kind, NeedsMemory, PinnedFile};
+use crate::bytes::{NeedsMemory, PinnedFile, check_unchanged};
 use crate::records::{CR_ALONE, Layout, Text};
 use crate::{Error, ErrorKind, Result, Session, Size};
 use buffer::Buffer;
@@ -210,17 +210,10 @@ impl<'s> Blocks<'s> {
 
     /// Checks that the files are still the ones that were pinned, and returns the fingerprint.
     pub fn finish(self) -> Result<Option<u64>> {
-        let Session { inputs, pins, .. } = self.session;
-        if let Feed::Inputs(range) = self.feed {
-            for input in range.filter(|&input| {
-                pins[input].kind != Kind::Stream && inputs.other_at(input).is_none()
-            }) {
-                // A file that has only lost its name has been read rightly.
-                if let Ok(now) = fs::metadata(inputs.name(input)) {
-                    pins[input]
-                        .check(&now)
-                        .map_err(|error| self.session.error(input, None, error))?;
-                }
+        if let Feed::Inputs(inputs) = self.feed {
+            for input in inputs {
+                let checked = check_unchanged(self.session, input);
+                checked.map_err(|error| self.session.error(input, None, error))?;
             }
         }
         Ok(self.fingerprint.map(AtomicU64::into_inner))

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use hashfold_engine::lock;
+use hashfold_engine::serial::Lane;
 
 use super::buffer::Buffer;
 use super::flight::{Flight, Signal};
@@ -29,6 +30,8 @@ pub(super) struct Queue<'s> {
     lines: Arc<Layout>,
     state: Mutex<State<'s>>,
     changed: Signal,
+    /// Reading the streams and spools that cannot be read side by side.
+    reading: Lane,
     pub flight: Flight,
 }
 
@@ -59,7 +62,7 @@ impl<'s> State<'s> {
 pub(super) enum Source<'s> {
     Unopened { input: usize, skip: u64 },
     Range(FileRange),
-    Stream { reader: Box<StreamReader<'s>>, blocks_left: u64 },
+    Stream { reader: Box<StreamReader<'s>>, blocks_left: u64, own_lane: Lane },
     Spool(SpoolReader<'s>),
 }
 
@@ -97,6 +100,7 @@ impl<'s> Queue<'s> {
                 fault: None,
             }),
             changed: Signal::default(),
+            reading: Lane::default(),
             flight: Flight::default(),
         }
     }
@@ -183,7 +187,7 @@ impl<'s> Queue<'s> {
 
     /// Reads a claimed block, and lets others at its source as soon as it can.
     pub fn fetch(&self, source: Source<'s>, buffer: &mut Buffer<'_>) -> Result<Piece> {
-        let input = source.input();
+        let (input, engine) = (source.input(), &self.session.engine);
         match source {
             Source::Unopened { skip, .. } => {
                 let source = self.open(input, skip)?;
@@ -195,17 +199,22 @@ impl<'s> Queue<'s> {
             Source::Range(range) => {
                 range.read(self.session, self.block_bytes, self.lines.clone(), buffer)
             }
-            Source::Stream { mut reader, blocks_left } => {
-                let piece = reader.read(self.block_bytes, buffer)?;
+            Source::Stream { mut reader, blocks_left, own_lane } => {
+                let lane = if self.order == Order::Any { &own_lane } else { &self.reading };
+                let piece = lane.time(engine, || reader.read(self.block_bytes, buffer))?;
                 let goes_on = !reader.has_ended() && blocks_left > 1;
                 self.release(
                     input,
-                    goes_on.then(|| Source::Stream { reader, blocks_left: blocks_left - 1 }),
+                    goes_on.then(|| Source::Stream {
+                        reader,
+                        blocks_left: blocks_left - 1,
+                        own_lane,
+                    }),
                 );
                 Ok(piece)
             }
             Source::Spool(mut reader) => {
-                let piece = reader.read(self.session, buffer)?;
+                let piece = self.reading.time(engine, || reader.read(self.session, buffer))?;
                 self.release(input, (!reader.has_ended()).then_some(Source::Spool(reader)));
                 Ok(piece)
             }
@@ -225,7 +234,7 @@ impl<'s> Queue<'s> {
         };
         let blocks_left =
             self.stride.map_or(u64::MAX, |stride| (pin.len() - skip).div_ceil(stride));
-        Ok(Source::Stream { reader: Box::new(reader), blocks_left })
+        Ok(Source::Stream { reader: Box::new(reader), blocks_left, own_lane: Lane::default() })
     }
 
     fn release(&self, input: usize, rest: Option<Source<'s>>) {

@@ -52,7 +52,7 @@ pub(crate) struct PinnedFile {
 
 impl PinnedFile {
     pub(super) fn new(file: File, pin: &Pin) -> io::Result<PinnedFile> {
-        pin.check(&file.metadata()?)?;
+        pin.check(&file.metadata()?, || Ok(&file))?;
         Ok(PinnedFile { file, len: pin.len() })
     }
 

@@ -68,6 +68,22 @@ pub(crate) fn open<'s>(
     }))
 }
 
+/// Fails unless a regular file is still what was pinned.
+pub(crate) fn check_unchanged(session: &Session<'_>, input: usize) -> io::Result<()> {
+    let (pin, name) = (&session.pins[input], session.inputs.name(input));
+    if pin.kind == Kind::Stream {
+        return Ok(());
+    }
+    if session.inputs.other_at(input).is_some() {
+        return PinnedFile::new(file::open(name, true)?, pin).map(drop);
+    }
+    match std::fs::metadata(name) {
+        // A file that has only lost its name has been read rightly.
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        now => pin.check(&now?, || file::open(name, false)),
+    }
+}
+
 /// Whether a file that starts so is text as it is stored.
 pub(crate) fn is_plain(head: &[u8], syntax: &Syntax) -> io::Result<bool> {
     Ok(sniff::compression(head).is_none() && sniff::encoding(head, syntax)?.is_none())

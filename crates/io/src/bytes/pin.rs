@@ -1,4 +1,5 @@
-use std::fs::{self, Metadata};
+use std::borrow::Borrow;
+use std::fs::{self, File, Metadata};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Read, Seek};
 use std::os::unix::fs::{FileExt, MetadataExt};
@@ -13,9 +14,13 @@ use crate::records::Syntax;
 
 /// What an input was when the job began. There is one for each input, so it is small.
 #[derive(Clone, Copy)]
+#[repr(Rust, packed(2))]
 pub(crate) struct Pin {
     len: u64,
-    identity: u32,
+    /// A hash of which file it is and when it was last written.
+    version: u32,
+    /// A hash of which file it is and of its first and last bytes, which appending leaves alone.
+    edges: u32,
     pub kind: Kind,
     /// For a stream, whether it is known not to be compressed.
     is_text: bool,
@@ -32,7 +37,7 @@ pub(crate) enum Kind {
 }
 
 impl Pin {
-    const STREAM: Pin = Pin { len: 0, identity: 0, kind: Kind::Stream, is_text: false };
+    const STREAM: Pin = Pin { len: 0, version: 0, edges: 0, kind: Kind::Stream, is_text: false };
 
     pub fn new(inputs: &Inputs<'_>, index: usize, syntax: &Syntax) -> io::Result<Pin> {
         let name = inputs.name(index);
@@ -53,27 +58,28 @@ impl Pin {
         }
         let mut file = file::open(name, is_stdin)?;
         let metadata = file.metadata()?;
-        let mut head = Vec::with_capacity(HEAD_BYTES);
         if is_stdin && file.stream_position()? > 0 {
             return Ok(Pin::STREAM);
         }
-        Read::by_ref(&mut file).take(HEAD_BYTES as u64).read_to_end(&mut head)?;
         // The files of /proc and /sys have lengths that are not their content's.
-        let has_last_byte =
-            || metadata.len() > 0 && file.read_exact_at(&mut [0], metadata.len() - 1).is_ok();
-        if !(metadata.len() == 0 && head.is_empty() || has_last_byte()) {
+        let len = metadata.len();
+        if len == 0 && Read::by_ref(&mut file).take(1).read_to_end(&mut Vec::new())? > 0 {
             return file.rewind().map(|()| Pin::STREAM);
         }
+        let (head, edges) = match read_edges(&file, &metadata, len) {
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok(Pin::STREAM),
+            read => read?,
+        };
         if is_stdin {
             // It is read by offset. Whoever reads it next should find it used up.
-            file.seek(io::SeekFrom::Start(metadata.len()))?;
+            file.seek(io::SeekFrom::Start(len))?;
         }
         let kind = match sniff::compression(&head) {
             Some(compression) => Kind::Compressed(compression),
             None if sniff::encoding(&head, syntax)?.is_some() => Kind::Encoded,
             None => Kind::Plain,
         };
-        Ok(Pin { len: metadata.len(), identity: identity(&metadata), kind, is_text: false })
+        Ok(Pin { len, version: version(&metadata), edges, kind, is_text: false })
     }
 
     pub fn len(&self) -> u64 {
@@ -88,18 +94,49 @@ impl Pin {
         }
     }
 
-    /// Fails unless this is still the same file, and at least as long.
-    pub fn check(&self, now: &Metadata) -> io::Result<()> {
-        if identity(now) != self.identity {
-            return Err(Changed("was replaced").into());
+    /// Fails unless this is still the same file, and has at most been appended to. A log that was
+    /// cut and has grown back, or a file that was written anew, has other bytes at its edges.
+    pub fn check<F: Borrow<File>>(
+        &self,
+        now: &Metadata,
+        open: impl FnOnce() -> io::Result<F>,
+    ) -> io::Result<()> {
+        if now.len() < self.len {
+            return Err(Changed("shrank").into());
         }
-        if now.len() < self.len { Err(Changed("shrank").into()) } else { Ok(()) }
+        if now.len() == self.len && version(now) == self.version {
+            return Ok(());
+        }
+        if now.is_file() {
+            // An append sets the time before the length, so the length is asked for again.
+            let file = open()?;
+            let (_, edges) = read_edges(file.borrow(), now, self.len)?;
+            if edges == self.edges && file.borrow().metadata()?.len() > self.len {
+                return Ok(());
+            }
+        }
+        Err(Changed("was replaced or changed").into())
     }
 }
 
+/// The first bytes of a file of `len`, and the hash of its edges.
+fn read_edges(file: &File, metadata: &Metadata, len: u64) -> io::Result<(Vec<u8>, u32)> {
+    let mut head = vec![0; len.min(HEAD_BYTES as u64) as usize];
+    let mut tail = vec![0; (len - head.len() as u64).min(HEAD_BYTES as u64) as usize];
+    let tail_start = len - tail.len() as u64;
+    file.read_exact_at(&mut head, 0)?;
+    file.read_exact_at(&mut tail, tail_start)?;
+    let edges = hash_with_identity(metadata, (&head, &tail));
+    Ok((head, edges))
+}
+
+fn version(metadata: &Metadata) -> u32 {
+    hash_with_identity(metadata, (metadata.mtime(), metadata.mtime_nsec()))
+}
+
 /// A new file often gets the number of one just deleted; the time of birth tells them apart.
-fn identity(metadata: &Metadata) -> u32 {
+fn hash_with_identity(metadata: &Metadata, more: impl Hash) -> u32 {
     let mut hasher = DefaultHasher::new();
-    (metadata.dev(), metadata.ino(), metadata.created().ok()).hash(&mut hasher);
+    (metadata.dev(), metadata.ino(), metadata.created().ok(), more).hash(&mut hasher);
     hasher.finish() as u32
 }

@@ -1,12 +1,8 @@
-//! Fuzzes the fast parser against the library's. `FUZZ_LINES` sets the number of lines.
+//! Mutated lines, for the fast parser and the library's.
 
 use fastrand::Rng;
-use hashfold_engine::keys::PADDING;
-use oxrdf::{BlankNode, Literal, NamedNode};
-use oxttl::NQuadsParser;
 
-use super::fast::FastParser;
-use crate::terms::{Annotation, Term};
+use super::check_fast_parser;
 
 const RESOURCES: &[&str] = &[
     "<http://a.b/c>",
@@ -60,41 +56,9 @@ fn line(rng: &mut Rng) -> String {
     text.into_iter().chain(['\n']).collect()
 }
 
-fn spell(term: Term<'_>) -> String {
-    let text = |bytes| str::from_utf8(bytes).unwrap();
-    match term {
-        Term::Iri(iri) => NamedNode::new_unchecked(text(iri)).to_string(),
-        Term::Blank(label) => BlankNode::new_unchecked(text(label)).to_string(),
-        Term::Literal(lexical, annotation) => match annotation {
-            Annotation::None => Literal::new_simple_literal(text(lexical)),
-            Annotation::Datatype(iri) => {
-                Literal::new_typed_literal(text(lexical), NamedNode::new_unchecked(text(iri)))
-            }
-            Annotation::Language { tag, .. } => Literal::new_language_tagged_literal_unchecked(
-                text(lexical),
-                text(tag).to_lowercase(),
-            ),
-        }
-        .to_string(),
-        Term::Triple(_) => unreachable!("triple terms are the library's"),
-    }
-}
-
 #[test]
 fn whatever_the_fast_parser_takes_the_library_reads_alike() {
-    let lines = std::env::var("FUZZ_LINES").map_or(200_000, |lines| lines.parse().unwrap());
-    let (rng, mut parser, mut taken) = (&mut Rng::with_seed(lines), FastParser::default(), 0);
-    for _ in 0..lines {
-        let line = line(rng);
-        let padded = [line.as_bytes(), &[rng.u8(..); PADDING]].concat();
-        let Some(statement) = parser.line(&padded, 0, true) else { continue };
-        let own: Vec<_> = statement.terms.into_iter().chain(statement.graph).map(spell).collect();
-        let read = NQuadsParser::new()
-            .for_slice(&line)
-            .map(|quad| quad.map(|quad| quad.to_string()).map_err(|error| error.to_string()));
-        assert_eq!(read.collect::<Vec<_>>(), [Ok(own.join(" "))], "{line:?}");
-        assert_eq!(statement.end, line.len());
-        taken += 1;
-    }
+    let (lines, rng) = (200_000, &mut Rng::with_seed(1));
+    let taken = (0..lines).filter(|_| check_fast_parser(&line(rng), rng.u8(..))).count();
     assert!(taken > lines / 5, "only {taken} lines were taken");
 }

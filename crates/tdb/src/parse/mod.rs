@@ -1,6 +1,8 @@
 //! Reads RDF into stored statements and scattered terms.
 
 mod fast;
+#[cfg(any(test, feature = "fuzzing"))]
+mod fast_check;
 #[cfg(test)]
 mod fast_tests;
 mod library;
@@ -19,6 +21,8 @@ use hashfold_engine::lock;
 use hashfold_io::blocks::{Blocks, Feed, Order};
 use hashfold_io::{Result, Session};
 
+#[cfg(any(test, feature = "fuzzing"))]
+pub use fast_check::check_fast_parser;
 pub(crate) use statements::{INLINE, NO_GRAPH, SegmentHeader, Stream};
 
 use crate::Load;

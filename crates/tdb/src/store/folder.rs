@@ -6,6 +6,7 @@ use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use hashfold_engine::store::Leftover;
 use hashfold_io::storage::Location;
 use hashfold_io::{Error, ErrorKind, Result};
 
@@ -16,11 +17,10 @@ const GENERATION: &str = "Data-0001";
 
 pub(crate) struct Folder {
     location: PathBuf,
-    draft: PathBuf,
+    draft: Leftover,
     /// The draft itself. Its lock tells a running load from what a killed one left.
     lock: File,
     syncer: Syncer,
-    is_committed: bool,
 }
 
 impl Folder {
@@ -63,21 +63,21 @@ impl Folder {
         clear(&beside)?;
 
         let syncer = Syncer::start()?;
-        let mut draft = if exists { inside } else { beside.clone() };
-        fs::create_dir(&draft)?;
-        let lock =
-            File::open(&draft).and_then(locked).inspect_err(|_| drop(fs::remove_dir(&draft)))?;
-        // What cannot move out of a folder cannot move in: it is a mount point, or its parent is
-        // not ours. Then the draft stays inside, where Jena does not look either.
-        if exists && fs::rename(&draft, &beside).is_ok() {
-            draft = beside;
-        }
-        let folder = Folder { location, draft, lock, syncer, is_committed: false };
+        let (lock, draft) = Leftover::new(|| {
+            let draft = if exists { inside } else { beside.clone() };
+            fs::create_dir(&draft)?;
+            let lock = File::open(&draft).and_then(locked);
+            let lock = lock.inspect_err(|_| drop(fs::remove_dir(&draft)))?;
+            // What cannot move out of a folder cannot move in: it is a mount point, or its parent
+            // is not ours. Then the draft stays inside, where Jena does not look either.
+            let has_moved = exists && fs::rename(&draft, &beside).is_ok();
+            Ok((lock, if has_moved { beside } else { draft }))
+        })?;
         if exists {
             // The draft must be no more open to others than its place will be.
-            fs::set_permissions(&folder.draft, fs::metadata(&folder.location)?.permissions())?;
+            fs::set_permissions(draft.path(), fs::metadata(&location)?.permissions())?;
         }
-        Ok(folder)
+        Ok(Folder { location, draft, lock, syncer })
     }
 
     pub fn final_path(location: &Path, name: &str) -> PathBuf {
@@ -86,42 +86,36 @@ impl Folder {
 
     pub fn create(&self, name: &str) -> Result<NewFile> {
         let final_path = Folder::final_path(&self.location, name);
-        Ok(NewFile::create(&self.draft.join(name), final_path, &self.syncer)?)
+        Ok(NewFile::create(&self.draft.path().join(name), final_path, &self.syncer)?)
     }
 
     /// Waits for the disk, and moves the files to their place.
     pub fn commit(mut self) -> Result<()> {
-        self.publish().map_err(|source| named(&self.location, &source))?;
-        self.is_committed = true;
-        Ok(())
+        let synced = self.sync();
+        let moved = synced.and_then(|()| self.draft.keep(|draft| publish(draft, &self.location)));
+        Ok(moved.map_err(|source| named(&self.location, &source))?)
     }
 
-    fn publish(&mut self) -> io::Result<()> {
+    fn sync(&mut self) -> io::Result<()> {
         self.syncer.finish()?;
-        for entry in fs::read_dir(&self.draft)? {
+        for entry in fs::read_dir(self.draft.path())? {
             File::open(entry?.path())?.sync_all()?;
         }
-        self.lock.sync_all()?;
-        let is_new = !self.location.try_exists()?;
-        fs::create_dir_all(&self.location)?;
-        let generation = self.location.join(GENERATION);
-        let moved = fs::rename(&self.draft, &generation).and_then(|()| {
-            let folders = self.location.ancestors().take(1 + usize::from(is_new));
-            let synced = folders.into_iter().try_for_each(|folder| File::open(folder)?.sync_all());
-            // A load that reports a failure leaves no database.
-            synced.inspect_err(|_| drop(fs::rename(&generation, &self.draft)))
-        });
-        moved.inspect_err(|_| drop(is_new.then(|| fs::remove_dir(&self.location))))
+        self.lock.sync_all()
     }
 }
 
-impl Drop for Folder {
-    fn drop(&mut self) {
-        if !self.is_committed {
-            // If this fails, the next load clears it.
-            let _ = fs::remove_dir_all(&self.draft);
-        }
-    }
+fn publish(draft: &Path, location: &Path) -> io::Result<()> {
+    let is_new = !location.try_exists()?;
+    fs::create_dir_all(location)?;
+    let generation = location.join(GENERATION);
+    let moved = fs::rename(draft, &generation).and_then(|()| {
+        let mut folders = location.ancestors().take(1 + usize::from(is_new));
+        let synced = folders.try_for_each(|folder| File::open(folder)?.sync_all());
+        // A load that reports a failure leaves no database.
+        synced.inspect_err(|_| drop(fs::rename(&generation, draft)))
+    });
+    moved.inspect_err(|_| drop(is_new.then(|| fs::remove_dir(location))))
 }
 
 fn locked(draft: File) -> io::Result<File> {

@@ -1,0 +1,73 @@
+//! Limits that the system sets, with no `--memory` given.
+
+use crate::harness::{COMMANDS, Dir, urls};
+
+/// Has `a` and `b`, which take more memory than any limit here allows.
+fn larger_than_the_limits() -> Dir {
+    Dir::with("a", urls(1, 500_000)).and("b", urls(2, 500_000))
+}
+
+const HUNGRY: [&str; 5] = ["count", "dups --locate", "uniq --keep last", "diff", "sort"];
+
+#[test]
+fn the_default_budget_fits_the_address_space() {
+    let dir = larger_than_the_limits();
+    for command in HUNGRY {
+        let script = format!("cat a | hashfold {command} - b");
+        let expected = dir.sh(&script).bytes();
+        for limit in ["-v 70000", "-d 40000"] {
+            dir.sh(&format!("ulimit {limit}; {script} -j 8 --stats")).spilled().gives(&expected);
+        }
+    }
+}
+
+#[test]
+fn an_ignored_signal_stays_ignored() {
+    let script = "mkfifo p; trap '' HUP; hashfold count p & exec 3>p; kill -HUP $!; echo a >&3
+        exec 3>&-; wait $!";
+    Dir::new().sh(script).gives("1\ta\n");
+}
+
+/// Runs a script in a new cgroup below ours, which has `bytes` of memory.
+fn in_cgroup(bytes: usize, script: &str) -> String {
+    format!(
+        r#"own=$(sed -n 's/^[0-9]*:memory://p' /proc/self/cgroup)
+        if [ -n "$own" ]; then group=/sys/fs/cgroup/memory$own/hashfold-$$ limit=limit_in_bytes
+        else group=/sys/fs/cgroup$(sed -n 's/^0:://p' /proc/self/cgroup)/hashfold-$$ limit=max; fi
+        mkdir $group && trap 'rmdir $group' EXIT && echo {bytes} >$group/memory.$limit &&
+        sh -c "echo \$\$ >$group/cgroup.procs && {script}""#
+    )
+}
+
+#[test]
+#[ignore = "needs the right to make a cgroup"]
+fn the_default_budget_fits_a_cgroup() {
+    let dir = larger_than_the_limits();
+    for command in HUNGRY {
+        let script = format!("cat a | hashfold {command} - b");
+        let limited = dir.sh(&in_cgroup(48 << 20, &format!("{script} --stats")));
+        limited.spilled().gives(dir.sh(&script).bytes());
+    }
+}
+
+#[test]
+#[ignore = "needs the right to mount in a namespace of its own"]
+fn a_real_disk_that_fills_is_an_error_and_keeps_what_it_had() {
+    let triples = urls(1, 40_000).replace("https", "<urn:s> <urn:p> <a").replace('\n', "> .\n");
+    let dir = Dir::with_large_inputs().and("f.nt", triples);
+    let on_small_disk = |command: &str| {
+        dir.sh(&format!(
+            r#"mkdir -p disk && unshare -Urm sh -c 'mount -t tmpfs -o size=200k small disk &&
+            echo earlier >disk/out && {command}; status=$?; ls -A disk; cat disk/out; exit $status'"#
+        ))
+    };
+    let spilling = COMMANDS.map(|command| format!("cat a | hashfold {command} -m 1M -T disk - b"));
+    let writing = ["count", "dups", "uniq", "intersect", "diff", "sort"]
+        .map(|command| format!("hashfold {command} -o disk/out a b"));
+    let loading = "hashfold tdbload --jena 6.2 --loc disk/DB f.nt".to_string();
+    for command in spilling.iter().chain(&writing).chain([&loading]) {
+        let outcome = on_small_disk(&format!("{command} >/dev/null"));
+        outcome.check(outcome.stdout == b"out\nearlier\n", "only the earlier file");
+        outcome.fails(&["disk", "No space left"]);
+    }
+}

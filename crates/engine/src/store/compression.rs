@@ -1,0 +1,102 @@
+//! Decides, write by write, whether spilled data is compressed.
+//!
+//! While the page cache takes the writes, compressing costs more time than it saves. Once the disk
+//! holds them up, it may not. So the job times both, and does what is quicker.
+
+use std::sync::Mutex;
+use std::time::Duration;
+
+use crate::lock;
+
+/// The kernel holds a writer up in bursts, so the disk is judged over many writes.
+const DISK_WINDOW_BYTES: f64 = (64 << 20) as f64;
+const COMPRESSOR_WINDOW_BYTES: f64 = (1 << 20) as f64;
+/// After this much plain data some is compressed anyway, to see what it is like by now.
+const TRIAL_INTERVAL_BYTES: usize = 16 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Compress {
+    Never,
+    WhereItWins,
+    Always,
+}
+
+pub(crate) struct Compression {
+    policy: Compress,
+    costs: Mutex<Costs>,
+}
+
+/// Recent means, for each byte.
+#[derive(Default)]
+struct Costs {
+    writing_seconds: f64,
+    compressing_seconds: f64,
+    saved_bytes: f64,
+    bytes_since_trial: usize,
+}
+
+impl Compression {
+    pub fn new(policy: Compress) -> Compression {
+        Compression { policy, costs: Mutex::default() }
+    }
+
+    pub fn is_due(&self) -> bool {
+        let wins = |costs: &Costs| {
+            costs.saved_bytes * costs.writing_seconds > costs.compressing_seconds
+                || costs.bytes_since_trial >= TRIAL_INTERVAL_BYTES
+        };
+        match self.policy {
+            Compress::WhereItWins => wins(&lock(&self.costs)),
+            policy => policy == Compress::Always,
+        }
+    }
+
+    pub fn note_written(&self, bytes: usize, time: Duration) {
+        let mut costs = lock(&self.costs);
+        blend(&mut costs.writing_seconds, time.as_secs_f64(), bytes, DISK_WINDOW_BYTES);
+        costs.bytes_since_trial = costs.bytes_since_trial.saturating_add(bytes);
+    }
+
+    pub fn note_compressed(&self, bytes: usize, saved: usize, time: Duration) {
+        let mut costs = lock(&self.costs);
+        blend(&mut costs.compressing_seconds, time.as_secs_f64(), bytes, COMPRESSOR_WINDOW_BYTES);
+        blend(&mut costs.saved_bytes, saved as f64, bytes, COMPRESSOR_WINDOW_BYTES);
+        costs.bytes_since_trial = 0;
+    }
+}
+
+/// Moves a mean for each byte toward `amount` for these `bytes`.
+fn blend(mean: &mut f64, amount: f64, bytes: usize, window_bytes: f64) {
+    *mean += (amount - *mean * bytes as f64) / window_bytes.max(bytes as f64);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The share of 1000 writes that are compressed, at 1 ns a byte, which saves `saved_share`.
+    fn share(compression: &Compression, disk_nanos: f64, saved_share: f64) -> f64 {
+        const BYTES: usize = 1 << 20;
+        let write = |_: &u32| {
+            let compresses = compression.is_due();
+            let saved = if compresses { (BYTES as f64 * saved_share) as usize } else { 0 };
+            if compresses {
+                compression.note_compressed(BYTES, saved, Duration::from_nanos(BYTES as u64));
+            }
+            let nanos = (BYTES - saved) as f64 * disk_nanos;
+            compression.note_written(BYTES - saved, Duration::from_nanos(nanos as u64));
+            compresses
+        };
+        (0..1000).filter(write).count() as f64 / 1000.0
+    }
+
+    #[test]
+    fn it_follows_the_disk_and_the_data() {
+        let compression = Compression::new(Compress::WhereItWins);
+        assert!(share(&compression, 0.5, 0.7) < 0.1);
+        assert!(share(&compression, 10.0, 0.7) > 0.9);
+        assert!(share(&compression, 10.0, 0.02) < 0.1);
+        assert!(share(&compression, 10.0, 0.5) > 0.9);
+        assert!(share(&compression, 0.5, 0.5) < 0.5);
+    }
+}
