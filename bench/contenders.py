@@ -5,7 +5,7 @@ import shlex
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from inputs import Compressed
 from job import Job
@@ -26,6 +26,11 @@ class Invocation:
     layout_filter: str | None = None
     # For a database, a command that checks it and prints how many statements it has.
     statement_counter: Sequence[str] | None = None
+    # A command that fails unless the output is right, and prints how many lines it has.
+    auditor: Sequence[str] | None = None
+    # Words of the error with which the command must fail.
+    refusal: str | None = None
+    gauges_disk: bool = False
 
     def __str__(self) -> str:
         return (f"cat {self.piped_file} | " if self.piped_file else "") + shlex.join(self.argv)
@@ -77,6 +82,34 @@ class Hashfold(Contender):
     def own_figures(self, stdout: str, stderr: str) -> dict[str, float]:
         stats = json.loads(stderr.splitlines()[-1])
         return {name: value for name, value in stats.items() if isinstance(value, int | float)}
+
+
+@dataclass(frozen=True)
+class Audited(Hashfold):
+    """hashfold on a job too large for its peers, so that `audit.rs` checks the output."""
+
+    gauges_disk: bool = False
+
+    def prepare(self, workspace: Workspace) -> str:
+        workspace.compile("audit")
+        return super().prepare(workspace)
+
+    def invocation(self, job: Job, files: Sequence[str]) -> Invocation:
+        texts = [f"<(zstd -dc {file})" if file.endswith(".zst") else file for file in files]
+        auditor = ["bash", "-c", f"audit {job.command} {OUTPUT} {' '.join(texts)}"]
+        return replace(
+            super().invocation(job, files), auditor=auditor, gauges_disk=self.gauges_disk
+        )
+
+
+class Refusing(Hashfold):
+    """hashfold on a record that is too long for its budget."""
+
+    def invocation(self, job: Job, files: Sequence[str]) -> Invocation:
+        return replace(super().invocation(job, files), refusal="needs --memory")
+
+    def own_figures(self, stdout: str, stderr: str) -> dict[str, float]:
+        return {}
 
 
 @dataclass(frozen=True)
@@ -192,6 +225,9 @@ class Awk(Contender):
 
 
 HASHFOLD = Hashfold()
+AUDITED = Audited()
+AUDITED_WITH_DISK = Audited(gauges_disk=True)
+REFUSING = Refusing()
 CLICKHOUSE = SqlEngine("ClickHouse", "chdb", "4.6.0")
 DUCKDB = SqlEngine("DuckDB", "duckdb", "2.0.1")
 POLARS = SqlEngine("Polars", "polars", "2.2.0")

@@ -1,6 +1,7 @@
 """Benchmark inputs, made on demand and reused while they exist."""
 
 import os
+import shutil
 import subprocess
 import tarfile
 import tempfile
@@ -11,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from workspace import BENCH, INPUTS, PROGRAMS, Workspace, cores
+from workspace import INPUTS, PROGRAMS, Workspace, cores
 
 GENERATOR = f"{PROGRAMS}/workloads"
 LINUX_PACKAGE = "linux-source-6.1"
@@ -33,6 +34,14 @@ class Input(ABC):
     @abstractmethod
     def write(self, file: BinaryIO, scale: float, workspace: Workspace) -> None: ...
 
+    def location(self, scale: float) -> str:
+        """Relative to the work folder. A folder's ends in `/*`."""
+        return f"{INPUTS}/{self.file_name(scale)}"
+
+    def make(self, path: Path, scale: float, workspace: Workspace) -> None:
+        with path.open("wb") as file:
+            self.write(file, scale, workspace)
+
 
 @dataclass(frozen=True)
 class Generated(Input):
@@ -41,10 +50,11 @@ class Generated(Input):
     kind: str
     lines: int
     seed: int = 1
+    shows_lines: bool = False
 
     @property
     def label(self) -> str:
-        return self.kind
+        return f"{self.kind}-{self.lines // 10**6}M" if self.shows_lines else self.kind
 
     def scaled_lines(self, scale: float) -> int:
         return max(1, round(self.lines * scale))
@@ -122,16 +132,20 @@ class InputStore:
     def __init__(self, workspace: Workspace, scale: float) -> None:
         self.workspace = workspace
         self.scale = scale
-        workspace.run("rustc", "--edition=2021", "-O", BENCH / "workloads.rs", "-o", GENERATOR)
+        workspace.compile("workloads")
 
     def relative_path(self, source: Input) -> str:
-        return f"{INPUTS}/{source.file_name(self.scale)}"
+        return source.location(self.scale)
 
     def path(self, source: Input) -> Path:
-        return self.workspace.root / self.relative_path(source)
+        return self.workspace.root / self.relative_path(source).removesuffix("/*")
+
+    def files(self, sources: Sequence[Input]) -> list[Path]:
+        patterns = map(self.relative_path, sources)
+        return [path for pattern in patterns for path in self.workspace.root.glob(pattern)]
 
     def size(self, sources: Sequence[Input]) -> int:
-        return sum(self.path(source).stat().st_size for source in sources)
+        return sum(path.stat().st_size for path in self.files(sources))
 
     def provide(self, sources: Iterable[Input]) -> None:
         missing = [source for source in dict.fromkeys(sources) if not self.path(source).exists()]
@@ -139,19 +153,23 @@ class InputStore:
             print("  making", *(source.file_name(self.scale) for source in missing))
             with ThreadPoolExecutor(cores()) as pool:
                 list(pool.map(self._make, missing))
+            # Otherwise the kernel writes them back during a timed run.
+            os.sync()
 
     def _make(self, source: Input) -> None:
         unfinished = Path(f"{self.path(source)}.part")
-        with unfinished.open("wb") as file:
-            source.write(file, self.scale, self.workspace)
-            # Otherwise the kernel writes the file back during a timed run.
-            file.flush()
-            os.fsync(file.fileno())
+        source.make(unfinished, self.scale, self.workspace)
         unfinished.rename(self.path(source))
 
     def warm(self, sources: Sequence[Input]) -> None:
-        subprocess.run(["cat", *map(self.path, sources)], stdout=subprocess.DEVNULL, check=True)
+        buffer = bytearray(1 << 20)
+        for path in self.files(sources):
+            with path.open("rb", buffering=0) as file:
+                while file.readinto(buffer):
+                    pass
 
     def delete(self, sources: Iterable[Input]) -> None:
-        for source in sources:
-            self.path(source).unlink(missing_ok=True)
+        for path in map(self.path, sources):
+            if path.is_dir():
+                shutil.rmtree(path)
+            path.unlink(missing_ok=True)

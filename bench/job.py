@@ -23,6 +23,7 @@ class Job:
     key: Key | None = None  # None is the whole line.
     flags: tuple[str, ...] = ()
     piped: bool = False  # The first input arrives through a pipe.
+    cold: bool = False  # The inputs are not in the page cache.
 
     def uncapped(self) -> Self:
         return replace(self, budget_mib=None, piped=False)
@@ -42,4 +43,5 @@ class Job:
     def label(self) -> str:
         files = Counter(source.label for source in self.inputs)
         names = [name if count == 1 else f"{count} × {name}" for name, count in files.items()]
-        return " ".join([*self.arguments(), *names]) + (" (pipe)" if self.piped else "")
+        notes = ["(pipe)"] * self.piped + ["(cold)"] * self.cold
+        return " ".join([*self.arguments(), *names, *notes])

@@ -10,6 +10,7 @@ import threading
 import time
 from dataclasses import dataclass
 
+import disk
 from contenders import Contender, Invocation
 from digests import SORT_LINES, digest_output
 from results import Measurement, Sample
@@ -18,6 +19,7 @@ from workspace import OUTPUT, Workspace
 WARM_UP_BELOW_SECONDS = 5
 MORE_RUNS_BELOW_SECONDS = 3
 RSS_FILE = "peak-rss"
+MOST_PROBE_BYTES = 8 << 30
 
 
 class DidNotFinishError(Exception):
@@ -67,7 +69,23 @@ def measure(
         measurement["failure"] = str(reason)
         return measurement
     measurement["samples"] = samples
-    if invocation.statement_counter:
+    if invocation.gauges_disk:
+        reading, writing = disk.bandwidth(workspace, min(input_bytes, MOST_PROBE_BYTES))
+        samples[0]["own_figures"] |= {"disk_read_speed": reading, "disk_write_speed": writing}
+    if invocation.refusal:
+        measurement["digest"] = {"sha256": None, "lines": 0}
+        measurement["agreement"] = {"text": "refused, naming the budget it needs", "met": True}
+    elif invocation.auditor:
+        try:
+            lines, is_right = int(workspace.run(*invocation.auditor)), True
+        except subprocess.CalledProcessError:
+            lines, is_right = 0, False
+        measurement["digest"] = {"sha256": None, "lines": lines}
+        measurement["agreement"] = {
+            "text": "audited" if is_right else "the audit fails",
+            "met": is_right,
+        }
+    elif invocation.statement_counter:
         # Jena's files are sparse, so their lengths would overstate it.
         measurement["database_mib"] = int(workspace.run("du", "-sm", OUTPUT).split()[0])
         statements = int(workspace.run(*invocation.statement_counter))
@@ -87,10 +105,11 @@ def run_once(
         if invocation.piped_file:
             feed = ["cat", str(workspace.root / invocation.piped_file)]
             feeder = cleanup.enter_context(subprocess.Popen(feed, stdout=subprocess.PIPE))
+        argv, (read, written) = workspace.expand(invocation.argv), disk.traffic(workspace)
         start = time.perf_counter()
         # A direct child's peak would include this interpreter's, which survives fork and exec.
         process = subprocess.Popen(
-            ["time", "--format=%M", f"--output={RSS_FILE}", *invocation.argv],
+            ["time", "--format=%U %M", f"--output={RSS_FILE}", *argv],
             cwd=workspace.root,
             env=workspace.environment,
             stdin=feeder.stdout if feeder else subprocess.DEVNULL,
@@ -111,16 +130,27 @@ def run_once(
 
     if timeout and seconds >= timeout:
         raise DidNotFinishError(f"over {timeout:g} s")
-    if process.returncode:
+    if invocation.refusal and (process.returncode != 1 or invocation.refusal not in stderr):
+        raise DidNotFinishError("it was not refused")
+    if process.returncode and not invocation.refusal:
         for line in stderr.strip().splitlines()[-3:]:
             print(f"      {line[:200]}")
         out_of_memory = any(text in stderr.lower() for text in ("out of memory", "memory limit"))
         reason = "out of memory" if out_of_memory else f"exit status {process.returncode}"
         raise DidNotFinishError(reason)
     own_figures = contender.own_figures(stdout, stderr)
+    user_seconds, peak_rss_kib = (workspace.root / RSS_FILE).read_text().split()[-2:]
+    if invocation.auditor:
+        own_figures["user_seconds"] = float(user_seconds)
+    if invocation.gauges_disk:
+        read_now, written_now = disk.traffic(workspace)
+        own_figures |= {
+            "disk_read_bytes": read_now - read,
+            "disk_written_bytes": written_now - written,
+        }
     return {
         "seconds": round(own_figures.pop("job_seconds", seconds), 4),
-        "peak_rss_kib": int((workspace.root / RSS_FILE).read_text()),
+        "peak_rss_kib": int(peak_rss_kib),
         "own_figures": own_figures,
     }
 

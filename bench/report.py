@@ -1,5 +1,6 @@
 """Results as text: progress lines and Markdown tables."""
 
+import statistics
 from collections.abc import Iterable
 
 from results import (
@@ -13,8 +14,9 @@ from results import (
 from suites import SUITES
 
 HEADER = (
-    "| job | program | seconds | range | runs | peak MiB | output lines | result |\n"
-    "|---|---|--:|--:|--:|--:|--:|---|"
+    "| job | program | seconds | range | runs | peak MiB | spilled MiB | serial "
+    "| output lines | result |\n"
+    "|---|---|--:|--:|--:|--:|--:|--:|--:|---|"
 )
 
 
@@ -57,9 +59,19 @@ def case_rows(case: CaseResult) -> Iterable[str]:
         yield measurement_row("", peer, "compared in any order" if peer["unordered"] else size)
 
 
+def own_figures(measurement: Measurement) -> list[str]:
+    """The medians of what hashfold spilled and of the share of its time that was serial."""
+    runs = [sample["own_figures"] for sample in measurement["samples"]]
+    if "serial_seconds" not in runs[0]:
+        return ["", ""]
+    spilled = statistics.median(run["spilled_bytes"] for run in runs)
+    serial = statistics.median(run["serial_seconds"] / run["seconds"] for run in runs)
+    return [f"{spilled / 2**20:,.0f}", f"{serial:.0%}"]
+
+
 def measurement_row(job: str, measurement: Measurement, remark: str) -> str:
     if measurement["digest"] is None:
-        figures = [""] * 5
+        figures = [""] * 7
         remark = describe_time(measurement)
     else:
         if shuffled := measurement["samples"][0]["own_figures"].get("shuffled_bytes"):
@@ -70,6 +82,7 @@ def measurement_row(job: str, measurement: Measurement, remark: str) -> str:
             f"{min(seconds):.2f}–{max(seconds):.2f}" if len(seconds) > 1 else "",
             str(len(seconds)),
             f"{peak_rss_mib(measurement):,.1f}",
+            *own_figures(measurement),
             f"{measurement['digest']['lines']:,}",
         ]
     return "| " + " | ".join([job, measurement["contender"], *figures, remark]) + " |"

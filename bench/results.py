@@ -28,6 +28,7 @@ class Measurement(TypedDict):
     digest: Digest | None
     failure: str | None
     database_mib: NotRequired[int]
+    agreement: NotRequired["Verdict"]  # Where no peer is needed to check the output.
 
 
 class Verdict(TypedDict):

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import report
 import results
+from case import Suite
 from contenders import PEERS
 from inputs import InputStore
 from loaders import LOADERS
@@ -22,7 +23,7 @@ from measure import Plan
 from on_spark import SPARK_SQL
 from publish import publish
 from runner import Runner
-from suites import SUITES, Suite
+from suites import SUITES
 from workspace import REPOSITORY, Workspace
 
 ALL_PEERS = (*PEERS, *LOADERS, SPARK_SQL)

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import disk
+from case import Case, Suite
 from contenders import Contender, referee
 from digests import SORT_LINES, Answer, KnownAnswers, digest_output
 from inputs import InputStore
@@ -15,7 +17,6 @@ from job import Job
 from measure import Plan, measure
 from report import describe_time, describe_verdicts
 from results import CaseResult, Measurement, SuiteResult, Verdict, fastest, median_seconds
-from suites import Case, Suite
 from targets import Evidence
 from workspace import Workspace, cores, memory_mib
 
@@ -35,10 +36,15 @@ class Runner:
         self.versions: dict[str, str] = {}
         self.prepared: set[Contender] = set()
         self.ours_by_job: dict[Job, Measurement] = {}
+        self.once_by_job: dict[Job, Measurement] = {}
 
     def run_suite(self, suite: Suite) -> SuiteResult:
-        self.inputs.provide(suite.inputs)
-        cases = [self._run_case(case) for case in suite.cases]
+        cases = []
+        for index, case in enumerate(suite.cases):
+            self.inputs.provide(case.job.inputs)
+            cases.append(self._run_case(case))
+            needed = {source for later in suite.cases[index + 1 :] for source in later.job.inputs}
+            self.inputs.delete(set(case.job.inputs).intersection(suite.bulky_inputs) - needed)
         ran = {each["contender"] for case in cases for each in (case["ours"], *case["peers"])}
         return {
             "date": datetime.date.today().isoformat(),
@@ -78,10 +84,14 @@ class Runner:
         if differing:
             result["agreement"] = {"text": f"differs from {', '.join(differing)}", "met": False}
         else:
-            result["agreement"] = self._check_answer(case, ours, result["peers"])
+            result["agreement"] = ours.get("agreement") or self._check_answer(
+                case, ours, result["peers"]
+            )
 
         all_peers_ran = len(peers) == len(case.peers)
-        evidence = Evidence(case.job, ours, result["peers"], all_peers_ran, self.ours_by_job)
+        evidence = Evidence(
+            case.job, ours, result["peers"], all_peers_ran, self.once_by_job | self.ours_by_job
+        )
         result["targets"] = [target.judge(evidence) for target in case.targets]
         if self.inputs.scale < 1:
             for verdict in result["targets"]:
@@ -93,7 +103,10 @@ class Runner:
         if may_reuse and case.job in self.ours_by_job:
             return self.ours_by_job[case.job]
         if not case.timed:
-            return self._measure(case.ours, case.job, replace(self.plan, runs=1))
+            self.once_by_job[case.job] = self._measure(
+                case.ours, case.job, replace(self.plan, runs=1)
+            )
+            return self.once_by_job[case.job]
         self.ours_by_job[case.job] = self._measure(case.ours, case.job, self.plan)
         return self.ours_by_job[case.job]
 
@@ -128,7 +141,11 @@ class Runner:
             self.prepared.add(contender)
             print(f"    preparing {contender.name}")
             self.versions[contender.name] = contender.prepare(self.workspace)
-        self.inputs.warm(job.inputs)
+        self.workspace.clear_output()
+        if job.cold:
+            disk.evict(self.inputs.files(job.inputs))
+        else:
+            self.inputs.warm(job.inputs)
         invocation = contender.invocation(job, self._files(job))
         input_bytes = self.inputs.size(job.inputs)
         measurement = measure(self.workspace, contender, invocation, input_bytes, plan)

@@ -1,14 +1,14 @@
 """What the benchmark measures. A new suite is one more entry in SUITES."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from case import Case, Suite
 from contenders import (
     AWK,
     CLICKHOUSE,
     COREUTILS,
     DUCKDB,
-    HASHFOLD,
     HIST,
     HUNIQ,
     POLARS,
@@ -20,6 +20,7 @@ from inputs import Compressed, Generated, Input, LinuxSource
 from job import Job, Key
 from loaders import DISTINCT_LINES, LOADERS, TDBLOAD, XLOADER
 from on_spark import HASHFOLD_ON_SPARK, SPARK_SQL
+from scale_suites import SCALE_SUITES
 from targets import (
     DatabaseNoLargerThan,
     FasterThanPeers,
@@ -29,34 +30,6 @@ from targets import (
     SpillsAtMost,
     Target,
 )
-
-
-@dataclass(frozen=True)
-class Case:
-    job: Job
-    targets: Sequence[Target] = ()
-    # The likely fastest first, since a peer far behind the best so far runs only once.
-    peers: Sequence[Contender] = ()
-    # False where one run tells all, because no target concerns time.
-    timed: bool = True
-    # Checks the output, under the job's budget. By default any peer does, with ample memory.
-    referee: Contender | None = None
-    ours: Contender = HASHFOLD
-
-
-@dataclass(frozen=True)
-class Suite:
-    name: str
-    group: str
-    title: str
-    cases: Sequence[Case]
-    # Inputs too large to keep once the suite has ended.
-    bulky_inputs: Sequence[Input] = ()
-
-    @property
-    def inputs(self) -> list[Input]:
-        return [source for case in self.cases for source in case.job.inputs]
-
 
 FEW = Generated("few", 50_000_000)
 WORDS = Generated("words", 130_000_000)
@@ -237,6 +210,7 @@ SUITES = (
             for suffix in ("gz", "zst")
         ],
     ),
+    *SCALE_SUITES,
     Suite(
         "tdb-peers",
         "tdb",

@@ -1,5 +1,6 @@
 """What hashfold's measurements are held against."""
 
+import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol
@@ -89,6 +90,35 @@ class SpillsAtMost:
         share = evidence.largest("spilled_bytes") / evidence.ours["input_bytes"]
         text = f"spills {share:.1%} of the input (target ≤ {self.share_of_input:.0%})"
         return {"text": text, "met": share <= self.share_of_input}
+
+
+@dataclass(frozen=True)
+class UserTimeAgainst:
+    """The time per byte that the processor spends in hashfold itself, against an earlier job's."""
+
+    baseline: Job
+
+    def judge(self, evidence: Evidence) -> Verdict:
+        def per_byte(measurement: Measurement) -> float:
+            runs = (sample["own_figures"]["user_seconds"] for sample in measurement["samples"])
+            return max(statistics.median(runs), 0.01) / measurement["input_bytes"]
+
+        ratio = per_byte(evidence.ours) / per_byte(evidence.ours_by_job[self.baseline])
+        return {"text": f"{ratio:.2f}× in user time", "met": None}
+
+
+class ShareOfDisk:
+    """How long the disk needs at its best for what it moved, against the run's time."""
+
+    def judge(self, evidence: Evidence) -> Verdict:
+        read, written = (evidence.largest(f"disk_{way}_bytes") for way in ("read", "written"))
+        reading, writing = (evidence.largest(f"disk_{way}_speed") for way in ("read", "write"))
+        share = (read / reading + written / writing) / median_seconds(evidence.ours)
+        text = (
+            f"the disk read {read / 1e9:.1f} GB and wrote {written / 1e9:.1f} GB, {share:.0%} of "
+            f"its bandwidth ({reading / 1e9:.2f} and {writing / 1e9:.2f} GB/s)"
+        )
+        return {"text": text, "met": None}
 
 
 @dataclass(frozen=True)

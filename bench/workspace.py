@@ -1,8 +1,10 @@
 """The work folder, in which every benchmarked command runs."""
 
+import glob
 import os
 import shutil
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 
 BENCH = Path(__file__).resolve().parent
@@ -36,6 +38,17 @@ class Workspace:
     def add_program(self, source: Path, name: str) -> None:
         """Take a copy, so that a rebuild cannot change the program halfway through a run."""
         shutil.copy(source, self.root / PROGRAMS / name)
+
+    def compile(self, name: str) -> None:
+        self.run("rustc", "--edition=2021", "-O", BENCH / f"{name}.rs", "-o", f"{PROGRAMS}/{name}")
+
+    def expand(self, words: Sequence[str]) -> list[str]:
+        """Replace each `FOLDER/*` by its files."""
+        expanded: list[str] = []
+        for word in words:
+            is_pattern = word.endswith("/*")
+            expanded += sorted(glob.glob(word, root_dir=self.root)) if is_pattern else [word]
+        return expanded
 
     def clear_output(self) -> None:
         if (self.root / OUTPUT).is_dir():

@@ -35,7 +35,7 @@ impl Engine {
     pub fn new(plan: Plan, temp_dir: PathBuf) -> Arc<Engine> {
         Arc::new(Engine {
             pool: Pool::new(plan.page_bytes, plan.held_bytes + plan.open_bytes()),
-            spill: SpillFiles::new(temp_dir),
+            spill: SpillFiles::new(temp_dir, plan.most_errands()),
             compression: Compression::new(plan.compress),
             busiest_lane: Lane::default(),
             held: AtomicUsize::new(0),

@@ -41,6 +41,8 @@ pub struct Plan {
     /// The unit in which sorted runs are written and merged, and spilled data is checked.
     pub run_block_bytes: usize,
     pub compress: Compress,
+    /// How much of the system's cache spilled data may fill ahead of its readers.
+    pub cache_bytes: usize,
     pub splitter: Splitter,
     /// Every hash is masked with this. Zero makes all keys collide.
     pub hash_mask: u64,
@@ -97,6 +99,7 @@ impl Plan {
             hot_bytes: (share / 6).min(2 * MIB),
             run_block_bytes,
             compress,
+            cache_bytes: 0,
             splitter: Splitter::fastest(),
             hash_mask: u64::MAX,
         })
@@ -105,6 +108,11 @@ impl Plan {
     /// The pages that workers may be filling at once.
     pub(crate) fn open_bytes(&self) -> usize {
         self.threads * (self.fan_out + 1) * self.page_bytes
+    }
+
+    /// The ranges that may wait to be fetched, and to be released. They count as bookkeeping.
+    pub(crate) fn most_errands(&self) -> usize {
+        (self.work_bytes / (16 * KIB)).clamp(16, 4096)
     }
 
     /// A worker's share of the work memory.

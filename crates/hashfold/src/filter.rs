@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use hashfold_engine::Loan;
 use hashfold_engine::keys::{Batch, Hasher, Picks};
-use hashfold_engine::memory::{SharedWords, prefetch};
+use hashfold_engine::memory::{SharedWords, prefetch, prefetch_to_change};
 use hashfold_io::blocks::{Feed, Order};
 
 use crate::Result;
@@ -54,7 +54,7 @@ impl Filter {
     /// The indexes of the keys that may have been added. The batch must be hashed.
     pub fn matching(&self, batch: &Batch<'_>) -> Picks {
         let words = &self.words[..];
-        self.fetch(batch);
+        batch.hashes[..batch.len].iter().for_each(|&hash| prefetch(words, self.place(hash).0));
         Picks::filter(batch.len, |index| {
             let (word, bits) = self.place(batch.hashes[index]);
             words[word].load(Relaxed) & bits == bits
@@ -64,19 +64,15 @@ impl Filter {
     /// Adds the keys, and returns the indexes of those that may have been added before.
     pub fn add(&self, batch: &Batch<'_>) -> Picks {
         let words = &self.words[..];
-        self.fetch(batch);
+        batch.hashes[..batch.len]
+            .iter()
+            .for_each(|&hash| prefetch_to_change(words, self.place(hash).0));
         Picks::filter(batch.len, |index| {
             let (word, bits) = self.place(batch.hashes[index]);
             // Writing only what is new keeps threads from fighting over a frequent key's word.
             words[word].load(Relaxed) & bits == bits
                 || words[word].fetch_or(bits, Relaxed) & bits == bits
         })
-    }
-
-    fn fetch(&self, batch: &Batch<'_>) {
-        batch.hashes[..batch.len]
-            .iter()
-            .for_each(|&hash| prefetch(&self.words, self.place(hash).0));
     }
 
     #[inline(always)]
@@ -113,19 +109,17 @@ impl Survey {
         work_bytes: usize,
     ) -> Result<Survey> {
         let seen = Filter::new(run, records, work_bytes, run.engine().lendable_bytes() / 3 * 2)?;
-        let scanned =
-            run.scan(run.blocks("surveying", feed, Order::Any).with_fingerprint(), |scanner| {
-                scanner.each_batch(|_, keyed| {
-                    hasher.hash_batch(keyed.batch);
-                    let again = seen.add(keyed.batch);
-                    if let Some(repeats) = repeats {
-                        keyed.batch.retain(&again);
-                        repeats.add(keyed.batch);
-                    }
-                    Ok(())
-                })
-            })?;
-        Ok(Survey { seen, fingerprint: scanned.fingerprint })
+        let scanned = run.scan(run.blocks("surveying", feed, Order::Any), |scanner| {
+            scanner.each_hashed_batch(hasher, |_, keyed| {
+                let again = seen.add(keyed.batch);
+                if let Some(repeats) = repeats {
+                    keyed.batch.retain(&again);
+                    repeats.add(keyed.batch);
+                }
+                Ok(())
+            })
+        })?;
+        Ok(Survey { seen, fingerprint: scanned.keys_fingerprint })
     }
 }
 

@@ -4,6 +4,7 @@ use std::ops::AddAssign;
 use std::sync::{Arc, Mutex};
 
 use hashfold_engine::fold::{Fold, Folded, Folding, Partitions};
+use hashfold_engine::keys::{Batch, Hasher};
 use hashfold_engine::sort::{Merge, Sorter};
 use hashfold_engine::{Engine, lock};
 use hashfold_io::blocks::{Block, Blocks, Feed, Order};
@@ -109,13 +110,17 @@ pub(crate) struct Scanned<T> {
     /// One for each worker.
     pub results: Vec<T>,
     pub tally: Tally,
+    /// Of the bytes, if the blocks were asked for one.
     pub fingerprint: Option<u64>,
+    /// Of the keys and their weights, if they came from [`Scanner::each_hashed_batch`].
+    pub keys_fingerprint: Option<u64>,
 }
 
 /// One worker's part in a pass.
 pub(crate) struct Scanner<'b, 's> {
     blocks: &'b Blocks<'s>,
     pub keys: KeyReader<'s>,
+    keys_fingerprint: Option<u64>,
 }
 
 impl<'b, 's> Scanner<'b, 's> {
@@ -123,6 +128,7 @@ impl<'b, 's> Scanner<'b, 's> {
         Ok(Scanner {
             blocks,
             keys: KeyReader::new(&run.selector, &run.session, blocks.order() != Order::Any)?,
+            keys_fingerprint: None,
         })
     }
 
@@ -142,6 +148,31 @@ impl<'b, 's> Scanner<'b, 's> {
     ) -> Result<()> {
         self.each_block(|block, keys| keys.read(block, &mut |keyed| visit(block, keyed)))
     }
+
+    /// Also sums the hashes, which tells almost for free whether two passes saw the same keys.
+    pub fn each_hashed_batch(
+        &mut self,
+        hasher: &Hasher,
+        mut visit: impl FnMut(&Block<'_>, Keyed<'_, '_>) -> Result<()>,
+    ) -> Result<()> {
+        let (mut sum, is_weighted) = (0u64, self.keys.is_weighted());
+        self.each_batch(|block, keyed| {
+            hasher.hash_batch(keyed.batch);
+            sum = add_hashes(sum, keyed.batch, is_weighted);
+            visit(block, keyed)
+        })?;
+        self.keys_fingerprint = Some(sum);
+        Ok(())
+    }
+}
+
+#[inline]
+pub(crate) fn add_hashes(sum: u64, batch: &Batch<'_>, is_weighted: bool) -> u64 {
+    let hashes = batch.hashes[..batch.len].iter().copied();
+    if !is_weighted {
+        return hashes.fold(sum, u64::wrapping_add);
+    }
+    hashes.zip(&batch.values).map(|(hash, &by)| hash.wrapping_mul(by)).fold(sum, u64::wrapping_add)
 }
 
 impl<'a> Run<'a> {
@@ -187,14 +218,21 @@ impl<'a> Run<'a> {
         blocks: Blocks<'s>,
         work: impl Fn(&mut Scanner<'_, 's>) -> Result<T> + Sync,
     ) -> Result<Scanned<T>> {
-        let tally = Mutex::new(Tally::default());
+        let (tally, fingerprints) = (Mutex::new(Tally::default()), Mutex::new(Vec::new()));
         let results = self.engine().run(self.engine().plan.threads, || {
             let mut scanner = Scanner::new(self, &blocks)?;
             let result = work(&mut scanner)?;
             *lock(&tally) += scanner.keys.tally;
+            lock(&fingerprints).extend(scanner.keys_fingerprint);
             Result::<T>::Ok(result)
         })?;
-        Ok(Scanned { results, tally: *lock(&tally), fingerprint: blocks.finish()? })
+        let keys_fingerprint = lock(&fingerprints).drain(..).reduce(u64::wrapping_add);
+        Ok(Scanned {
+            results,
+            tally: *lock(&tally),
+            fingerprint: blocks.finish()?,
+            keys_fingerprint,
+        })
     }
 
     /// Adds a pass to the job's figures. Each input must be in one such pass.
@@ -215,7 +253,7 @@ impl<'a> Run<'a> {
         Err(self.input_error(feed, &problem))
     }
 
-    /// Fails if two passes over `feed` saw different bytes.
+    /// Fails if two passes over `feed` had different fingerprints.
     pub fn check_unchanged(
         &self,
         feed: &Feed<'_>,

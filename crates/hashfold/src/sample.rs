@@ -21,6 +21,8 @@ pub(crate) struct Sample {
     pub weight: u128,
     records: u64,
     repeats: u64,
+    /// The records and repeats for as long as the table held every key.
+    while_whole: (u64, u64),
     bytes: u64,
 }
 
@@ -37,7 +39,7 @@ impl Sample {
         let hasher = run.engine().hasher();
         let mut hot = HotKeys::new(TABLE_BYTES.min(run.total_spare_bytes() / 2), hasher.clone())?;
         let mut scanner = Scanner::new(run, &blocks)?;
-        let mut repeats = 0;
+        let (mut repeats, mut while_whole) = (0, (0, 0));
         let scanned = scanner.each_batch(|_, keyed| {
             hasher.hash_batch(keyed.batch);
             let known = hot.table().len();
@@ -45,6 +47,9 @@ impl Sample {
             repeats += (keyed.batch.len - missed)
                 .saturating_sub(hot.table().len().saturating_sub(known))
                 as u64;
+            if hot.holds_everything() {
+                while_whole = (while_whole.0 + keyed.batch.len as u64, repeats);
+            }
             Ok(())
         });
         // The full pass reports faults in the input, and the first of them.
@@ -61,6 +66,7 @@ impl Sample {
             weight: tally.weight,
             records: tally.records,
             repeats,
+            while_whole,
             bytes: tally.input_bytes,
         })
     }
@@ -71,10 +77,12 @@ impl Sample {
             as u64
     }
 
-    /// About how many pairs of records share a key there, if no key is frequent. A sample has both
-    /// records of a pair only with the square of its share.
-    pub fn repeats_in(&self, text_bytes: u64) -> u64 {
-        (self.repeats as f64 * (text_bytes as f64 / self.bytes.max(1) as f64).powi(2)) as u64
+    /// How many pairs of records may share a key there, if no key is frequent. A sample has both
+    /// records of a pair only with the square of its share, so in a huge input it may find none.
+    pub fn most_repeats_in(&self, text_bytes: u64) -> u64 {
+        let (records, repeats) = (self.while_whole.0.max(1) as f64, self.while_whole.1 as f64);
+        let scale = self.records_in(text_bytes) as f64 / records;
+        ((repeats + 2.0 * repeats.sqrt() + 3.0) * scale * scale) as u64
     }
 
     /// Whether few enough records repeat that the table of hot keys would leave most to spill.

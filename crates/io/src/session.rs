@@ -11,13 +11,16 @@ use crate::bytes::{Compression, Kind, Pin};
 use crate::inputs::Other;
 use crate::records::Syntax;
 use crate::resources::{budget_that, too_little_memory};
-use crate::{Error, Inputs, Progress, Resources, Result, Size};
+use crate::{Error, Inputs, Progress, Resources, Result, Size, system};
 
 /// The most inputs that are open at once; few enough for `ulimit -n 32`.
 pub(crate) const OPEN_INPUTS: usize = 8;
 
 /// With less input than this, a further thread costs more than it does.
 const THREAD_INPUT_BYTES: u64 = 64 << 10;
+
+/// The memory that the budget leaves free, over what reading ahead may fill.
+const CACHE_SHARE: usize = 4;
 
 pub struct Session<'a> {
     pub engine: Arc<Engine>,
@@ -113,6 +116,7 @@ impl<'a> Session<'a> {
                 budget_that(memory, |budget| demands.plan(budget).is_some()),
             ));
         };
+        plan.cache_bytes = system::memory_left().saturating_sub(memory) / CACHE_SHARE;
         if let Some(adjust) = &resources.adjust_plan {
             adjust(&mut plan);
         }

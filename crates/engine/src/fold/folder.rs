@@ -7,6 +7,9 @@ use crate::keys::Key;
 use crate::store::Chain;
 use crate::{Engine, Error, Result, lock};
 
+/// The partitions for each worker that are on their way from the disk.
+const FETCHED_AHEAD: usize = 16;
+
 /// Partitions that are complete and wait to be folded.
 pub struct Folding {
     engine: Arc<Engine>,
@@ -78,7 +81,11 @@ impl<F: Fold> Folder<'_, F> {
     /// Folds one more partition, or as much of it as fits.
     pub fn next_partition(&mut self) -> Result<Option<Folded<'_>>> {
         let Folder { folding, fold, reader, table, found } = self;
-        let Some(chain) = lock(&folding.waiting).pop() else { return Ok(None) };
+        let mut waiting = lock(&folding.waiting);
+        let Some(chain) = waiting.pop() else { return Ok(None) };
+        let ahead = FETCHED_AHEAD * folding.threads;
+        waiting.iter().nth_back(ahead).inspect(|later| later.fetch_early(ahead));
+        drop(waiting);
         // Partitions are alike, so the last one tells the size of this one.
         let keys = (table.len() + table.len() / 2).min(chain.len() as usize / 2);
         table.reset(folding.engine.hasher(), keys);

@@ -8,7 +8,7 @@ mod region;
 
 pub use heap::{CountingAllocator, heap_bytes, peak_heap_bytes};
 pub(crate) use pool::{Page, Pool};
-pub use region::{Region, SharedWords};
+pub use region::{Region, SharedBytes, SharedWords};
 
 /// Starts loading the cache line of `slice[index]`. The index may be out of bounds.
 #[inline(always)]
@@ -18,6 +18,19 @@ pub fn prefetch<T>(slice: &[T], index: usize) {
     unsafe {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
         _mm_prefetch::<_MM_HINT_T0>(slice.as_ptr().wrapping_add(index).cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = (slice, index);
+}
+
+/// As [`prefetch`], for a line that will be changed and that other cores may have.
+#[inline(always)]
+pub fn prefetch_to_change<T>(slice: &[T], index: usize) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and a processor that lacks this one passes over it.
+    unsafe {
+        let address = slice.as_ptr().wrapping_add(index);
+        std::arch::asm!("prefetchw [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = (slice, index);

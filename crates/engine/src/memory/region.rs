@@ -1,6 +1,6 @@
 use std::ops::{Deref, DerefMut};
 use std::slice;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU8, AtomicU64};
 
 use memmap2::{MmapOptions, MmapRaw};
 
@@ -102,5 +102,28 @@ impl Deref for SharedWords {
     fn deref(&self) -> &[AtomicU64] {
         // SAFETY: the mapping is page-aligned and initialised, and is only ever seen as atomics.
         unsafe { slice::from_raw_parts(self.0.as_raw().cast(), self.0.len / size_of::<u64>()) }
+    }
+}
+
+/// Zeroed bytes that all threads may change.
+pub struct SharedBytes(Region);
+
+impl SharedBytes {
+    pub fn new(len: usize) -> Result<SharedBytes> {
+        Region::new(len).map(SharedBytes)
+    }
+
+    pub fn into_inner(self) -> Region {
+        self.0
+    }
+}
+
+impl Deref for SharedBytes {
+    type Target = [AtomicU8];
+
+    #[inline]
+    fn deref(&self) -> &[AtomicU8] {
+        // SAFETY: the mapping is initialised, and is seen only as atomics while this owns it.
+        unsafe { slice::from_raw_parts(self.0.as_raw().cast(), self.0.len) }
     }
 }

@@ -56,13 +56,14 @@ struct Current {
 
 impl Cutter {
     pub fn new(order: Order, runs: Vec<Run>, pool: Arc<Pool>, part_bytes: usize) -> Cutter {
+        let count = runs.len();
         Cutter {
             order,
             pool,
             part_bytes,
-            unread: (0..runs.len()).collect(),
-            current: BinaryHeap::with_capacity(runs.len()),
-            runs: runs.into_iter().map(|run| (run.chain, Cursor::default())).collect(),
+            unread: (0..count).collect(),
+            current: BinaryHeap::with_capacity(count),
+            runs: runs.into_iter().map(|run| (run.chain, Cursor::one_of(count))).collect(),
             parts: 0,
             records: 0,
         }

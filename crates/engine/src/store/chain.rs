@@ -1,14 +1,20 @@
 use std::mem;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::extents::Extents;
 use super::frames::{self, FrameReader};
 use crate::memory::Page;
 use crate::turns::Sink;
-use crate::{Engine, Result};
+use crate::{Engine, Plan, Result};
 
 /// A consuming reader gives disk space back in steps of this size.
 const RELEASE_STEP: u64 = 4 << 20;
+/// A reader has one step fetched at a time, and stays this many ahead.
+const STEPS_AHEAD: u64 = 3;
+/// With less, the system does as well by itself.
+const FETCH_STEPS: RangeInclusive<u64> = 256 << 10..=1 << 20;
+const MOST_EARLY_FETCH: u64 = 32 << 20;
 
 /// An append-only sequence of bytes: first those on disk, in [`frames`], then those in pages.
 pub struct Chain {
@@ -27,8 +33,17 @@ pub struct Chain {
 pub struct Cursor {
     position: u64,
     frames: FrameReader,
+    fetched: u64,
+    /// The other cursors that are fetched for at the same time.
+    rivals: u64,
     page: usize,
     page_offset: usize,
+}
+
+impl Cursor {
+    pub(crate) fn one_of(cursors: usize) -> Cursor {
+        Cursor { rivals: cursors as u64, ..Cursor::default() }
+    }
 }
 
 impl Chain {
@@ -128,6 +143,23 @@ impl Chain {
         frames::append(&self.engine, &mut self.extents, parts)
     }
 
+    /// Has the disk start on this chain, one of `chains` that are soon to be read.
+    pub(crate) fn fetch_early(&self, chains: usize) {
+        let bytes = (self.engine.plan.cache_bytes / chains) as u64;
+        self.extents.fetch(&self.engine.spill, 0..bytes.min(MOST_EARLY_FETCH));
+    }
+
+    fn fetch_ahead(&self, cursor: &mut Cursor) {
+        let Plan { cache_bytes, threads, .. } = self.engine.plan;
+        let step = cache_bytes as u64 / STEPS_AHEAD / (cursor.rivals + threads as u64);
+        if step >= *FETCH_STEPS.start() {
+            let step = step.min(*FETCH_STEPS.end());
+            let wanted = (cursor.frames.offset / step + STEPS_AHEAD) * step;
+            self.extents.fetch(&self.engine.spill, cursor.fetched..wanted);
+            cursor.fetched = wanted;
+        }
+    }
+
     pub fn remaining(&self, cursor: &Cursor) -> u64 {
         self.len() - cursor.position
     }
@@ -140,6 +172,7 @@ impl Chain {
         while !buffer.is_empty() {
             let len;
             if cursor.position < self.disk_bytes {
+                self.fetch_ahead(cursor);
                 len = cursor.frames.read(&self.engine, &self.extents, buffer)?;
             } else {
                 let available = &self.pages[cursor.page][cursor.page_offset..];
@@ -169,7 +202,7 @@ impl Chain {
         let released = |cursor: &Cursor| cursor.frames.offset / RELEASE_STEP * RELEASE_STEP;
         let before = released(cursor);
         self.read(cursor, buffer)?;
-        self.extents.release(&self.engine.spill, before, released(cursor));
+        self.extents.release(&self.engine.spill, before..released(cursor));
         Ok(())
     }
 
@@ -205,6 +238,6 @@ impl Drop for Chain {
         // The pages go back first: whoever gets their allowance will ask the pool for them.
         let count = mem::take(&mut self.pages).len();
         self.engine.release_pages(count);
-        self.extents.release(&self.engine.spill, 0, u64::MAX);
+        self.extents.release(&self.engine.spill, 0..u64::MAX);
     }
 }

@@ -4,12 +4,17 @@
 //! holds them up, it may not. So the job times both, and does what is quicker.
 
 use std::sync::Mutex;
-use std::time::Duration;
+use std::time::{Duration, Instant};
+
+use rustix::time::{ClockId, clock_gettime};
 
 use crate::lock;
 
 /// The kernel holds a writer up in bursts, so the disk is judged over many writes.
 const DISK_WINDOW_BYTES: f64 = (64 << 20) as f64;
+/// Time in which a worker waits for the disk counts this many times over: the core is idle anyway,
+/// and each byte costs the disk more later, when it is read and released.
+const WAIT_WEIGHT: u32 = 4;
 const COMPRESSOR_WINDOW_BYTES: f64 = (1 << 20) as f64;
 /// After this much plain data some is compressed anyway, to see what it is like by now.
 const TRIAL_INTERVAL_BYTES: usize = 16 << 20;
@@ -51,7 +56,17 @@ impl Compression {
         }
     }
 
-    pub fn note_written(&self, bytes: usize, time: Duration) {
+    /// Times a step that writes `bytes`.
+    pub fn time_write<T>(&self, bytes: usize, step: impl FnOnce() -> T) -> T {
+        let busy = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default();
+        let (busy_before, started) = (busy(), Instant::now());
+        let result = step();
+        let (time, busy) = (started.elapsed(), busy().saturating_sub(busy_before));
+        self.note_written(bytes, busy + time.saturating_sub(busy) * WAIT_WEIGHT);
+        result
+    }
+
+    fn note_written(&self, bytes: usize, time: Duration) {
         let mut costs = lock(&self.costs);
         blend(&mut costs.writing_seconds, time.as_secs_f64(), bytes, DISK_WINDOW_BYTES);
         costs.bytes_since_trial = costs.bytes_since_trial.saturating_add(bytes);

@@ -1,4 +1,5 @@
 use std::io::{IoSlice, IoSliceMut};
+use std::ops::Range;
 
 use super::spill::{Extent, SpillFiles};
 use crate::Result;
@@ -58,14 +59,22 @@ impl Extents {
         Ok(())
     }
 
-    /// Gives back the space of the bytes from `start` to `end`.
-    pub fn release(&self, files: &SpillFiles, mut start: u64, mut end: u64) {
-        for &extent in &self.list {
-            if start < end.min(extent.capacity) {
-                files.release(extent, start..end.min(extent.capacity));
-            }
-            start = start.saturating_sub(extent.capacity);
-            end = end.saturating_sub(extent.capacity);
-        }
+    pub fn fetch(&self, files: &SpillFiles, range: Range<u64>) {
+        let pieces = self.pieces(range.start..range.end.min(self.len));
+        pieces.for_each(|(extent, range)| files.fetch(extent, range));
+    }
+
+    pub fn release(&self, files: &SpillFiles, range: Range<u64>) {
+        self.pieces(range).for_each(|(extent, range)| files.release(extent, range));
+    }
+
+    /// The part of a range that lies in each extent.
+    fn pieces(&self, mut range: Range<u64>) -> impl Iterator<Item = (Extent, Range<u64>)> {
+        self.list.iter().filter_map(move |&extent| {
+            let piece = range.start..range.end.min(extent.capacity);
+            range = range.start.saturating_sub(extent.capacity)
+                ..range.end.saturating_sub(extent.capacity);
+            (!piece.is_empty()).then_some((extent, piece))
+        })
     }
 }

@@ -108,10 +108,8 @@ fn write(engine: &Engine, extents: &mut Extents, frames: &[Frame<'_>]) -> Result
     let pieces = headers.iter().zip(frames).flat_map(|(header, (_, stored))| {
         std::iter::once(bytemuck::bytes_of(header)).chain(stored.iter().copied())
     });
-    let (bytes, started) = (end - extents.len, Instant::now());
-    extents.append(&engine.spill, &mut pieces.map(IoSlice::new).collect::<Vec<_>>())?;
-    engine.compression.note_written(bytes as usize, started.elapsed());
-    Ok(())
+    let (bytes, mut slices) = (end - extents.len, pieces.map(IoSlice::new).collect::<Vec<_>>());
+    engine.compression.time_write(bytes as usize, || extents.append(&engine.spill, &mut slices))
 }
 
 /// Reads frames in sequence.

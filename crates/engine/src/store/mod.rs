@@ -2,6 +2,7 @@
 
 mod chain;
 mod compression;
+mod errands;
 mod extents;
 mod frames;
 mod leftovers;

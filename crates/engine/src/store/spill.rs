@@ -6,23 +6,30 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
+use super::errands::{self, Errands};
 use super::nameless_file;
 use crate::{Error, Result, lock};
 
 /// Writes to one file queue up in the kernel, so there are several; few enough for `ulimit -n 32`.
-const FILES: usize = 8;
+const FILES: usize = 2 * BANK_FILES;
+/// A file takes no writes while its space is being given back. So the files are in two banks, and
+/// new extents go to the one that was not last released from.
+const BANK_FILES: usize = 6;
 /// Extents start and end on this boundary, so that releasing one frees whole disk blocks.
 const ALIGNMENT: u64 = 4096;
 
 pub(crate) struct SpillFiles {
     dir: PathBuf,
-    files: [OnceLock<File>; FILES],
+    files: [OnceLock<Arc<File>>; FILES],
     /// How much of each file has been given out as extents.
     ends: Mutex<[u64; FILES]>,
     rotation: AtomicUsize,
+    bank: AtomicUsize,
     written: AtomicU64,
+    fetches: Errands,
+    releases: Errands,
 }
 
 /// A range of a spill file. What has not been written, or has been released, takes no space.
@@ -35,13 +42,16 @@ pub(crate) struct Extent {
 }
 
 impl SpillFiles {
-    pub fn new(dir: PathBuf) -> SpillFiles {
+    pub fn new(dir: PathBuf, most_errands: usize) -> SpillFiles {
         SpillFiles {
             dir,
             files: Default::default(),
             ends: Mutex::default(),
             rotation: AtomicUsize::new(0),
+            bank: AtomicUsize::new(0),
             written: AtomicU64::new(0),
+            fetches: Errands::new(errands::fetch, most_errands),
+            releases: Errands::new(errands::punch_hole, most_errands),
         }
     }
 
@@ -50,11 +60,12 @@ impl SpillFiles {
     }
 
     pub fn allocate(&self, least: u64) -> Result<Extent> {
-        let index = self.rotation.fetch_add(1, Relaxed) % FILES;
+        let index =
+            self.bank.load(Relaxed) * BANK_FILES + self.rotation.fetch_add(1, Relaxed) % BANK_FILES;
         let mut ends = lock(&self.ends);
         if self.files[index].get().is_none() {
             let file = nameless_file(&self.dir).map_err(|source| self.error(source))?;
-            self.files[index].get_or_init(|| file);
+            self.files[index].get_or_init(|| file.into());
         }
         let capacity = least.next_multiple_of(ALIGNMENT);
         let extent = Extent { file: index as u64, start: ends[index], capacity };
@@ -63,7 +74,7 @@ impl SpillFiles {
     }
 
     pub fn write(&self, extent: Extent, offset: u64, mut slices: &mut [IoSlice<'_>]) -> Result<()> {
-        let mut position = extent.start + offset;
+        let (mut position, mut has_waited) = (extent.start + offset, false);
         while !slices.is_empty() {
             match rustix::io::pwritev(self.file(extent), slices, position) {
                 Ok(0) => return Err(self.error(io::ErrorKind::WriteZero.into())),
@@ -73,6 +84,10 @@ impl SpillFiles {
                     self.written.fetch_add(count as u64, Relaxed);
                 }
                 Err(rustix::io::Errno::INTR) => {}
+                Err(rustix::io::Errno::NOSPC | rustix::io::Errno::DQUOT) if !has_waited => {
+                    self.releases.wait();
+                    has_waited = true;
+                }
                 Err(errno) => return Err(self.error(errno.into())),
             }
         }
@@ -95,18 +110,18 @@ impl SpillFiles {
         Ok(())
     }
 
-    /// Gives back the space of part of an extent. Where the file system cannot, it comes back when
-    /// the job ends.
-    pub fn release(&self, extent: Extent, range: Range<u64>) {
-        #[cfg(target_os = "linux")]
-        {
-            use rustix::fs::{FallocateFlags, fallocate};
-            let punch = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
-            let (start, len) = (extent.start + range.start, range.end - range.start);
-            let _ = fallocate(self.file(extent), punch, start, len);
+    /// Has part of an extent read into the system's cache, unless the disk is far behind.
+    pub fn fetch(&self, extent: Extent, range: Range<u64>) {
+        if !self.fetches.is_full() {
+            self.fetches
+                .add(self.file(extent), extent.start + range.start..extent.start + range.end);
         }
-        #[cfg(not(target_os = "linux"))]
-        let _ = (extent, range);
+    }
+
+    /// Gives back the space of part of an extent, soon.
+    pub fn release(&self, extent: Extent, range: Range<u64>) {
+        self.bank.store(1 - extent.file as usize / BANK_FILES, Relaxed);
+        self.releases.add(self.file(extent), extent.start + range.start..extent.start + range.end);
     }
 
     /// The error for data that does not read back as it was written.
@@ -114,7 +129,7 @@ impl SpillFiles {
         self.error(io::Error::new(io::ErrorKind::InvalidData, "spilled data came back damaged"))
     }
 
-    fn file(&self, extent: Extent) -> &File {
+    fn file(&self, extent: Extent) -> &Arc<File> {
         self.files[extent.file as usize].get().expect("an extent's file is open")
     }
 

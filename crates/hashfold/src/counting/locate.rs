@@ -32,23 +32,21 @@ impl Fold for Occurrences {
 pub(crate) fn locate(run: &Run<'_>, min_count: u64, output: &mut dyn Sink) -> Result<Stats> {
     let (partitions, feed) = (run.new_partitions(), run.all_inputs());
     let repeats = if min_count > 1 { Repeats::find(run, partitions.hasher())? } else { None };
-    let scanned =
-        run.scan(run.blocks("reading", &feed, Order::Numbered).with_fingerprint(), |scanner| {
-            let mut scatter = Scatter::keeping_all(&partitions);
-            scanner.each_batch(|block, keyed| {
-                make_places(block, block.input, keyed.batch)?;
-                partitions.hasher().hash_batch(keyed.batch);
-                if let Some(Repeats { filter, .. }) = &repeats {
-                    keyed.batch.retain(&filter.matching(keyed.batch));
-                }
-                Ok(scatter.add_hashed(keyed.batch)?)
-            })?;
-            Ok(scatter.finish()?)
+    let scanned = run.scan(run.blocks("reading", &feed, Order::Numbered), |scanner| {
+        let mut scatter = Scatter::keeping_all(&partitions);
+        scanner.each_hashed_batch(partitions.hasher(), |block, keyed| {
+            make_places(block, block.input, keyed.batch)?;
+            if let Some(Repeats { filter, .. }) = &repeats {
+                keyed.batch.retain(&filter.matching(keyed.batch));
+            }
+            Ok(scatter.add_hashed(keyed.batch)?)
         })?;
+        Ok(scatter.finish()?)
+    })?;
     run.check_unchanged(
         &feed,
         repeats.and_then(|repeats| repeats.fingerprint),
-        scanned.fingerprint,
+        scanned.keys_fingerprint,
     )?;
     run.account(&feed, scanned.tally)?;
     let rows = run.merge(sort_places(run, partitions, min_count)?)?;

@@ -100,19 +100,14 @@ fn scatter(
     narrow: impl Fn(&mut Batch<'_>) + Sync,
 ) -> Result<Tally> {
     let feed = run.all_inputs();
-    let blocks = run.blocks("reading", &feed, Order::Any);
-    let scanned = run.scan(
-        if fingerprint.is_some() { blocks.with_fingerprint() } else { blocks },
-        |scanner| {
-            let mut scatter = Scatter::new(partitions, Sum, bytes)?;
-            scanner.each_batch(|_, keyed| {
-                partitions.hasher().hash_batch(keyed.batch);
-                narrow(keyed.batch);
-                Ok(scatter.add_hashed(keyed.batch)?)
-            })?;
-            Ok(scatter.finish()?)
-        },
-    )?;
-    run.check_unchanged(&feed, fingerprint, scanned.fingerprint)?;
+    let scanned = run.scan(run.blocks("reading", &feed, Order::Any), |scanner| {
+        let mut scatter = Scatter::new(partitions, Sum, bytes)?;
+        scanner.each_hashed_batch(partitions.hasher(), |_, keyed| {
+            narrow(keyed.batch);
+            Ok(scatter.add_hashed(keyed.batch)?)
+        })?;
+        Ok(scatter.finish()?)
+    })?;
+    run.check_unchanged(&feed, fingerprint, scanned.keys_fingerprint)?;
     Ok(scanned.tally)
 }

@@ -38,7 +38,7 @@ pub(super) fn finish(
             }
         })?;
     drop(candidates);
-    run.check_unchanged(subject, fingerprint, scanned.fingerprint)?;
+    run.check_unchanged(subject, fingerprint, scanned.keys_fingerprint)?;
     tally += scanned.tally;
     run.account(subject, tally)?;
 
@@ -95,12 +95,11 @@ impl Pass<'_> {
     ) -> Result<()> {
         let mut marks = self.marks.writer(self.run.spare_bytes() / 3)?;
         let keeps_loners = self.rule.keeps_loners();
-        scanner.each_batch(|block, keyed| {
+        scanner.each_hashed_batch(self.partitions.hasher(), |block, keyed| {
             let batch = keyed.batch;
             if keeps_loners {
                 keyed.keyless.iter().try_for_each(|place| marks.mark(place.position(block)))?;
             }
-            self.partitions.hasher().hash_batch(batch);
             if let Some(candidates) = self.candidates {
                 let matching = candidates.matching(batch);
                 if keeps_loners {

@@ -11,7 +11,7 @@ use hashfold_io::blocks::{Block, Feed, Order, Spool};
 use super::kept::{Bits, Kept};
 use super::others::KeyChain;
 use super::{FLAGS, Groundwork, Matches, Rule, position_in, value_at};
-use crate::run::{Run, Tally};
+use crate::run::{Run, Tally, add_hashes};
 use crate::{ErrorKind, Result};
 
 pub(super) enum Outcome {
@@ -49,7 +49,7 @@ pub(super) fn stream(
         return Ok(Outcome::NotBegun);
     }
     let (mut table, mut found, mut fits) =
-        (Table::new(bytes, 0, run.engine().hasher())?, Found::default(), true);
+        (Table::new(bytes, 0, groundwork.partitions.hasher().clone())?, Found::default(), true);
     groundwork.partitions.read(|batch| {
         if fits {
             table.hasher().hash_batch(batch);
@@ -84,42 +84,44 @@ fn probe(
     output: &Turns<'_, &mut dyn Sink>,
 ) -> Result<()> {
     let written_keys = Turns::new(run.engine(), vec![0u64; keys.len().div_ceil(64)]);
-    let scanned =
-        run.scan(run.blocks("writing", subject, Order::Output).with_fingerprint(), |scanner| {
-            let (mut kept, mut found) = (Kept::new(run, output)?, Found::default());
-            let mut matches = Vec::<(u64, u64)>::new();
-            scanner.each_block(|block, reader| {
-                let (bits, mut turn) = (kept.begin(block), written_keys.defer(block.number));
-                reader.read(block, &mut |keyed| {
-                    let batch = keyed.batch;
-                    keys.hasher().hash_batch(batch);
-                    keys.find(batch, &mut found);
-                    match rule {
-                        Rule::Intersect(Matches::First) => matches.extend(
-                            found
-                                .hits
-                                .iter()
-                                .map(|index| (batch.values[index], keys.state(&found, index))),
-                        ),
-                        Rule::Intersect(Matches::All) => {
-                            found.hits.iter().for_each(|index| bits.set(batch.values[index]))
-                        }
-                        _ => {
-                            found.misses.iter().for_each(|index| bits.set(batch.values[index]));
-                            keyed.keyless.iter().for_each(|place| bits.set(place.position(block)));
-                        }
+    let scanned = run.scan(run.blocks("writing", subject, Order::Output), |scanner| {
+        let (mut kept, mut found) = (Kept::new(run, output)?, Found::default());
+        let (mut matches, mut hashes) = (Vec::<(u64, u64)>::new(), 0);
+        scanner.each_block(|block, reader| {
+            let (bits, mut turn) = (kept.begin(block), written_keys.defer(block.number));
+            reader.read(block, &mut |keyed| {
+                let batch = keyed.batch;
+                keys.hasher().hash_batch(batch);
+                hashes = add_hashes(hashes, batch, false);
+                keys.find(batch, &mut found);
+                match rule {
+                    Rule::Intersect(Matches::First) => matches.extend(
+                        found
+                            .hits
+                            .iter()
+                            .map(|index| (batch.values[index], keys.state(&found, index))),
+                    ),
+                    Rule::Intersect(Matches::All) => {
+                        found.hits.iter().for_each(|index| bits.set(batch.values[index]))
                     }
-                    if 2 * size_of_val(&matches[..]) > staging_bytes(run) {
-                        keep_first(&mut matches, turn.get()?, bits);
+                    _ => {
+                        found.misses.iter().for_each(|index| bits.set(batch.values[index]));
+                        keyed.keyless.iter().for_each(|place| bits.set(place.position(block)));
                     }
-                    Ok(())
-                })?;
-                keep_first(&mut matches, turn.get()?, bits);
-                turn.pass()?;
-                kept.write(block)
-            })
+                }
+                if 2 * size_of_val(&matches[..]) > staging_bytes(run) {
+                    keep_first(&mut matches, turn.get()?, bits);
+                }
+                Ok(())
+            })?;
+            keep_first(&mut matches, turn.get()?, bits);
+            turn.pass()?;
+            kept.write(block)
         })?;
-    run.check_unchanged(subject, fingerprint, scanned.fingerprint)?;
+        Ok(hashes)
+    })?;
+    let hashes = scanned.results.into_iter().reduce(u64::wrapping_add);
+    run.check_unchanged(subject, fingerprint, hashes)?;
     run.account(subject, scanned.tally)
 }
 

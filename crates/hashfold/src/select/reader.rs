@@ -100,6 +100,10 @@ impl<'s> KeyReader<'s> {
         })
     }
 
+    pub fn is_weighted(&self) -> bool {
+        self.selector.is_weighted()
+    }
+
     pub fn read(&mut self, block: &Block<'_>, visit: &mut Visit<'_>) -> Result<()> {
         let may_have_crlf = self.crlf
             && **block.layout == Layout::Lines

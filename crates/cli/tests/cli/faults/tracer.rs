@@ -52,6 +52,7 @@ const CALLS: &[(i64, Verb, Option<usize>)] = &[
     (libc::SYS_fchmod, Verb::Other, None),
     (libc::SYS_fchown, Verb::Other, None),
     (libc::SYS_fallocate, Verb::Other, None),
+    (libc::SYS_fadvise64, Verb::Other, None),
     (libc::SYS_flock, Verb::Other, None),
     (libc::SYS_getdents64, Verb::Other, None),
 ];

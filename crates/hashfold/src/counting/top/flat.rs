@@ -5,9 +5,11 @@
 //!
 //! Whether enough keys reach the least of those counters shows only in the fold.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use hashfold_engine::fold::Partitions;
 use hashfold_engine::keys::Picks;
-use hashfold_engine::memory::{Region, prefetch};
+use hashfold_engine::memory::{Region, SharedBytes, prefetch, prefetch_to_change};
 use hashfold_io::blocks::Order;
 
 use super::Candidates;
@@ -19,18 +21,23 @@ use crate::sample::Sample;
 
 /// One record in this many may be a candidate.
 const CANDIDATE_SHARE: u64 = 6;
+/// With fewer repeats than one in this many records, the winners drown in the counters.
+const RECORDS_PER_REPEAT: u64 = 10;
 /// With more rows than this for each record, the last of them is unlikely to stand out.
 const RECORDS_PER_ROW: u64 = 10_000;
 
 /// How many counters to use, if this way is likely to work.
 pub(super) fn counters(run: &Run<'_>, sample: &Sample, bytes: u64, rows: u64) -> Option<usize> {
     let records = sample.records_in(bytes);
-    let counters = records.min(run.spare_bytes() as u64);
+    // An eighth as much again becomes their bits, beside them and then beside the second pass.
+    let room = run.total_spare_bytes() + run.engine().lendable_bytes();
+    let counters = records.min((room / 9 * 8).min(4 * run.total_spare_bytes()) as u64) / 8 * 8;
     let suits = run.session.is_plain(run.session.all_inputs())
         && !run.selector.is_weighted()
         && sample.is_mostly_distinct();
     let has_room = counters >= records / 2 && records / RECORDS_PER_ROW >= rows.max(1);
-    (suits && has_room && sample.repeats_in(bytes) >= records / 10).then_some(counters as usize)
+    (suits && has_room && sample.most_repeats_in(bytes) >= records / RECORDS_PER_REPEAT)
+        .then_some(counters as usize)
 }
 
 pub(super) fn candidates(run: &Run<'_>, counters: usize) -> Result<Option<Candidates>> {
@@ -38,55 +45,53 @@ pub(super) fn candidates(run: &Run<'_>, counters: usize) -> Result<Option<Candid
         run.engine(),
         run.all_inputs().stored_bytes(&run.session).map(|bytes| bytes / CANDIDATE_SHARE),
     );
-    let scanned = run.scan(
-        run.blocks("counting", &run.all_inputs(), Order::Any).with_fingerprint(),
-        |scanner| {
-            let mut bounds = Region::new(counters)?;
-            scanner.each_batch(|_, keyed| {
-                partitions.hasher().hash_batch(keyed.batch);
-                let (bounds, hashes) = (&mut bounds[..], &keyed.batch.hashes[..keyed.batch.len]);
-                hashes.iter().for_each(|&hash| prefetch(bounds, slot_of(hash, counters)));
-                for &hash in hashes {
-                    let bound = &mut bounds[slot_of(hash, counters)];
-                    *bound = bound.saturating_add(1);
-                }
-                Ok(())
-            })?;
-            Ok(bounds)
-        },
-    )?;
-    let add = |mut sums: Region, bounds: Region| {
-        sums.iter_mut()
-            .zip(bounds.iter())
-            .for_each(|(sum, &bound)| *sum = sum.saturating_add(bound));
-        sums
-    };
-    let bounds = scanned.results.into_iter().reduce(add).expect("there is a worker");
+    let loan = run.engine().lend((counters + counters / 8).saturating_sub(run.total_spare_bytes()));
+    let bounds = SharedBytes::new(counters)?;
+    let scanned = run.scan(run.blocks("counting", &run.all_inputs(), Order::Any), |scanner| {
+        scanner.each_hashed_batch(partitions.hasher(), |_, keyed| {
+            let (bounds, hashes) = (&bounds[..], &keyed.batch.hashes[..keyed.batch.len]);
+            hashes.iter().for_each(|&hash| prefetch_to_change(bounds, slot_of(hash, counters)));
+            for &hash in hashes {
+                let _ = bounds[slot_of(hash, counters)]
+                    .try_update(Relaxed, Relaxed, |bound| bound.checked_add(1));
+            }
+            Ok(())
+        })
+    })?;
+    let bounds = bounds.into_inner();
     let Some(least) = least_affordable(&bounds) else { return Ok(None) };
     // As bits they fit the cache.
-    let is_full: Vec<u8> = bounds
-        .chunks(8)
-        .map(|bounds| bounds.iter().rfold(0, |bits, &bound| bits << 1 | u8::from(bound >= least)))
-        .collect();
-    drop(bounds);
+    let mut is_full = Region::new(counters / 8)?;
+    for (bits, bounds) in is_full.iter_mut().zip(bounds.as_chunks::<8>().0) {
+        *bits = bounds.iter().rfold(0, |bits, &bound| bits << 1 | u8::from(bound >= least));
+    }
+    drop((bounds, loan));
 
-    let tally = scatter(run, &partitions, run.spare_bytes() / 2, scanned.fingerprint, |batch| {
-        batch.hashes[..batch.len]
-            .iter()
-            .for_each(|&hash| prefetch(&is_full, slot_of(hash, counters) / 8));
-        batch.retain(&Picks::filter(batch.len, |index| {
-            let counter = slot_of(batch.hashes[index], counters);
-            is_full[counter / 8] >> (counter % 8) & 1 == 1
-        }));
-    })?;
+    let tally =
+        scatter(run, &partitions, run.spare_bytes() / 2, scanned.keys_fingerprint, |batch| {
+            let is_full = &is_full[..];
+            batch.hashes[..batch.len]
+                .iter()
+                .for_each(|&hash| prefetch(is_full, slot_of(hash, counters) / 8));
+            batch.retain(&Picks::filter(batch.len, |index| {
+                let counter = slot_of(batch.hashes[index], counters);
+                is_full[counter / 8] >> (counter % 8) & 1 == 1
+            }));
+        })?;
     Ok(Some(Candidates::AtLeast(partitions, least.into(), tally)))
 }
 
-/// The least value such that the counters which reach it hold few enough records.
+/// The least value such that the counters which reach it hold few enough records. `None` if the
+/// counters show too few repeats.
 fn least_affordable(bounds: &[u8]) -> Option<u8> {
     // Counters are chosen by hash, so the first of them are a fair sample.
-    let mut records = [0; 256];
-    bounds.iter().take(1 << 16).for_each(|&bound| records[usize::from(bound)] += u64::from(bound));
-    let affordable = records.iter().sum::<u64>() / CANDIDATE_SHARE;
-    (1..=u8::MAX).find(|&least| records[least.into()..].iter().sum::<u64>() <= affordable)
+    let (bounds, mut records) = (&bounds[..bounds.len().min(1 << 16)], [0; 256]);
+    bounds.iter().for_each(|&bound| records[usize::from(bound)] += u64::from(bound));
+    let all = records.iter().sum::<u64>();
+    let pairs =
+        records.iter().skip(1).zip(0..).map(|(held, others)| held * others).sum::<u64>() / 2;
+    let by_chance = all * all / 2 / bounds.len().max(1) as u64;
+    let is_affordable =
+        |&least: &u8| records[least.into()..].iter().sum::<u64>() <= all / CANDIDATE_SHARE;
+    (1..=u8::MAX).find(is_affordable).filter(|_| pairs >= by_chance + all / RECORDS_PER_REPEAT)
 }

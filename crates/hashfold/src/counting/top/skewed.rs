@@ -37,28 +37,24 @@ pub(super) fn candidates(
 ) -> Result<()> {
     let Likely { keys: likely, counters } = likely;
     let feed = run.all_inputs();
-    let scanned =
-        run.scan(run.blocks("counting", &feed, Order::Any).with_fingerprint(), |scanner| {
-            let (mut counts, mut found) = (
-                Counts { exact: vec![0; likely.len()], bounds: vec![0; counters] },
-                Found::default(),
-            );
-            scanner.each_batch(|_, keyed| {
-                let batch = keyed.batch;
-                likely.hasher().hash_batch(batch);
-                likely.find(batch, &mut found);
-                for index in found.hits.iter() {
-                    let count = &mut counts.exact[likely.state(&found, index) as usize];
-                    *count = count.checked_add(batch.values[index]).ok_or(Overflow)?;
-                }
-                for index in found.misses.iter() {
-                    let bound = &mut counts.bounds[slot_of(batch.hashes[index], counters)];
-                    *bound = bound.saturating_add(batch.values[index]);
-                }
-                Ok(())
-            })?;
-            Ok(counts)
+    let scanned = run.scan(run.blocks("counting", &feed, Order::Any), |scanner| {
+        let (mut counts, mut found) =
+            (Counts { exact: vec![0; likely.len()], bounds: vec![0; counters] }, Found::default());
+        scanner.each_hashed_batch(likely.hasher(), |_, keyed| {
+            let batch = keyed.batch;
+            likely.find(batch, &mut found);
+            for index in found.hits.iter() {
+                let count = &mut counts.exact[likely.state(&found, index) as usize];
+                *count = count.checked_add(batch.values[index]).ok_or(Overflow)?;
+            }
+            for index in found.misses.iter() {
+                let bound = &mut counts.bounds[slot_of(batch.hashes[index], counters)];
+                *bound = bound.saturating_add(batch.values[index]);
+            }
+            Ok(())
         })?;
+        Ok(counts)
+    })?;
     let mut all = scanned.results.into_iter();
     let first = all.next().expect("there is a worker");
     let Counts { exact, bounds } = all.try_fold(first, Counts::add)?;
@@ -67,7 +63,7 @@ pub(super) fn candidates(
     if bounds.iter().all(|&bound| bound < last_winner) {
         run.account(&feed, scanned.tally)?;
     } else {
-        scatter(run, partitions, run.spare_bytes() / 4, scanned.fingerprint, |batch| {
+        scatter(run, partitions, run.spare_bytes() / 4, scanned.keys_fingerprint, |batch| {
             batch.retain(&Picks::filter(batch.len, |index| {
                 bounds[slot_of(batch.hashes[index], counters)] >= last_winner
             }));
