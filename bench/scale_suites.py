@@ -18,7 +18,7 @@ PAST_32_BITS = Shape("one-key", 2**32 + 1000, "-4G")
 
 SHAPES = (
     Shape("one-key", 100_000_000),
-    Shape("distinct", 20_000_000),
+    Shape("distinct", 80_000_000),
     Shape("empty-lines", 100_000_000),
     Shape("long-keys", 500),
     SmallFiles("small-files", 100_000),

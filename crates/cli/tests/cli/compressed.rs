@@ -204,3 +204,13 @@ fn archives_are_refused_by_name() {
         }
     }
 }
+
+#[test]
+fn zstd_at_its_default_level_fits_every_budget_from_11m() {
+    let text = urls(1, 60_000);
+    let dir = Dir::with("f.zst", zstd::encode_all(text.as_bytes(), 0).unwrap()).and("f", text);
+    for budget in [11, 15, 16, 17, 18] {
+        dir.same(&format!("hashfold count -i -j 4 -m {budget}M f.zst"), "hashfold count -i f");
+        dir.same(&format!("cat f.zst | hashfold uniq -m {budget}M"), "hashfold uniq f");
+    }
+}

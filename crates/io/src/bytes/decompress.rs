@@ -37,6 +37,9 @@ impl Display for NeedsMemory {
 impl std::error::Error for NeedsMemory {}
 
 impl Compression {
+    /// What zstd needs at its default level.
+    pub const DEFAULT_ZSTD_BYTES: usize = 2600 * KIB;
+
     /// What the format's standard levels need at most.
     pub fn usual_bytes(self) -> usize {
         BUFFER_BYTES

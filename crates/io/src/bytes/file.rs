@@ -13,6 +13,8 @@ use rustix::fs::{Mode, OFlags};
 
 use super::Pin;
 
+const PATIENCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
+
 pub(super) fn open(path: &Path, is_stdin: bool) -> io::Result<File> {
     if is_stdin { Ok(io::stdin().as_fd().try_clone_to_owned()?.into()) } else { File::open(path) }
 }
@@ -25,6 +27,21 @@ pub(super) fn open_stream(path: &Path, is_stdin: bool) -> io::Result<File> {
     }
     Ok(rustix::fs::open(path, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())?
         .into())
+}
+
+/// The first bytes in a pipe, which stay there. `None` if it is no pipe, or they are slow to come.
+#[cfg(target_os = "linux")]
+pub(super) fn peek_pipe<const N: usize>(pipe: &File) -> Option<[u8; N]> {
+    let ((mut copy, writer), mut head) = (io::pipe().ok()?, [0; N]);
+    poll(&mut [PollFd::new(pipe, PollFlags::IN)], Some(&PATIENCE)).ok()?;
+    rustix::pipe::tee(pipe, &writer, N, rustix::pipe::SpliceFlags::NONBLOCK).ok()?;
+    drop(writer);
+    copy.read_exact(&mut head).ok().map(|()| head)
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn peek_pipe<const N: usize>(_pipe: &File) -> Option<[u8; N]> {
+    None
 }
 
 /// What happened to a file while the job ran.
@@ -109,7 +126,6 @@ impl<'a> Pipe<'a> {
 
 impl Read for Pipe<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        const PATIENCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
         loop {
             if poll(&mut [PollFd::new(&self.file, PollFlags::IN)], Some(&PATIENCE))? > 0 {
                 match self.file.read(buffer) {

@@ -6,7 +6,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 
 use super::Compression;
 use super::file::{self, Changed};
-use super::sniff::{self, HEAD_BYTES};
+use super::sniff::{self, HEAD_BYTES, MAGIC_BYTES};
 use crate::Inputs;
 use crate::error::invalid;
 use crate::inputs::Other;
@@ -54,7 +54,11 @@ impl Pin {
         }
         // Opening a FIFO waits for its writer, so that is left until its turn.
         if !metadata.is_file() {
-            return Ok(Pin::STREAM);
+            // Text leaves the job the memory that a decoder would take.
+            let stdin = is_stdin.then(|| file::open(name, true)).transpose()?;
+            let head = stdin.as_ref().and_then(file::peek_pipe::<MAGIC_BYTES>);
+            let is_text = head.is_some_and(|head| sniff::compression(&head).is_none());
+            return Ok(Pin { is_text, ..Pin::STREAM });
         }
         let mut file = file::open(name, is_stdin)?;
         let metadata = file.metadata()?;

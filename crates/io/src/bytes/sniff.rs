@@ -11,6 +11,9 @@ use crate::records::Syntax;
 /// A tar header is the longest thing to look at.
 pub(crate) const HEAD_BYTES: usize = 512;
 
+/// Enough to tell any compression.
+pub(crate) const MAGIC_BYTES: usize = 10;
+
 pub(crate) fn compression(head: &[u8]) -> Option<Compression> {
     match head {
         [0x1f, 0x8b, 0x08, ..] => Some(Compression::Gzip),
