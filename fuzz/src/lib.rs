@@ -22,8 +22,10 @@ use hashfold::{Error, ErrorKind};
 use means::{check, model, setup, texts};
 use setup::Setup;
 
+pub type Check = fn(&mut Rng, &[u8]);
+
 /// The first two bytes seed the choice of command, options and plan.
-pub fn run(check: fn(&mut Rng, &[u8]), data: &[u8]) {
+pub fn run(check: Check, data: &[u8]) {
     if let Some((&seed, bytes)) = data.split_first_chunk() {
         check(&mut Rng::with_seed(u16::from_le_bytes(seed).into()), bytes);
     }
@@ -48,7 +50,7 @@ mod tests {
 
     #[test]
     fn the_seeds_pass_under_many_choices() {
-        let checks: [(_, fn(&mut Rng, &[u8])); 6] = [
+        let checks: [(_, Check); 6] = [
             ("compressed", compressed::check),
             ("json", json::check),
             ("lines", lines::check),

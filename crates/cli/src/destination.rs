@@ -88,7 +88,9 @@ impl<'a> Destination<'a> {
                 Ok(()) | Err(nix::Error::EINTR) => Ok(()),
                 Err(errno) => Err(io::Error::from(errno).into()),
             },
-            Target::File(file) if inputs.any(|input| file.replaces(input)) => file.commit_durably(),
+            Target::File(file) if inputs.any(|input| file.replaces(input)) => {
+                file.commit_over_input()
+            }
             Target::File(file) => file.commit(),
         }
     }

@@ -15,7 +15,7 @@ pub fn clean_up_at_the_end() {
     let signals: SigSet = ENDING.into_iter().filter(|&it| !process::is_ignored(it)).collect();
     let watch = move || {
         let Ok(signal) = signals.wait() else { return };
-        hashfold_engine::store::remove_leftovers();
+        hashfold_engine::leftovers::remove_leftovers();
         let _ = signals.thread_unblock().and_then(|()| raise(signal));
         // The first process of a container outlives the signals that it has no handler for.
         std::process::exit(128 + signal as i32);

@@ -13,6 +13,7 @@ mod engine;
 mod error;
 pub mod fold;
 pub mod keys;
+pub mod leftovers;
 pub mod memory;
 mod plan;
 pub mod serial;

@@ -8,7 +8,7 @@
 //! | held | full pages and loans; pages that do not fit here are spilled |
 
 use crate::keys::Splitter;
-use crate::store::{Compress, compressor_bytes};
+use crate::store::{Compress, MOST_FRAME_BYTES, compressor_bytes};
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
@@ -75,7 +75,7 @@ impl Plan {
         if work_bytes < (memory / 10).max(LEAST_WORK_BYTES) {
             return None;
         }
-        let run_block_bytes = power_of_two(work_bytes / 512, 2 * KIB, 32 * KIB);
+        let run_block_bytes = power_of_two(work_bytes / 512, 2 * KIB, MOST_FRAME_BYTES);
         let compressors_bytes = threads * compressor_bytes(run_block_bytes);
         let (compress, pool_bytes) = match usable - work_bytes {
             left if left >= 16 * compressors_bytes => {

@@ -34,6 +34,7 @@ mod select;
 mod sort;
 #[doc(hidden)]
 pub mod stages;
+mod survey;
 
 pub use counting::{Format, Rank, RankOrder, Ranking};
 pub use hashfold_io::{Error, ErrorKind, Inputs, OutputFile, Phase, Progress, Result, Snapshot};

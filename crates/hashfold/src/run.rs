@@ -113,14 +113,14 @@ pub(crate) struct Scanned<T> {
     /// Of the bytes, if the blocks were asked for one.
     pub fingerprint: Option<u64>,
     /// Of the keys and their weights, if they came from [`Scanner::each_hashed_batch`].
-    pub keys_fingerprint: Option<u64>,
+    pub keys_fingerprint: Option<KeysFingerprint>,
 }
 
 /// One worker's part in a pass.
 pub(crate) struct Scanner<'b, 's> {
     blocks: &'b Blocks<'s>,
     pub keys: KeyReader<'s>,
-    keys_fingerprint: Option<u64>,
+    keys_fingerprint: Option<KeysFingerprint>,
 }
 
 impl<'b, 's> Scanner<'b, 's> {
@@ -155,10 +155,10 @@ impl<'b, 's> Scanner<'b, 's> {
         hasher: &Hasher,
         mut visit: impl FnMut(&Block<'_>, Keyed<'_, '_>) -> Result<()>,
     ) -> Result<()> {
-        let (mut sum, is_weighted) = (0u64, self.keys.is_weighted());
+        let (mut sum, is_weighted) = (KeysFingerprint::default(), self.keys.is_weighted());
         self.each_batch(|block, keyed| {
             hasher.hash_batch(keyed.batch);
-            sum = add_hashes(sum, keyed.batch, is_weighted);
+            sum.add(keyed.batch, is_weighted);
             visit(block, keyed)
         })?;
         self.keys_fingerprint = Some(sum);
@@ -166,13 +166,25 @@ impl<'b, 's> Scanner<'b, 's> {
     }
 }
 
-#[inline]
-pub(crate) fn add_hashes(sum: u64, batch: &Batch<'_>, is_weighted: bool) -> u64 {
-    let hashes = batch.hashes[..batch.len].iter().copied();
-    if !is_weighted {
-        return hashes.fold(sum, u64::wrapping_add);
+/// The sum of the hashes of a pass's keys.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct KeysFingerprint(u64);
+
+impl KeysFingerprint {
+    #[inline]
+    pub fn add(&mut self, batch: &Batch<'_>, is_weighted: bool) {
+        let hashes = batch.hashes[..batch.len].iter().copied();
+        self.0 = if is_weighted {
+            let weighted = hashes.zip(&batch.values).map(|(hash, &by)| hash.wrapping_mul(by));
+            weighted.fold(self.0, u64::wrapping_add)
+        } else {
+            hashes.fold(self.0, u64::wrapping_add)
+        };
     }
-    hashes.zip(&batch.values).map(|(hash, &by)| hash.wrapping_mul(by)).fold(sum, u64::wrapping_add)
+
+    pub fn join(self, other: KeysFingerprint) -> KeysFingerprint {
+        KeysFingerprint(self.0.wrapping_add(other.0))
+    }
 }
 
 impl<'a> Run<'a> {
@@ -226,7 +238,7 @@ impl<'a> Run<'a> {
             lock(&fingerprints).extend(scanner.keys_fingerprint);
             Result::<T>::Ok(result)
         })?;
-        let keys_fingerprint = lock(&fingerprints).drain(..).reduce(u64::wrapping_add);
+        let keys_fingerprint = lock(&fingerprints).drain(..).reduce(KeysFingerprint::join);
         Ok(Scanned {
             results,
             tally: *lock(&tally),
@@ -254,13 +266,13 @@ impl<'a> Run<'a> {
     }
 
     /// Fails if two passes over `feed` had different fingerprints.
-    pub fn check_unchanged(
+    pub fn check_unchanged<T: PartialEq>(
         &self,
         feed: &Feed<'_>,
-        earlier: Option<u64>,
-        later: Option<u64>,
+        earlier: Option<T>,
+        later: Option<T>,
     ) -> Result<()> {
-        if earlier.zip(later).is_some_and(|(earlier, later)| earlier != later) {
+        if earlier.is_some() && earlier != later {
             return Err(self.input_error(
                 feed,
                 "the input changed while it was being read; run again, or on a copy",

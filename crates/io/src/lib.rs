@@ -22,6 +22,7 @@ mod size;
 pub mod storage;
 mod system;
 pub mod text;
+pub mod varint;
 
 pub use error::{Error, ErrorKind, Result};
 pub use inputs::Inputs;

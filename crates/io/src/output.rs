@@ -8,7 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
-use hashfold_engine::store::Leftover;
+use hashfold_engine::leftovers::Leftover;
 
 use crate::{Error, ErrorKind, Result};
 
@@ -45,6 +45,13 @@ impl Write for Uninterrupted {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Care {
+    Usual,
+    Durable,
+    OverInput,
+}
+
 struct Draft {
     target: PathBuf,
     replaced: Option<Metadata>,
@@ -78,23 +85,28 @@ impl OutputFile {
 
     /// Completes the file and gives it its name.
     pub fn commit(self) -> Result<()> {
-        self.finish(false)
+        self.finish(Care::Usual)
     }
 
-    /// As [`OutputFile::commit`], but first waits for the disk. This is for a file that replaces
-    /// the only copy of its input, where a power cut must leave one or the other.
+    /// As [`OutputFile::commit`], but first waits for the disk.
     pub fn commit_durably(self) -> Result<()> {
-        self.finish(true)
+        self.finish(Care::Durable)
     }
 
-    fn finish(self, sync: bool) -> Result<()> {
+    /// For a file that replaces the only copy of its input. A power cut leaves one or the other,
+    /// and it fails if the input has been written to meanwhile, as that would be lost.
+    pub fn commit_over_input(self) -> Result<()> {
+        self.finish(Care::OverInput)
+    }
+
+    fn finish(self, care: Care) -> Result<()> {
         let file = match self.writer {
             Writer::Plain(file) => Ok(file),
             Writer::Gzip(encoder) => encoder.finish().map(|file| file.0),
             Writer::Zstd(encoder) => encoder.finish().map(|file| file.0),
         };
         let published =
-            file.and_then(|file| self.draft.map_or(Ok(()), |draft| draft.publish(&file, sync)));
+            file.and_then(|file| self.draft.map_or(Ok(()), |draft| draft.publish(&file, care)));
         published.map_err(|source| failure(&self.name, &source))
     }
 }
@@ -239,7 +251,7 @@ fn name_draft<T>(
 }
 
 impl Draft {
-    fn publish(self, file: &File, sync: bool) -> io::Result<()> {
+    fn publish(self, file: &File, care: Care) -> io::Result<()> {
         if let Some(old) = &self.replaced {
             // Only root may give a file away. Rights meant for the old group go to no other.
             let kept_group = fchown(file, Some(old.uid()), Some(old.gid()))
@@ -248,8 +260,15 @@ impl Draft {
             file.set_permissions(PermissionsExt::from_mode(mode))?;
         }
         // A network file system, which has no nameless files, may report a full disk only now.
-        if sync || self.temporary_name.is_some() {
+        if care != Care::Usual || self.temporary_name.is_some() {
             file.sync_all()?;
+        }
+        if let Some(old) = self.replaced.as_ref().filter(|_| care == Care::OverInput) {
+            let version = |file: &Metadata| (file.ino(), file.len(), file.modified().ok());
+            if version(&fs::metadata(&self.target)?) != version(old) {
+                let problem = "it was written to during the run, so it is left as it is; name another --output";
+                return Err(io::Error::other(problem));
+            }
         }
         let temporary_name = match self.temporary_name {
             Some(name) => name,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::thread;
 
 use hashfold_engine::Plan;
-use hashfold_engine::store::nameless_file;
+use hashfold_engine::leftovers::nameless_file;
 
 use crate::{Error, ErrorKind, Progress, Result, Size, system};
 

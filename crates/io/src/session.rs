@@ -71,7 +71,7 @@ impl Demands {
         let from_pages = (1..=32).rev().map(|steps| memory / 128 * steps).find(fits).unwrap_or(0);
         // Under the smallest budgets the pages cannot spare a quarter, and the passes help out.
         let for_zstd = Compression::DEFAULT_ZSTD_BYTES.saturating_sub(from_pages);
-        let from_work = for_zstd.clamp(plain.work_bytes / 5, plain.work_bytes / 10 * 3);
+        let from_work = for_zstd.clamp(plain.work_bytes / 5, plain.work_bytes / 3);
         let allowance = (from_pages + from_work).min(memory / 4);
         let most = plain.threads.min(OPEN_INPUTS).min(self.compressed_inputs);
         let count = (allowance / compression.usual_bytes()).clamp(1, most);

@@ -102,3 +102,13 @@ fn a_name_that_cannot_be_written_fails_before_reading() {
 fn appending_to_an_input_does_not_feed_on_itself() {
     dir().sh("hashfold uniq f >>f; cat f").gives("b\na\nb\na\n");
 }
+
+#[test]
+fn an_input_that_grew_meanwhile_is_not_replaced() {
+    // The FIFO is opened once the log has been pinned.
+    let script =
+        "mkfifo p; hashfold uniq -o log log p & exec 3>p; echo c >>log; exec 3>&-; wait $!";
+    let dir = Dir::with("log", "a\na\n");
+    dir.sh(script).fails(&["log", "written to during the run"]);
+    dir.sh("cat log").gives("a\na\nc\n");
+}

@@ -48,6 +48,12 @@ fn only_a_new_or_empty_folder_is_used() {
 }
 
 #[test]
+fn a_remedy_names_no_option_that_the_loader_lacks() {
+    let dir = Dir::with("f.nt", TRIPLE.bytes().flat_map(|byte| [byte, 0]).collect::<Vec<_>>());
+    dir.sh(&format!("{LOAD} f.nt")).fails(&["UTF-16", "iconv -f utf-16le"]);
+}
+
+#[test]
 fn skipped_lines_are_reported() {
     let dir = Dir::with("f.nt", format!("{TRIPLE}oops\n"));
     dir.sh(&format!("{LOAD} f.nt")).fails(&["f.nt:2:", "--skip-bad"]);

@@ -4,7 +4,7 @@ use std::ops::Range;
 use hashfold_engine::keys::{Key, PADDING};
 use hashfold_engine::sort::Record;
 use hashfold_io::storage::Opened;
-use hashfold_io::{Error, Result};
+use hashfold_io::{Error, Result, varint};
 use serde::de::DeserializeOwned;
 
 use super::{FOOTER_BYTES, FRAME_BYTES, FRAME_HEADER, MAGIC, checksum};
@@ -164,7 +164,10 @@ impl Frames {
             self.read_frame(0)?;
         }
         // A record starts in the first half of a frame, so its lengths are never divided.
-        let (key_len, tail_len) = (self.take_length(), self.take_length());
+        let mut rest = &self.bytes[self.unread.clone()];
+        let lengths = varint::take(&mut rest).zip(varint::take(&mut rest));
+        let (key_len, tail_len) = lengths.ok_or_else(|| damage("a frame is damaged"))?;
+        self.unread.start = self.unread.end - rest.len();
         while self.unread.len() < key_len + tail_len {
             self.read_frame(key_len + tail_len)?;
         }
@@ -172,19 +175,6 @@ impl Frames {
         self.unread.start += key_len + tail_len;
         let key = Key::new(&self.bytes, start, key_len);
         Ok(Some(Record { key, tail: Key::new(&self.bytes, start + key_len, tail_len) }))
-    }
-
-    #[inline]
-    fn take_length(&mut self) -> usize {
-        let (mut len, mut shift) = (0, 0);
-        loop {
-            let byte = self.bytes[self.unread.start];
-            (len, shift) = (len | usize::from(byte & 0x7f) << shift, shift + 7);
-            self.unread.start += 1;
-            if byte < 0x80 {
-                return len;
-            }
-        }
     }
 
     /// Adds a frame to what is unread, which is to reach `wanted` bytes.

@@ -4,7 +4,7 @@ use std::mem;
 use hashfold_engine::sort::Sorter;
 use hashfold_engine::store::{Chain, Cursor};
 use hashfold_io::storage::Draft;
-use hashfold_io::{Result, Session};
+use hashfold_io::{Result, Session, varint};
 use serde::Serialize;
 
 use super::{FRAME_BYTES, FRAME_HEADER, MAGIC, checksum};
@@ -103,13 +103,8 @@ impl RunWriter {
 
     #[inline]
     fn put_record(&mut self, head: &[u8], key: &[u8], tail: &[u8]) -> io::Result<()> {
-        for mut len in [head.len() + key.len(), tail.len()] {
-            while len >= 0x80 {
-                self.frame.push(len as u8 | 0x80);
-                len >>= 7;
-            }
-            self.frame.push(len as u8);
-        }
+        varint::push(head.len() + key.len(), &mut self.frame);
+        varint::push(tail.len(), &mut self.frame);
         for mut bytes in [head, key, tail] {
             while self.frame.len() + bytes.len() > FRAME_BYTES {
                 let fitting = bytes.split_off(..FRAME_BYTES - self.frame.len());

@@ -26,7 +26,10 @@ impl Folding {
         let (engine, longest_key) = (partitions.engine().clone(), partitions.longest_key());
         // A worker has a long key in its reader and in its table, and as much again to spare.
         let threads = (bytes / (4 * longest_key)).clamp(1, engine.plan.threads);
-        let waiting = Mutex::new(partitions.into_chains().collect());
+        let (waiting, ahead) =
+            (partitions.into_chains().collect::<Vec<_>>(), FETCHED_AHEAD * threads);
+        waiting.iter().rev().take(ahead + 1).for_each(|chain| chain.fetch_early(ahead));
+        let waiting = Mutex::new(waiting);
         Folding { engine, waiting, longest_key, threads, share: bytes / threads }
     }
 

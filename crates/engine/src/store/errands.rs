@@ -1,6 +1,4 @@
-//! Fetches spilled data ahead of its reader, and gives its space back afterwards.
-//!
-//! Either may wait for the disk, behind all pending writes. So each has a thread of its own.
+//! A queue of work on ranges of files, with a thread of its own for work that waits on the disk.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -29,6 +27,7 @@ struct Shared {
 struct State {
     /// The first is under way.
     waiting: VecDeque<(Arc<File>, Range<u64>)>,
+    bytes: u64,
     thread: Option<JoinHandle<()>>,
     has_ended: bool,
 }
@@ -38,13 +37,21 @@ impl Errands {
         Errands { errand, most_waiting, shared: Arc::default() }
     }
 
-    pub fn is_full(&self) -> bool {
-        lock(&self.shared.state).waiting.len() >= self.most_waiting
+    /// Leaves the range out if the queue is full.
+    pub fn try_add(&self, file: &Arc<File>, range: Range<u64>) {
+        let state = lock(&self.shared.state);
+        if state.waiting.len() < self.most_waiting {
+            self.push(state, file, range);
+        }
     }
 
-    /// Waits while it is full.
+    /// Waits while the queue is full.
     pub fn add(&self, file: &Arc<File>, range: Range<u64>) {
-        let mut state = self.shared.wait_while(|state| state.waiting.len() >= self.most_waiting);
+        let state = self.shared.wait_while(|state| state.waiting.len() >= self.most_waiting);
+        self.push(state, file, range);
+    }
+
+    fn push(&self, mut state: MutexGuard<'_, State>, file: &Arc<File>, range: Range<u64>) {
         if state.thread.is_none() {
             let (shared, errand, builder) =
                 (self.shared.clone(), self.errand, thread::Builder::new());
@@ -53,13 +60,14 @@ impl Errands {
         if state.thread.is_none() {
             return (self.errand)(file, range);
         }
+        state.bytes += range.end - range.start;
         state.waiting.push_back((file.clone(), range));
         self.shared.changed.notify_all();
     }
 
-    /// Returns once all so far are done.
-    pub fn wait(&self) {
-        drop(self.shared.wait_while(|state| !state.waiting.is_empty()));
+    /// Returns once the ranges that are not yet done have at most `bytes`.
+    pub fn wait_until_within(&self, bytes: u64) {
+        drop(self.shared.wait_while(|state| state.bytes > bytes));
     }
 }
 
@@ -90,34 +98,11 @@ impl Shared {
             }
             let (file, range) = state.waiting[0].clone();
             drop(state);
-            errand(&file, range);
-            lock(&self.state).waiting.pop_front();
+            errand(&file, range.clone());
+            let mut state = lock(&self.state);
+            state.waiting.pop_front();
+            state.bytes -= range.end - range.start;
             self.changed.notify_all();
         }
     }
-}
-
-/// Has the system start to read a range into its cache.
-pub(super) fn fetch(file: &File, range: Range<u64>) {
-    /// It reads only so much for one request.
-    const STEP: u64 = 128 << 10;
-    #[cfg(target_os = "linux")]
-    for start in range.clone().step_by(STEP as usize) {
-        let len = (range.end - start).min(STEP).try_into().ok();
-        let _ = rustix::fs::fadvise(file, start, len, rustix::fs::Advice::WillNeed);
-    }
-    #[cfg(not(target_os = "linux"))]
-    let _ = (file, range, STEP);
-}
-
-/// Where the file system cannot, the space comes back when the job ends.
-pub(super) fn punch_hole(file: &File, range: Range<u64>) {
-    #[cfg(target_os = "linux")]
-    {
-        use rustix::fs::{FallocateFlags, fallocate};
-        let punch = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
-        let _ = fallocate(file, punch, range.start, range.end - range.start);
-    }
-    #[cfg(not(target_os = "linux"))]
-    let _ = (file, range);
 }

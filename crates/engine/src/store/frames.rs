@@ -17,6 +17,8 @@ use super::extents::Extents;
 use crate::memory::Region;
 use crate::{Engine, Result};
 
+/// A header has 16 bits for a length.
+pub(crate) const MOST_FRAME_BYTES: usize = 32 << 10;
 const HEADER: usize = size_of::<Header>();
 /// Frames in one write call. Compressed ones need a copy, so they go in smaller numbers.
 const PLAIN_AT_ONCE: usize = 64;

@@ -5,12 +5,10 @@ mod compression;
 mod errands;
 mod extents;
 mod frames;
-mod leftovers;
 mod spill;
 
 pub use chain::{Chain, Cursor};
 pub use compression::Compress;
 pub(crate) use compression::Compression;
-pub(crate) use frames::compressor_bytes;
-pub use leftovers::{Leftover, nameless_file, remove_leftovers};
+pub(crate) use frames::{MOST_FRAME_BYTES, compressor_bytes};
 pub(crate) use spill::SpillFiles;

@@ -8,14 +8,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use super::errands::{self, Errands};
-use super::nameless_file;
+use super::errands::Errands;
+use crate::leftovers::nameless_file;
 use crate::{Error, Result, lock};
 
 /// Writes to one file queue up in the kernel, so there are several; few enough for `ulimit -n 32`.
 const FILES: usize = 2 * BANK_FILES;
 /// A file takes no writes while its space is being given back. So the files are in two banks, and
-/// new extents go to the one that was not last released from.
+/// new extents avoid that of the latest range to be released.
 const BANK_FILES: usize = 6;
 /// Extents start and end on this boundary, so that releasing one frees whole disk blocks.
 const ALIGNMENT: u64 = 4096;
@@ -28,6 +28,7 @@ pub(crate) struct SpillFiles {
     rotation: AtomicUsize,
     bank: AtomicUsize,
     written: AtomicU64,
+    /// Both may wait behind all the writes that the disk has yet to do.
     fetches: Errands,
     releases: Errands,
 }
@@ -41,6 +42,12 @@ pub(crate) struct Extent {
     pub capacity: u64,
 }
 
+impl Extent {
+    fn in_file(self, range: Range<u64>) -> Range<u64> {
+        self.start + range.start..self.start + range.end
+    }
+}
+
 impl SpillFiles {
     pub fn new(dir: PathBuf, most_errands: usize) -> SpillFiles {
         SpillFiles {
@@ -50,8 +57,8 @@ impl SpillFiles {
             rotation: AtomicUsize::new(0),
             bank: AtomicUsize::new(0),
             written: AtomicU64::new(0),
-            fetches: Errands::new(errands::fetch, most_errands),
-            releases: Errands::new(errands::punch_hole, most_errands),
+            fetches: Errands::new(fetch, most_errands),
+            releases: Errands::new(punch_hole, most_errands),
         }
     }
 
@@ -85,7 +92,7 @@ impl SpillFiles {
                 }
                 Err(rustix::io::Errno::INTR) => {}
                 Err(rustix::io::Errno::NOSPC | rustix::io::Errno::DQUOT) if !has_waited => {
-                    self.releases.wait();
+                    self.releases.wait_until_within(0);
                     has_waited = true;
                 }
                 Err(errno) => return Err(self.error(errno.into())),
@@ -112,16 +119,16 @@ impl SpillFiles {
 
     /// Has part of an extent read into the system's cache, unless the disk is far behind.
     pub fn fetch(&self, extent: Extent, range: Range<u64>) {
-        if !self.fetches.is_full() {
-            self.fetches
-                .add(self.file(extent), extent.start + range.start..extent.start + range.end);
-        }
+        self.fetches.try_add(self.file(extent), extent.in_file(range));
     }
 
-    /// Gives back the space of part of an extent, soon.
+    /// Gives back the space of part of an extent: soon, or at once if the disk is nearly full.
     pub fn release(&self, extent: Extent, range: Range<u64>) {
         self.bank.store(1 - extent.file as usize / BANK_FILES, Relaxed);
-        self.releases.add(self.file(extent), extent.start + range.start..extent.start + range.end);
+        self.releases.add(self.file(extent), extent.in_file(range));
+        let disk = rustix::fs::fstatvfs(self.file(extent));
+        let free_bytes = disk.map_or(0, |disk| disk.f_bavail.saturating_mul(disk.f_frsize));
+        self.releases.wait_until_within(free_bytes / 2);
     }
 
     /// The error for data that does not read back as it was written.
@@ -136,4 +143,29 @@ impl SpillFiles {
     fn error(&self, source: io::Error) -> Error {
         Error::Spill { dir: self.dir.clone(), source }
     }
+}
+
+/// Has the system start to read a range into its cache.
+fn fetch(file: &File, range: Range<u64>) {
+    /// It reads only so much for one request.
+    const STEP: u64 = 128 << 10;
+    #[cfg(target_os = "linux")]
+    for start in range.clone().step_by(STEP as usize) {
+        let len = (range.end - start).min(STEP).try_into().ok();
+        let _ = rustix::fs::fadvise(file, start, len, rustix::fs::Advice::WillNeed);
+    }
+    #[cfg(not(target_os = "linux"))]
+    let _ = (file, range, STEP);
+}
+
+/// Where the file system cannot, the space comes back when the job ends.
+fn punch_hole(file: &File, range: Range<u64>) {
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::fs::{FallocateFlags, fallocate};
+        let punch = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+        let _ = fallocate(file, punch, range.start, range.end - range.start);
+    }
+    #[cfg(not(target_os = "linux"))]
+    let _ = (file, range);
 }

@@ -7,9 +7,9 @@ use hashfold_engine::turns::Sink;
 use hashfold_io::blocks::{Block, Order};
 
 use super::RankOrder;
-use crate::filter::Repeats;
 use crate::number::Ordered;
 use crate::run::Run;
+use crate::survey::Repeats;
 use crate::{Result, Stats};
 
 /// A place is the input's index above the line's number.

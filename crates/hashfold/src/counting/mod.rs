@@ -20,8 +20,8 @@ pub(crate) use locate::locate;
 pub use ranking::{Rank, RankOrder, Ranking};
 
 use crate::Result;
-use crate::filter::Repeats;
-use crate::run::{Run, Tally};
+use crate::run::{KeysFingerprint, Run, Tally};
+use crate::survey::Repeats;
 use top::Candidates;
 
 pub(crate) fn rank(run: &Run<'_>, rank: Rank) -> Result<Ranking> {
@@ -96,7 +96,7 @@ fn scatter(
     run: &Run<'_>,
     partitions: &Partitions,
     bytes: usize,
-    fingerprint: Option<u64>,
+    fingerprint: Option<KeysFingerprint>,
     narrow: impl Fn(&mut Batch<'_>) + Sync,
 ) -> Result<Tally> {
     let feed = run.all_inputs();

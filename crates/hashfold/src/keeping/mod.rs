@@ -26,9 +26,10 @@ use hashfold_engine::fold::{Fold, Partitions};
 use hashfold_engine::turns::{Sink, Turns};
 use hashfold_io::blocks::{Feed, Order, Spool};
 
-use crate::filter::{self, Estimate, Filter, Survey};
-use crate::run::{Run, Tally};
+use crate::filter::Filter;
+use crate::run::{KeysFingerprint, Run, Tally};
 use crate::sample::text_bytes;
+use crate::survey::{self, Estimate, Survey};
 use crate::{Error, Result, Stats};
 
 /// Which record of each key [`Job::uniq`](crate::Job::uniq) writes.
@@ -115,7 +116,7 @@ struct Groundwork {
     /// Has the key of every record that is not a loner, and maybe others.
     candidates: Option<Filter>,
     /// That of the survey.
-    fingerprint: Option<u64>,
+    fingerprint: Option<KeysFingerprint>,
     /// That of the subject's records which have been decided on already.
     tally: Tally,
 }
@@ -223,9 +224,9 @@ impl Groundwork {
         narrows_others: bool,
     ) -> Result<Option<Filter>> {
         let pays = rule.minds_repeats() && estimate.survey_pays
-            || narrows_others && filter::can_filter(run, estimate.records);
+            || narrows_others && survey::can_filter(run, estimate.records);
         if pays || !rule.minds_repeats() {
-            self.candidates = Some(filter::for_candidates(run, estimate.records)?);
+            self.candidates = Some(survey::for_candidates(run, estimate.records)?);
         }
         if !pays {
             return Ok(None);

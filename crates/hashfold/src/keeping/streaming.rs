@@ -11,7 +11,7 @@ use hashfold_io::blocks::{Block, Feed, Order, Spool};
 use super::kept::{Bits, Kept};
 use super::others::KeyChain;
 use super::{FLAGS, Groundwork, Matches, Rule, position_in, value_at};
-use crate::run::{Run, Tally, add_hashes};
+use crate::run::{KeysFingerprint, Run, Tally};
 use crate::{ErrorKind, Result};
 
 pub(super) enum Outcome {
@@ -80,19 +80,19 @@ fn probe(
     rule: Rule,
     subject: &Feed<'_>,
     keys: &Table,
-    fingerprint: Option<u64>,
+    fingerprint: Option<KeysFingerprint>,
     output: &Turns<'_, &mut dyn Sink>,
 ) -> Result<()> {
     let written_keys = Turns::new(run.engine(), vec![0u64; keys.len().div_ceil(64)]);
     let scanned = run.scan(run.blocks("writing", subject, Order::Output), |scanner| {
         let (mut kept, mut found) = (Kept::new(run, output)?, Found::default());
-        let (mut matches, mut hashes) = (Vec::<(u64, u64)>::new(), 0);
+        let (mut matches, mut hashes) = (Vec::<(u64, u64)>::new(), KeysFingerprint::default());
         scanner.each_block(|block, reader| {
             let (bits, mut turn) = (kept.begin(block), written_keys.defer(block.number));
             reader.read(block, &mut |keyed| {
                 let batch = keyed.batch;
                 keys.hasher().hash_batch(batch);
-                hashes = add_hashes(hashes, batch, false);
+                hashes.add(batch, false);
                 keys.find(batch, &mut found);
                 match rule {
                     Rule::Intersect(Matches::First) => matches.extend(
@@ -120,7 +120,7 @@ fn probe(
         })?;
         Ok(hashes)
     })?;
-    let hashes = scanned.results.into_iter().reduce(u64::wrapping_add);
+    let hashes = scanned.results.into_iter().reduce(KeysFingerprint::join);
     run.check_unchanged(subject, fingerprint, hashes)?;
     run.account(subject, scanned.tally)
 }

@@ -110,6 +110,7 @@ impl Selector {
     ) -> Result<(Selector, Syntax)> {
         options.check(purpose)?;
         let mut syntax = Syntax {
+            has_text_options: true,
             terminator: if options.zero_terminated { 0 } else { b'\n' },
             raw: options.raw || options.zero_terminated,
             encoding: options.encoding.as_deref().map(Syntax::encoding_named).transpose()?,

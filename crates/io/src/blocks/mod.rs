@@ -285,9 +285,7 @@ fn check_sole_line(session: &Session<'_>, input: usize, line: &[u8], whole: bool
     if session.syntax.raw || !line.contains(&b'\r') || session.inputs.later_part(input).is_some() {
         return Ok(());
     }
-    Err(session.error(
-        input,
-        None,
-        format_args!("{CR_ALONE}, or use --raw to take it for one line"),
-    ))
+    let or_raw =
+        if session.syntax.has_text_options { ", or use --raw to take it for one line" } else { "" };
+    Err(session.error(input, None, format_args!("{CR_ALONE}{or_raw}")))
 }

@@ -77,10 +77,10 @@ pub(crate) fn check_unchanged(session: &Session<'_>, input: usize) -> io::Result
     if session.inputs.other_at(input).is_some() {
         return PinnedFile::new(file::open(name, true)?, pin).map(drop);
     }
-    match std::fs::metadata(name) {
+    match std::fs::metadata(name).and_then(|now| pin.check(&now, || file::open(name, false))) {
         // A file that has only lost its name has been read rightly.
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        now => pin.check(&now?, || file::open(name, false)),
+        checked => checked,
     }
 }
 

@@ -3,6 +3,8 @@ use std::fs::{self, File, Metadata};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Read, Seek};
 use std::os::unix::fs::{FileExt, MetadataExt};
+use std::thread;
+use std::time::Duration;
 
 use super::Compression;
 use super::file::{self, Changed};
@@ -105,22 +107,35 @@ impl Pin {
         now: &Metadata,
         open: impl FnOnce() -> io::Result<F>,
     ) -> io::Result<()> {
+        let shrank = || Changed("shrank or was replaced").into();
         if now.len() < self.len {
-            return Err(Changed("shrank").into());
+            return Err(shrank());
         }
         if now.len() == self.len && version(now) == self.version {
             return Ok(());
         }
         if now.is_file() {
-            // An append sets the time before the length, so the length is asked for again.
             let file = open()?;
-            let (_, edges) = read_edges(file.borrow(), now, self.len)?;
-            if edges == self.edges && file.borrow().metadata()?.len() > self.len {
+            let (_, edges) = read_edges(file.borrow(), now, self.len).map_err(|error| {
+                if error.kind() == io::ErrorKind::UnexpectedEof { shrank() } else { error }
+            })?;
+            if edges == self.edges && grows_past(file.borrow(), self.len)? {
                 return Ok(());
             }
         }
         Err(Changed("was replaced or changed").into())
     }
+}
+
+/// An append sets a file's time before its length, so this allows one a second to finish.
+fn grows_past(file: &File, len: u64) -> io::Result<bool> {
+    for millis in [0, 1, 10, 100, 900] {
+        thread::sleep(Duration::from_millis(millis));
+        if file.metadata()?.len() > len {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// The first bytes of a file of `len`, and the hash of its edges.

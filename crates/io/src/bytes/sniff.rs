@@ -46,9 +46,15 @@ pub(crate) fn encoding(head: &[u8], syntax: &Syntax) -> io::Result<Option<&'stat
         Some((marked, _)) if marked == UTF_8 => Ok(syntax.encoding.map(|_| UTF_8)),
         Some((marked, _)) => Ok(Some(marked)),
         None => match (syntax.encoding, unmarked_utf16(head)) {
-            (None, Some(label)) => Err(invalid(format_args!(
-                "this looks like UTF-16 without a byte-order mark; use --encoding {label}, or --raw for its bytes"
-            ))),
+            (None, Some(label)) => {
+                let remedy = match syntax.has_text_options {
+                    true => format!("use --encoding {label}, or --raw for its bytes"),
+                    false => format!("convert it with `iconv -f {label} -t UTF-8`"),
+                };
+                Err(invalid(format_args!(
+                    "this looks like UTF-16 without a byte-order mark; {remedy}"
+                )))
+            }
             (named, _) => Ok(named),
         },
     }

@@ -24,6 +24,8 @@ pub struct Syntax {
     /// If there are any, each input is a table whose header has these columns.
     pub columns: Vec<String>,
     pub separator: Option<u8>,
+    /// Whether messages may point to `--raw` and `--encoding`.
+    pub has_text_options: bool,
 }
 
 impl Default for Syntax {
@@ -34,6 +36,7 @@ impl Default for Syntax {
             encoding: None,
             columns: Vec::new(),
             separator: None,
+            has_text_options: false,
         }
     }
 }

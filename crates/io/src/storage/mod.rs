@@ -32,7 +32,7 @@ pub struct Location(PathBuf);
 pub struct Opened {
     source: Source,
     pub len: u64,
-    /// Differs whenever the content does.
+    /// A file's length and time, or an object's tag.
     pub version: String,
 }
 

@@ -6,7 +6,7 @@ use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use hashfold_engine::store::Leftover;
+use hashfold_engine::leftovers::Leftover;
 use hashfold_io::storage::Location;
 use hashfold_io::{Error, ErrorKind, Result};
 
@@ -111,7 +111,11 @@ fn publish(draft: &Path, location: &Path) -> io::Result<()> {
     let generation = location.join(GENERATION);
     let moved = fs::rename(draft, &generation).and_then(|()| {
         let mut folders = location.ancestors().take(1 + usize::from(is_new));
-        let synced = folders.try_for_each(|folder| File::open(folder)?.sync_all());
+        let synced = folders.try_for_each(|folder| match File::open(folder) {
+            // A folder that we may write to and not read cannot be synced.
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Ok(()),
+            opened => opened?.sync_all(),
+        });
         // A load that reports a failure leaves no database.
         synced.inspect_err(|_| drop(fs::rename(&generation, draft)))
     });

@@ -1,6 +1,8 @@
 //! A term's record: Jena's `RDF_Term` union in Thrift's compact protocol. Each term has just one,
 //! so records serve as keys. Literals always keep their lexical form, which loses nothing.
 
+use hashfold_io::varint;
+
 use super::{Annotation, Term};
 
 // A field's header is its distance from the field before, above its type: 8 text, 12 a struct.
@@ -51,12 +53,7 @@ pub fn write_part(term: Term<'_>, parts: &mut Vec<u8>) {
 #[inline(always)]
 fn write_text(header: u8, text: &[u8], record: &mut Vec<u8>) {
     record.push(header);
-    let mut len = text.len();
-    while len >= 0x80 {
-        record.push(len as u8 | 0x80);
-        len >>= 7;
-    }
-    record.push(len as u8);
+    varint::push(text.len(), record);
     record.extend_from_slice(text);
 }
 
@@ -99,13 +96,6 @@ pub fn read_part<'a>(parts: &mut &'a [u8]) -> Option<Term<'a>> {
 
 fn read_text<'a>(header: u8, bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
     *bytes = bytes.strip_prefix(&[header])?;
-    let mut len = 0;
-    for shift in (0..35).step_by(7) {
-        let byte = *bytes.split_off_first()?;
-        len |= usize::from(byte & 0x7f) << shift;
-        if byte < 0x80 {
-            return bytes.split_off(..len);
-        }
-    }
-    None
+    let len = varint::take(bytes)?;
+    bytes.split_off(..len)
 }

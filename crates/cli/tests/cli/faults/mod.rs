@@ -207,7 +207,9 @@ fn an_input_that_changes_gives_its_first_content_or_an_error() {
         let (before, (expected, kinds)) = (scene.files_before(), scene.rehearse(2));
         for (index, change) in [grow, shrink, replace, write_anew, edit_in_place].iter().enumerate()
         {
-            for name in ["a", "b"] {
+            // An edit is given a second to turn out an append, so few are tried.
+            for name in ["a", "b"].into_iter().take(if index < 4 { 2 } else { rng.usize(..3) / 2 })
+            {
                 // The first two reads pin the file.
                 let reads = (libc::SYS_pread64, name.to_string());
                 let point = (&reads, rng.usize(2..kinds[&reads].1));

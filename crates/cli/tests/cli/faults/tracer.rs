@@ -66,6 +66,9 @@ pub struct Operation {
     registers: Registers,
 }
 
+/// Puts the registers right once a call has ended.
+type Mend = Box<dyn FnOnce(&mut Registers)>;
+
 pub enum Fate {
     Proceed,
     Fail(Errno),
@@ -123,8 +126,7 @@ impl Operation {
         Some(Operation { verb, file, thread, registers })
     }
 
-    /// Returns what puts things right once the call has ended.
-    fn impose(self, fate: Fate) -> Option<Box<dyn FnOnce(&mut Registers)>> {
+    fn impose(self, fate: Fate) -> Option<Mend> {
         let Operation { thread, registers: before, .. } = self;
         match fate {
             Fate::Proceed => None,
@@ -158,7 +160,6 @@ fn string_at(thread: Pid, address: u64) -> String {
     String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap()).into_owned()
 }
 
-#[expect(clippy::zombie_processes, reason = "`waitpid` waits for it")]
 pub fn trace(
     mut command: Command,
     folder: &Path,
