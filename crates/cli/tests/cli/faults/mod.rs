@@ -9,10 +9,13 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::sync::Mutex;
 
 use fastrand::Rng;
 use nix::errno::Errno;
+use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
 use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 
 use crate::harness::{COMMANDS, urls};
 use scene::{Kind, Scene};
@@ -35,10 +38,9 @@ fn fail_in_turn(
     most_of_a_kind: usize,
     is_wanted: fn(&Kind, Verb) -> bool,
 ) {
-    let mut runs = 0;
     for scene in scenes {
         let (before, (expected, kinds)) = (scene.files_before(), scene.rehearse(threads));
-        let mut failures = 0;
+        let (mut runs, mut failures) = (0, 0);
         for (point, verb) in
             points(&kinds, most_of_a_kind).into_iter().filter(|it| is_wanted(it.0.0, it.1))
         {
@@ -61,8 +63,8 @@ fn fail_in_turn(
             }
         }
         assert!(failures >= 3, "`{}` met few faults", scene.arguments());
+        eprintln!("{runs} runs, of which {failures} failed: {}", scene.arguments());
     }
-    eprintln!("{runs} runs with a fault");
 }
 
 #[test]
@@ -80,11 +82,16 @@ fn errors_past_the_budget() {
 #[test]
 #[ignore = "takes minutes"]
 fn errors_at_every_operation() {
+    let (own, scenes) = (Pid::from_raw(0), scene::small().into_iter().chain(scene::spilled()));
+    let (allowed, scenes) = (sched_getaffinity(own).unwrap(), &Mutex::new(scenes));
     std::thread::scope(|scope| {
-        for half in 0..2 {
-            let scenes = scene::small().into_iter().chain(scene::spilled());
+        for core in (0..CpuSet::count()).filter(|&core| allowed.is_set(core).unwrap()) {
             scope.spawn(move || {
-                fail_in_turn(scenes.skip(half).step_by(2), 1, usize::MAX, |_, _| true)
+                // Tracing is far quicker with both sides on one core.
+                let mut only = CpuSet::new();
+                only.set(core).and_then(|()| sched_setaffinity(own, &only)).unwrap();
+                let scenes = std::iter::from_fn(|| scenes.lock().unwrap().next());
+                fail_in_turn(scenes, 1, usize::MAX, |_, _| true);
             });
         }
     });
