@@ -36,6 +36,7 @@ class Runner:
         self.versions: dict[str, str] = {}
         self.prepared: set[Contender] = set()
         self.ours_by_job: dict[Job, Measurement] = {}
+        self.timed: set[tuple[Job, Contender]] = set()
         self.once_by_job: dict[Job, Measurement] = {}
 
     def run_suite(self, suite: Suite) -> SuiteResult:
@@ -100,13 +101,14 @@ class Runner:
         return result
 
     def _measure_ours(self, case: Case, may_reuse: bool) -> Measurement:
-        if may_reuse and case.job in self.ours_by_job:
+        if may_reuse and (case.job, case.ours) in self.timed:
             return self.ours_by_job[case.job]
         if not case.timed:
             self.once_by_job[case.job] = self._measure(
                 case.ours, case.job, replace(self.plan, runs=1)
             )
             return self.once_by_job[case.job]
+        self.timed.add((case.job, case.ours))
         self.ours_by_job[case.job] = self._measure(case.ours, case.job, self.plan)
         return self.ours_by_job[case.job]
 
