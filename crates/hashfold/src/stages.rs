@@ -27,7 +27,7 @@ use crate::{
 /// A position on a cluster is a split's number above a line's in it.
 pub(crate) const LINE_BITS: u32 = 40;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub enum Command {
     Rank(Rank),
     /// With the least count.

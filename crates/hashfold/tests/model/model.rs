@@ -4,21 +4,12 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use bstr::ByteSlice;
+pub use hashfold::stages::Command;
 use hashfold::{Keep, Matches, Rank, RankOrder, Sort};
 
 pub const BOM: &[u8] = b"\xef\xbb\xbf";
 
 pub type Parts = Option<Vec<Vec<u8>>>;
-
-#[derive(Clone, Copy, Debug)]
-pub enum Command {
-    Rank(Rank),
-    Locate(u64),
-    Uniq(Keep),
-    Intersect(Matches),
-    Diff(Matches),
-    Sort(Sort),
-}
 
 pub const COUNT: Command = rank(RankOrder::MostFirst, None, 0);
 pub const DUPS: Command = rank(RankOrder::MostFirst, None, 2);
