@@ -56,8 +56,11 @@ impl Compression {
         }
     }
 
-    /// Times a step that writes `bytes`.
+    /// Times a step that writes `bytes`, if the policy has a use for that.
     pub fn time_write<T>(&self, bytes: usize, step: impl FnOnce() -> T) -> T {
+        if self.policy != Compress::WhereItWins {
+            return step();
+        }
         let busy = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default();
         let (busy_before, started) = (busy(), Instant::now());
         let result = step();
