@@ -121,6 +121,11 @@ impl Engine {
         Loan { engine: self.clone(), bytes }
     }
 
+    /// Whether nothing has been spilled, and a good part of the pages that were in use is free.
+    pub(crate) fn has_spare_pages(&self) -> bool {
+        self.spilled_bytes() == 0 && self.held_bytes() < self.pool.touched_bytes() / 16 * 15
+    }
+
     /// Asks to keep one more full page in memory.
     pub(crate) fn try_hold_page(&self) -> bool {
         let Plan { page_bytes, held_bytes, .. } = self.plan;

@@ -1,105 +1,29 @@
-//! The blocks of a sorted run. They live no longer than the process, so numbers are in its order.
-//!
-//! | bytes | content |
-//! |---|---|
-//! | 4 + 4 | the length of the records, and their number |
-//! | | each record's key and tail |
-//! | 4 + 4 each | where each record's key ends, and where its tail does |
-//!
-//! A record that would not fit a block of the planned size has a larger block to itself.
+//! Some consecutive records of a sorted run, in memory for a merge: their keys and tails, padding,
+//! and then their [`Ends`].
 
-use std::ops::Deref;
+use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use super::Record;
 use crate::Result;
 use crate::keys::{Key, PADDING};
 use crate::memory::{Page, Pool, Region, prefetch};
-use crate::store::{Chain, Cursor};
 
-const HEADER: usize = 8;
-const ENDS: usize = 8;
+/// Where a record's key ends, and where its tail does.
+pub(super) type Ends = [u32; 2];
+pub(super) const ENDS: usize = size_of::<Ends>();
 
-type Pair = [u32; 2];
-
-/// The memory that reading back a block of one record takes.
+/// The memory that a block of one record takes.
 pub(super) fn lone_block_bytes(record_bytes: usize) -> usize {
-    record_bytes + ENDS + PADDING
+    record_bytes + PADDING + ENDS
 }
 
-/// Packs records into blocks, and hands the pieces of each to a closure.
-pub(super) struct Encoder {
-    /// The header and the records.
-    front: Region,
-    filled: usize,
-    ends: Vec<Pair>,
-}
-
-impl Encoder {
-    /// The memory that an encoder takes.
-    pub fn bytes(block_bytes: usize) -> usize {
-        2 * block_bytes
-    }
-
-    pub fn new(block_bytes: usize) -> Result<Encoder> {
-        let ends = Vec::with_capacity(block_bytes / ENDS);
-        Ok(Encoder { front: Region::new(block_bytes)?, filled: HEADER, ends })
-    }
-
-    #[inline]
-    pub fn push(
-        &mut self,
-        record: Record<'_>,
-        emit: &mut impl FnMut(&[&[u8]]) -> Result<()>,
-    ) -> Result<()> {
-        let needed = lone_block_bytes(record.key.len() + record.tail.len());
-        if self.filled + self.ends.len() * ENDS + needed > self.front.len() {
-            self.flush(emit)?;
-            if HEADER + needed > self.front.len() {
-                return emit_alone(&[record.key.bytes()], &[record.tail.bytes()], emit);
-            }
-        }
-        record.key.copy_to(&mut self.front[self.filled..]);
-        let key_end = self.filled + record.key.len();
-        if !record.tail.is_empty() {
-            record.tail.copy_to(&mut self.front[key_end..]);
-        }
-        self.filled = key_end + record.tail.len();
-        self.ends.push([(key_end - HEADER) as u32, (self.filled - HEADER) as u32]);
-        Ok(())
-    }
-
-    pub fn flush(&mut self, emit: &mut impl FnMut(&[&[u8]]) -> Result<()>) -> Result<()> {
-        if self.ends.is_empty() {
-            return Ok(());
-        }
-        let header: Pair = [(self.filled - HEADER) as u32, self.ends.len() as u32];
-        self.front[..HEADER].copy_from_slice(bytemuck::bytes_of(&header));
-        emit(&[&self.front[..self.filled], bytemuck::cast_slice(&self.ends)])?;
-        self.filled = HEADER;
-        self.ends.clear();
-        Ok(())
-    }
-}
-
-/// Makes a block of one record, from the pieces of its key and of its tail.
-#[cold]
-pub(super) fn emit_alone(
-    key: &[&[u8]],
-    tail: &[&[u8]],
-    emit: &mut impl FnMut(&[&[u8]]) -> Result<()>,
-) -> Result<()> {
-    let length = |pieces: &[&[u8]]| pieces.iter().map(|piece| piece.len() as u32).sum::<u32>();
-    let ends: Pair = [length(key), length(key) + length(tail)];
-    let header: Pair = [ends[1], 1];
-    emit(&[&[bytemuck::bytes_of(&header)], key, tail, &[bytemuck::bytes_of(&ends)]].concat())
-}
-
-/// A block that has been read back.
 pub(super) struct Block {
     storage: Storage,
-    records_bytes: usize,
+    ends_start: usize,
     len: usize,
+    /// Its size in the run.
+    pub stored_bytes: u64,
 }
 
 enum Storage {
@@ -118,26 +42,30 @@ impl Deref for Storage {
     }
 }
 
-impl Block {
-    /// Reads the next block of a run, into a page of `pool` if it fits one.
-    pub fn read(run: &Chain, cursor: &mut Cursor, pool: &Arc<Pool>) -> Result<Option<Block>> {
-        if run.remaining(cursor) == 0 {
-            return Ok(None);
+impl DerefMut for Storage {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        match self {
+            Storage::Planned(page) => page,
+            Storage::Larger(region) => region,
         }
-        let mut header: Pair = [0; 2];
-        run.consume(cursor, bytemuck::bytes_of_mut(&mut header))?;
-        let (records_bytes, len) = (header[0] as usize, header[1] as usize);
-        let bytes = records_bytes + len * ENDS;
-        let storage = if bytes + PADDING <= pool.page_bytes() {
-            let mut page = pool.take()?;
-            run.consume(cursor, &mut page[..bytes])?;
-            Storage::Planned(page)
-        } else {
-            let mut region = Region::new(bytes + PADDING)?;
-            run.consume(cursor, &mut region[..bytes])?;
-            Storage::Larger(region)
+    }
+}
+
+impl Block {
+    /// Room for `len` records, in a page of `pool` if they fit one.
+    pub fn new(pool: &Arc<Pool>, len: usize, records_bytes: usize) -> Result<Block> {
+        let ends_start = records_bytes + PADDING;
+        let storage = match ends_start + len * ENDS {
+            bytes if bytes <= pool.page_bytes() => Storage::Planned(pool.take()?),
+            bytes => Storage::Larger(Region::new(bytes)?),
         };
-        Ok(Some(Block { storage, records_bytes, len }))
+        Ok(Block { storage, ends_start, len, stored_bytes: 0 })
+    }
+
+    /// The records with their padding, and their ends.
+    pub fn parts_mut(&mut self) -> (&mut [u8], &mut [[u8; ENDS]]) {
+        let (data, ends) = self.storage.split_at_mut(self.ends_start);
+        (data, &mut ends.as_chunks_mut().0[..self.len])
     }
 
     pub fn memory_bytes(&self) -> usize {
@@ -145,8 +73,8 @@ impl Block {
     }
 
     pub fn records(&self) -> Records<'_> {
-        let ends = self.storage[self.records_bytes..][..self.len * ENDS].as_chunks().0;
-        Records { data: &self.storage, start: 0, ends }
+        let (data, ends) = self.storage.split_at(self.ends_start);
+        Records { data, start: 0, ends: &ends.as_chunks().0[..self.len] }
     }
 
     pub fn last(&self) -> Record<'_> {
@@ -197,6 +125,6 @@ impl<'a> Records<'a> {
 
 #[inline(always)]
 fn ends_of(ends: [u8; ENDS]) -> (usize, usize) {
-    let [key_end, tail_end]: Pair = bytemuck::cast(ends);
+    let [key_end, tail_end]: Ends = bytemuck::cast(ends);
     (key_end as usize, tail_end as usize)
 }

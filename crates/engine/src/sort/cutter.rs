@@ -10,10 +10,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::block::Block;
+use super::packing::Decoder;
 use super::runs::Run;
 use super::{Order, Record};
 use crate::Result;
-use crate::memory::Pool;
 use crate::store::{Chain, Cursor};
 
 /// Records of one block of one run.
@@ -27,15 +27,15 @@ pub(super) struct Cut {
     pub number: u64,
     /// The records before this part, counting those that a unique order drops.
     pub preceding: u64,
-    /// The size of the blocks that it uses up.
-    pub bytes: usize,
+    /// The stored size of the blocks that it uses up.
+    pub bytes: u64,
     /// Each run's slices stand together, in order.
     pub slices: Vec<Slice>,
 }
 
 pub(super) struct Cutter {
     order: Order,
-    pool: Arc<Pool>,
+    decoder: Decoder,
     part_bytes: usize,
     runs: Vec<(Chain, Cursor)>,
     /// The runs whose next block is yet to be read.
@@ -55,11 +55,11 @@ struct Current {
 }
 
 impl Cutter {
-    pub fn new(order: Order, runs: Vec<Run>, pool: Arc<Pool>, part_bytes: usize) -> Cutter {
+    pub fn new(order: Order, runs: Vec<Run>, decoder: Decoder, part_bytes: usize) -> Cutter {
         let count = runs.len();
         Cutter {
             order,
-            pool,
+            decoder,
             part_bytes,
             unread: (0..count).collect(),
             current: BinaryHeap::with_capacity(count),
@@ -73,11 +73,12 @@ impl Cutter {
         if self.order.limit.is_some_and(|limit| self.records >= limit) {
             return Ok(None);
         }
-        let (mut slices, mut bytes) = (Vec::new(), 0);
-        while bytes < self.part_bytes {
+        let (mut slices, mut memory_bytes, mut bytes) = (Vec::new(), 0, 0);
+        while memory_bytes < self.part_bytes {
             self.read_blocks()?;
             let Some(Current { run, block, taken, .. }) = self.current.pop() else { break };
-            bytes += block.memory_bytes();
+            memory_bytes += block.memory_bytes();
+            bytes += block.stored_bytes;
             slices.push(Slice { run, range: taken.get()..block.len(), block });
             self.unread.push(run);
         }
@@ -101,7 +102,7 @@ impl Cutter {
     fn read_blocks(&mut self) -> Result<()> {
         while let Some(run) = self.unread.pop() {
             let (chain, cursor) = &mut self.runs[run];
-            match Block::read(chain, cursor, &self.pool)? {
+            match self.decoder.next_block(chain, cursor)? {
                 Some(block) => {
                     let (order, taken) = (self.order, Default::default());
                     self.current.push(Current { order, run, block: Arc::new(block), taken });

@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::block::Encoder;
 use super::cutter::Cutter;
+use super::packing::{Decoder, Encoder};
 use super::part::MOST_RUNS;
 use super::runs::{Run, Runs};
 use super::{Order, Part};
@@ -47,7 +47,8 @@ impl Demand {
     /// Each run's current block and frame, and the block that takes a part past its size.
     fn bytes(self, block_bytes: usize, threads: usize) -> usize {
         let bookkeeping = self.runs * threads * RUN_BOOKKEEPING;
-        let planned = (self.runs + self.runs_on_disk + threads) * block_bytes;
+        let planned =
+            (self.runs + self.runs_on_disk + threads) * block_bytes + Decoder::bytes(block_bytes);
         bookkeeping + planned + self.large_blocks_bytes + threads * self.largest_block_bytes
     }
 }
@@ -64,7 +65,7 @@ impl Sorted {
             let (runs, demand) = self.take_runs(bytes, most)?;
             let (taken, left) = (runs.len(), self.runs.len());
             if left == 0 {
-                return Ok(Merge::new(&self.engine, self.order, runs, demand, bytes));
+                return Merge::new(&self.engine, self.order, runs, demand, bytes);
             }
             // If less than a full merge would bring the runs down to one merge's worth, do no more.
             if most == MOST_RUNS && left + 1 < taken {
@@ -73,7 +74,7 @@ impl Sorted {
                 continue;
             }
             most = MOST_RUNS;
-            let merge = Merge::new(&self.engine, self.order, runs, demand, bytes);
+            let merge = Merge::new(&self.engine, self.order, runs, demand, bytes)?;
             let chain = merge.into_chain()?;
             self.runs.push(Run { chain, large_block_bytes: demand.largest_block_bytes })?;
         }
@@ -112,7 +113,7 @@ impl Merge {
         runs: Vec<Run>,
         demand: Demand,
         bytes: usize,
-    ) -> Merge {
+    ) -> Result<Merge> {
         let block_bytes = engine.plan.run_block_bytes;
         // A thread has a part's blocks of both kinds, twice that for its output, and an encoder.
         let part_bytes_for = |threads: usize| {
@@ -128,8 +129,8 @@ impl Merge {
         let pool =
             Pool::new(block_bytes, (demand.runs + threads) * block_bytes + threads * part_bytes);
         let bytes = runs.iter().map(|run| run.chain.len()).sum();
-        let cutter = Mutex::new(Cutter::new(order, runs, pool, part_bytes));
-        Merge { engine: engine.clone(), order, cutter, threads, part_bytes, bytes }
+        let cutter = Mutex::new(Cutter::new(order, runs, Decoder::new(pool)?, part_bytes));
+        Ok(Merge { engine: engine.clone(), order, cutter, threads, part_bytes, bytes })
     }
 
     /// The size of the runs. The parts' sizes add up to about this.

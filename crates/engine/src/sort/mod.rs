@@ -9,6 +9,7 @@ mod block;
 mod buffer;
 mod cutter;
 mod merge;
+mod packing;
 mod part;
 mod runs;
 

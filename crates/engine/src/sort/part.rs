@@ -70,7 +70,7 @@ impl<'a> Part<'a> {
             cut.slices.chunk_by(|left, right| left.run == right.run).map(RunCursor::new).collect();
         let wanted = order.limit.map_or(u64::MAX, |limit| limit - cut.preceding);
         let tree = vec![untied(EXHAUSTED, 0); runs.len().max(1)];
-        let mut part = Part { bytes: cut.bytes as u64, order, runs, tree, wanted, previous: None };
+        let mut part = Part { bytes: cut.bytes, order, runs, tree, wanted, previous: None };
         if !part.runs.is_empty() {
             part.tree[0] = part.build(1);
         }

@@ -5,8 +5,9 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
-use super::block::{Encoder, emit_alone, lone_block_bytes};
+use super::block::lone_block_bytes;
 use super::buffer::Buffer;
+use super::packing::{Encoder, emit_alone};
 use super::{Order, Sorted};
 use crate::keys::Key;
 use crate::store::{Chain, Cursor};
@@ -202,6 +203,8 @@ impl SortWriter<'_> {
         }
         let order = self.sorter.order;
         let mut run = self.new_run(self.buffer.used_bytes());
+        // Packing costs less time than fresh memory or the disk does, but more than spare pages.
+        self.encoder.packs = !self.sorter.engine.has_spare_pages();
         let mut emit = |pieces: &[&[u8]]| run.append(pieces);
         let (mut previous, mut wanted, mut longest) =
             (None::<Key<'_>>, order.limit.unwrap_or(u64::MAX), 0);

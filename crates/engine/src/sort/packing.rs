@@ -1,0 +1,264 @@
+//! How a run stores its blocks. It lives no longer than the process, so numbers are in its order.
+//!
+//! After a [`Header`], a plain block has its records and then their [`Ends`]. A packed one leaves
+//! out the start that sorted keys mostly share, and has for each record:
+//!
+//! | bytes | content |
+//! |---|---|
+//! | 1 | how many bytes its key shares with the one before in this block |
+//! | 1 + 1 | the lengths of its key and of its tail |
+//! | 0, or 2 + 2 | those lengths, if the first is [`LONG`] |
+//! | | the rest of the key, and the tail |
+//!
+//! A record that would not fit a block of the planned size has a larger, plain one to itself.
+
+use std::sync::Arc;
+
+use bytemuck::{Pod, Zeroable, bytes_of, bytes_of_mut, cast, cast_slice, pod_read_unaligned};
+use wide::u8x16;
+
+use super::Record;
+use super::block::{Block, ENDS, Ends, lone_block_bytes};
+use crate::Result;
+use crate::keys::{Key, Window, mask};
+use crate::memory::{Pool, Region, prefetch_to_change};
+use crate::store::{Chain, Cursor};
+
+const LONG: u8 = u8::MAX;
+/// So much of the key before is kept in registers.
+const MOST_SHARED: usize = 64;
+const CHUNKS: usize = MOST_SHARED / 16;
+const LOOK_AHEAD: usize = 512;
+
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+struct Header {
+    records: u32,
+    /// Of the keys and tails, in full.
+    records_bytes: u32,
+    /// Zero for a plain block.
+    packed_bytes: u32,
+}
+
+/// Gathers records into blocks, and hands the pieces of each to a closure.
+pub(super) struct Encoder {
+    /// Whether blocks are packed. It may change after a flush.
+    pub packs: bool,
+    header: Header,
+    content: Region,
+    ends: Vec<Ends>,
+    previous_start: Window<CHUNKS>,
+    previous_len: usize,
+}
+
+impl Encoder {
+    /// The memory that an encoder takes.
+    pub fn bytes(block_bytes: usize) -> usize {
+        2 * block_bytes
+    }
+
+    pub fn new(block_bytes: usize) -> Result<Encoder> {
+        Ok(Encoder {
+            packs: true,
+            header: Header::default(),
+            content: Region::new(block_bytes)?,
+            ends: Vec::with_capacity(block_bytes / ENDS),
+            previous_start: Window::default(),
+            previous_len: 0,
+        })
+    }
+
+    #[inline]
+    pub fn push(
+        &mut self,
+        Record { key, tail }: Record<'_>,
+        emit: &mut impl FnMut(&[&[u8]]) -> Result<()>,
+    ) -> Result<()> {
+        let needed = lone_block_bytes(key.len() + tail.len());
+        let Header { records, records_bytes, .. } = self.header;
+        if records_bytes as usize + records as usize * ENDS + needed > self.content.len() {
+            self.flush(emit)?;
+            if needed > self.content.len() {
+                return emit_alone(&[key.bytes()], &[tail.bytes()], emit);
+            }
+        }
+        let key_end = self.header.records_bytes + key.len() as u32;
+        let (at, rest) = if self.packs {
+            self.pack_lengths(key, tail.len())
+        } else {
+            self.ends.push([key_end, key_end + tail.len() as u32]);
+            (self.header.records_bytes as usize, key)
+        };
+        rest.copy_to(&mut self.content[at..]);
+        if !tail.is_empty() {
+            tail.copy_to(&mut self.content[at + rest.len()..]);
+        }
+        self.header.records += 1;
+        self.header.records_bytes = key_end + tail.len() as u32;
+        Ok(())
+    }
+
+    /// Begins a packed record. Returns where the rest of its key goes, and that rest.
+    #[inline(always)]
+    fn pack_lengths<'k>(&mut self, key: Key<'k>, tail_len: usize) -> (usize, Key<'k>) {
+        let equal = self.previous_start.iter().zip(key.window::<CHUNKS>());
+        let equal = equal.rfold(0, |bits, (&left, &right)| {
+            bits << 16 | u64::from(u8x16::from(left).simd_eq(u8x16::from(right)).to_bitmask())
+        });
+        let shared = (equal.trailing_ones() as usize).min(self.previous_len).min(key.len());
+        (self.previous_start, self.previous_len) = (*key.window(), key.len());
+
+        let mut at = self.header.packed_bytes as usize;
+        let target = &mut self.content[at..at + 7];
+        target[..3].copy_from_slice(&[shared as u8, key.len() as u8, tail_len as u8]);
+        at += 3;
+        if key.len().max(tail_len) >= LONG.into() {
+            target[1] = LONG;
+            target[3..].copy_from_slice(bytes_of(&[key.len() as u16, tail_len as u16]));
+            at += 4;
+        }
+        self.header.packed_bytes = (at + key.len() - shared + tail_len) as u32;
+        (at, key.skip(shared))
+    }
+
+    pub fn flush(&mut self, emit: &mut impl FnMut(&[&[u8]]) -> Result<()>) -> Result<()> {
+        let header = std::mem::take(&mut self.header);
+        if header.records > 0 {
+            let filled = if self.packs { header.packed_bytes } else { header.records_bytes };
+            emit(&[bytes_of(&header), &self.content[..filled as usize], cast_slice(&self.ends)])?;
+        }
+        self.ends.clear();
+        self.previous_len = 0;
+        Ok(())
+    }
+}
+
+/// Makes a block of one record, from the pieces of its key and of its tail.
+#[cold]
+pub(super) fn emit_alone(
+    key: &[&[u8]],
+    tail: &[&[u8]],
+    emit: &mut impl FnMut(&[&[u8]]) -> Result<()>,
+) -> Result<()> {
+    let length = |pieces: &[&[u8]]| pieces.iter().map(|piece| piece.len() as u32).sum::<u32>();
+    let ends: Ends = [length(key), length(key) + length(tail)];
+    let header = Header { records: 1, records_bytes: ends[1], packed_bytes: 0 };
+    emit(&[&[bytes_of(&header)], key, tail, &[bytes_of(&ends)]].concat())
+}
+
+/// Reads the blocks of any number of runs.
+pub(super) struct Decoder {
+    pool: Arc<Pool>,
+    /// A packed block, from [`MOST_SHARED`] on: a key is read from where its start would be.
+    packed: Region,
+}
+
+impl Decoder {
+    /// The memory that it takes beside its pool.
+    pub fn bytes(block_bytes: usize) -> usize {
+        MOST_SHARED + block_bytes
+    }
+
+    pub fn new(pool: Arc<Pool>) -> Result<Decoder> {
+        Ok(Decoder { packed: Region::new(Decoder::bytes(pool.page_bytes()))?, pool })
+    }
+
+    pub fn next_block(&mut self, run: &Chain, cursor: &mut Cursor) -> Result<Option<Block>> {
+        let before = run.remaining(cursor);
+        if before == 0 {
+            return Ok(None);
+        }
+        let mut header = Header::default();
+        run.consume(cursor, bytes_of_mut(&mut header))?;
+        let mut block =
+            Block::new(&self.pool, header.records as usize, header.records_bytes as usize)?;
+        let (records, ends) = block.parts_mut();
+        if header.packed_bytes == 0 {
+            run.consume(cursor, &mut records[..header.records_bytes as usize])?;
+            run.consume(cursor, ends.as_flattened_mut())?;
+        } else {
+            run.consume(cursor, &mut self.packed[MOST_SHARED..][..header.packed_bytes as usize])?;
+            unpack(&self.packed, records, ends);
+        }
+        block.stored_bytes = before - run.remaining(cursor);
+        Ok(Some(block))
+    }
+}
+
+fn unpack(packed: &[u8], records: &mut [u8], all_ends: &mut [[u8; ENDS]]) {
+    let (mut at, mut filled, mut start) = (MOST_SHARED, 0, [u8x16::ZERO; CHUNKS]);
+    for ends in all_ends {
+        let lengths = &packed[at..at + 7];
+        let [shared, mut key_len, mut tail_len] =
+            [0, 1, 2].map(|index| usize::from(lengths[index]));
+        at += 3;
+        if lengths[1] == LONG {
+            [key_len, tail_len] = pod_read_unaligned::<[u16; 2]>(&lengths[3..]).map(usize::from);
+            at += 4;
+        }
+        let record = Key::new(packed, at - shared, key_len + tail_len);
+        // Another core may have merged from this page last.
+        prefetch_to_change(records, filled + LOOK_AHEAD);
+        record.copy_to(&mut records[filled..]);
+        let [own, kept]: [[u8x16; CHUNKS]; 2] = cast([*record.window::<CHUNKS>(), *mask(shared)]);
+        start = std::array::from_fn(|chunk| own[chunk] ^ (own[chunk] ^ start[chunk]) & kept[chunk]);
+        records[filled..][..MOST_SHARED].copy_from_slice(bytes_of(&start));
+        *ends = cast([(filled + key_len) as u32, (filled + record.len()) as u32]);
+        (at, filled) = (at + record.len() - shared, filled + record.len());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::keys::PADDING;
+    use crate::{Engine, Plan};
+
+    /// The stored size of these keys and tails, which must read back as they were.
+    fn round_trip(records: &[[Vec<u8>; 2]], packs: bool) -> u64 {
+        const BLOCK_BYTES: usize = 2048;
+        let engine = Engine::new(Plan::new(8 << 20, 0, 1).unwrap(), std::env::temp_dir());
+        let (mut run, mut encoder) = (Chain::new(&engine), Encoder::new(BLOCK_BYTES).unwrap());
+        encoder.packs = packs;
+        let mut emit = |pieces: &[&[u8]]| run.append(pieces);
+        for [key, tail] in records {
+            // Padding that equals the next key's bytes must not count as shared.
+            let bytes = [key, tail, &[b'a'; PADDING][..]].concat();
+            let (key, tail) =
+                (Key::new(&bytes, 0, key.len()), Key::new(&bytes, key.len(), tail.len()));
+            encoder.push(Record { key, tail }, &mut emit).unwrap();
+        }
+        encoder.flush(&mut emit).unwrap();
+
+        let mut decoder = Decoder::new(Pool::new(BLOCK_BYTES, BLOCK_BYTES)).unwrap();
+        let (mut cursor, mut found, mut stored) = (Cursor::default(), Vec::new(), 0);
+        while let Some(block) = decoder.next_block(&run, &mut cursor).unwrap() {
+            let read = (0..block.len()).map(|index| block.records().get(index));
+            found
+                .extend(read.map(|Record { key, tail }| [key, tail].map(|it| it.bytes().to_vec())));
+            stored += block.stored_bytes;
+        }
+        assert!(found == records && stored == run.len());
+        stored
+    }
+
+    #[test]
+    fn records_of_any_lengths_read_back() {
+        let lengths = [0, 1, 15, 16, 63, 64, 65, 127, 128, 129, 254, 255, 256, 1912, 1913, 5000];
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut text = || {
+            let mut text = vec![b'a'; lengths[rng.usize(..lengths.len())]];
+            text.iter_mut().skip(rng.usize(..80)).for_each(|byte| *byte = rng.u8(..));
+            text
+        };
+        let records: Vec<_> = (0..3000).map(|_| [text(), text()]).collect();
+        assert!(round_trip(&records, true) < round_trip(&records, false));
+    }
+
+    #[test]
+    fn shared_starts_are_left_out() {
+        let key = |number| format!("https://example.org/page/{number:05}").into_bytes();
+        let records: Vec<_> = (0..1000).map(|number| [key(number), Vec::new()]).collect();
+        assert!(round_trip(&records, true) < round_trip(&records, false) / 6);
+    }
+}
