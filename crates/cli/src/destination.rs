@@ -88,7 +88,7 @@ impl<'a> Destination<'a> {
                 Ok(()) | Err(nix::Error::EINTR) => Ok(()),
                 Err(errno) => Err(io::Error::from(errno).into()),
             },
-            Target::File(file) if inputs.any(|input| file.replaces(input)) => {
+            Target::File(file) if inputs.any(|input| file.may_replace(input)) => {
                 file.commit_over_input()
             }
             Target::File(file) => file.commit(),

@@ -18,7 +18,8 @@ const MOST_LINKS: usize = 40;
 /// and a failed job leaves what was there.
 ///
 /// An existing file keeps its permissions, a link is followed, and a device or FIFO is written in
-/// place. Names that end in `.gz` or `.zst` are compressed.
+/// place. Names that end in `.gz` or `.zst` are compressed; those of other compressions, such
+/// as `.xz`, are refused.
 pub struct OutputFile {
     writer: Writer,
     name: PathBuf,
@@ -63,6 +64,12 @@ impl OutputFile {
     /// Fails now if `path` cannot be written later.
     pub fn create(path: impl AsRef<Path>) -> Result<OutputFile> {
         let name = path.as_ref().to_owned();
+        if let kind @ ("bz2" | "lz4" | "tgz" | "xz" | "zip" | "zstd") = &*extension(&name) {
+            let name = name.display();
+            return Err(Error::usage(format_args!(
+                "cannot write {name}: .{kind} is not supported; name a .gz or .zst file"
+            )));
+        }
         let created = open(&name).and_then(|(file, draft)| Ok((Writer::new(file, &name)?, draft)));
         let (writer, draft) = created.map_err(|source| failure(&name, &source))?;
         Ok(OutputFile { writer, name, draft })
@@ -77,10 +84,13 @@ impl OutputFile {
         }
     }
 
-    /// Whether this will replace the file at `path`.
-    pub fn replaces(&self, path: impl AsRef<Path>) -> bool {
+    /// Whether this may replace what `input` comes from. Only another regular file is ruled out,
+    /// as a pipe can be fed from anything.
+    pub fn may_replace(&self, input: impl AsRef<Path>) -> bool {
         let Some(Draft { replaced: Some(old), .. }) = &self.draft else { return false };
-        fs::metadata(path).is_ok_and(|other| (other.dev(), other.ino()) == (old.dev(), old.ino()))
+        !fs::metadata(input).is_ok_and(|input| {
+            input.is_file() && (input.dev(), input.ino()) != (old.dev(), old.ino())
+        })
     }
 
     /// Completes the file and gives it its name.
@@ -142,12 +152,12 @@ impl AsFd for OutputFile {
 impl Writer {
     fn new(file: File, name: &Path) -> io::Result<Writer> {
         // The faster levels, as one thread compresses what all produce.
-        Ok(match name.extension().and_then(|extension| extension.to_str()) {
-            Some("gz") => Writer::Gzip(flate2::write::GzEncoder::new(
+        Ok(match &*extension(name) {
+            "gz" => Writer::Gzip(flate2::write::GzEncoder::new(
                 Uninterrupted(file),
                 flate2::Compression::new(3),
             )),
-            Some("zst") => {
+            "zst" => {
                 let mut encoder = zstd::Encoder::new(Uninterrupted(file), 1)?;
                 encoder.include_checksum(true)?;
                 Writer::Zstd(encoder)
@@ -155,6 +165,10 @@ impl Writer {
             _ => Writer::Plain(file),
         })
     }
+}
+
+fn extension(name: &Path) -> String {
+    name.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
 }
 
 fn failure(name: &Path, source: &io::Error) -> Error {
@@ -265,7 +279,11 @@ impl Draft {
         }
         if let Some(old) = self.replaced.as_ref().filter(|_| care == Care::OverInput) {
             let version = |file: &Metadata| (file.ino(), file.len(), file.modified().ok());
-            if version(&fs::metadata(&self.target)?) != version(old) {
+            let is_changed = match fs::metadata(&self.target) {
+                Err(error) if error.kind() == NotFound => false,
+                now => version(&now?) != version(old),
+            };
+            if is_changed {
                 let problem = "it was written to during the run, so it is left as it is; name another --output";
                 return Err(io::Error::other(problem));
             }

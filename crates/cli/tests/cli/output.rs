@@ -112,3 +112,23 @@ fn an_input_that_grew_meanwhile_is_not_replaced() {
     dir.sh(script).fails(&["log", "written to during the run"]);
     dir.sh("cat log").gives("a\na\nc\n");
 }
+
+#[test]
+fn nor_is_one_that_was_piped_in() {
+    // More than a pipe holds, so the job has begun by the time of the change.
+    let run =
+        |change| format!("(cat log; yes a | head -c 9000000; {change}) | hashfold uniq -o log");
+    let dir = Dir::with("log", "a\na\n");
+    dir.sh(&run("echo c >>log")).fails(&["log", "written to during the run"]);
+    dir.sh("cat log").gives("a\na\nc\n");
+    dir.sh(&(run("rm log") + " && cat log")).gives("a\nc\n");
+}
+
+#[test]
+fn the_name_of_another_compression_is_refused() {
+    for name in ["s.bz2", "s.lz4", "s.XZ", "s.zip"] {
+        let dir = dir();
+        dir.sh(&format!("hashfold sort f -o {name}")).misused(&[name, ".gz or .zst"]);
+        assert!(!dir.path(name).exists());
+    }
+}
