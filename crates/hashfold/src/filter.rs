@@ -1,10 +1,11 @@
 //! Bit vectors that rule keys out, so that only candidates are scattered.
 
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use hashfold_engine::Loan;
 use hashfold_engine::keys::{Batch, Picks};
-use hashfold_engine::memory::{SharedWords, prefetch};
+use hashfold_engine::memory::{Shared, prefetch};
 
 use crate::Result;
 use crate::run::Run;
@@ -18,7 +19,7 @@ const LEAST_BYTES: usize = 1 << 20;
 /// A Bloom filter that has all of a key's bits in one word. So a key costs one cache miss, and of
 /// two threads that add the same key, one is sure to find it there.
 pub(crate) struct Filter {
-    words: SharedWords,
+    words: Shared<AtomicU64>,
     /// Where in the hash each bit's number lies. A crowded filter sets fewer bits, so some repeat.
     shifts: [u32; 4],
     loan: Loan,
@@ -38,7 +39,7 @@ impl Filter {
         let words = (wanted.max(LEAST_BYTES).min(work_bytes + loan.bytes()) / 8).max(1);
         let bits = (words as u64 * 64 / 2 / keys.max(1)).clamp(1, 4) as u32;
         let shifts = [0, 1, 2, 3].map(|bit| 32 + 6 * (bit % bits));
-        Ok(Filter { words: SharedWords::new(words)?, shifts, loan })
+        Ok(Filter { words: Shared::words(words)?, shifts, loan })
     }
 
     /// The work memory that it takes.

@@ -1,3 +1,4 @@
+use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::slice;
 use std::sync::atomic::{AtomicU8, AtomicU64};
@@ -86,31 +87,18 @@ impl Drop for Region {
     }
 }
 
-/// Zeroed words that all threads may change.
-pub struct SharedWords(Region);
+/// Zeroed numbers that all threads may change. `A` is an atomic integer, as only those can be made.
+pub struct Shared<A>(Region, PhantomData<A>);
 
-impl SharedWords {
-    pub fn new(words: usize) -> Result<SharedWords> {
-        Region::new(words * size_of::<u64>()).map(SharedWords)
+impl Shared<AtomicU64> {
+    pub fn words(len: usize) -> Result<Self> {
+        Ok(Shared(Region::new(len * size_of::<u64>())?, PhantomData))
     }
 }
 
-impl Deref for SharedWords {
-    type Target = [AtomicU64];
-
-    #[inline]
-    fn deref(&self) -> &[AtomicU64] {
-        // SAFETY: the mapping is page-aligned and initialised, and is only ever seen as atomics.
-        unsafe { slice::from_raw_parts(self.0.as_raw().cast(), self.0.len / size_of::<u64>()) }
-    }
-}
-
-/// Zeroed bytes that all threads may change.
-pub struct SharedBytes(Region);
-
-impl SharedBytes {
-    pub fn new(len: usize) -> Result<SharedBytes> {
-        Region::new(len).map(SharedBytes)
+impl Shared<AtomicU8> {
+    pub fn bytes(len: usize) -> Result<Self> {
+        Ok(Shared(Region::new(len)?, PhantomData))
     }
 
     pub fn into_inner(self) -> Region {
@@ -118,12 +106,13 @@ impl SharedBytes {
     }
 }
 
-impl Deref for SharedBytes {
-    type Target = [AtomicU8];
+impl<A> Deref for Shared<A> {
+    type Target = [A];
 
     #[inline]
-    fn deref(&self) -> &[AtomicU8] {
-        // SAFETY: the mapping is initialised, and is seen only as atomics while this owns it.
-        unsafe { slice::from_raw_parts(self.0.as_raw().cast(), self.0.len) }
+    fn deref(&self) -> &[A] {
+        // SAFETY: the mapping is page-aligned and initialised, any bits are an atomic integer, and
+        // it is seen as nothing else while this owns it.
+        unsafe { slice::from_raw_parts(self.0.as_raw().cast(), self.0.len / size_of::<A>()) }
     }
 }

@@ -2,10 +2,11 @@
 //! no room for go through the external sort, a word at a time.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use hashfold_engine::keys::Key;
-use hashfold_engine::memory::SharedWords;
+use hashfold_engine::memory::Shared;
 use hashfold_engine::sort::{Order, SortWriter, Sorter};
 use hashfold_engine::store::{Chain, Cursor};
 use hashfold_engine::turns::Turns;
@@ -25,7 +26,7 @@ pub(super) struct Marks {
 }
 
 struct FirstWords {
-    words: SharedWords,
+    words: Shared<AtomicU64>,
     _loan: Loan,
 }
 
@@ -33,7 +34,7 @@ impl Marks {
     pub fn new(engine: &Arc<Engine>, expected_positions: u64) -> Result<Marks> {
         let wanted = usize::try_from(expected_positions / 6 + 8).unwrap_or(usize::MAX);
         let loan = engine.lend(wanted.min(engine.lendable_bytes() / 2));
-        let first_words = FirstWords { words: SharedWords::new(loan.bytes() / 8)?, _loan: loan };
+        let first_words = FirstWords { words: Shared::words(loan.bytes() / 8)?, _loan: loan };
         Ok(Marks { first_words, later_words: Sorter::new(engine, Order::default()) })
     }
 
@@ -75,7 +76,7 @@ impl Marks {
 }
 
 pub(super) struct MarkWriter<'a> {
-    first_words: &'a SharedWords,
+    first_words: &'a [AtomicU64],
     later_words: SortWriter<'a>,
     /// The word that was marked last, and its bits that are yet to be stored.
     index: u64,

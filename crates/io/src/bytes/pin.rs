@@ -43,26 +43,27 @@ impl Pin {
 
     pub fn new(inputs: &Inputs<'_>, index: usize, syntax: &Syntax) -> io::Result<Pin> {
         let name = inputs.name(index);
-        let (metadata, is_stdin) = match inputs.other_at(index) {
-            None => (fs::metadata(name)?, false),
-            Some(Other::Stdin) => (file::open(name, true)?.metadata()?, true),
+        let stdin = match inputs.other_at(index) {
+            None => None,
+            Some(Other::Stdin) => Some(file::open(name, true)?),
             Some(Other::Part(part)) => {
                 return part.open().map(|_| Pin { is_text: part.is_plain, ..Pin::STREAM });
             }
             Some(_) => return Ok(Pin::STREAM),
         };
+        let metadata = stdin.as_ref().map_or_else(|| fs::metadata(name), File::metadata)?;
         if metadata.is_dir() {
             return Err(invalid("this is a folder; name the files in it, as in FOLDER/*"));
         }
         // Opening a FIFO waits for its writer, so that is left until its turn.
         if !metadata.is_file() {
             // Text leaves the job the memory that a decoder would take.
-            let stdin = is_stdin.then(|| file::open(name, true)).transpose()?;
             let head = stdin.as_ref().and_then(file::peek_pipe::<MAGIC_BYTES>);
             let is_text = head.is_some_and(|head| sniff::compression(&head).is_none());
             return Ok(Pin { is_text, ..Pin::STREAM });
         }
-        let mut file = file::open(name, is_stdin)?;
+        let is_stdin = stdin.is_some();
+        let mut file = stdin.map_or_else(|| file::open(name, false), Ok)?;
         let metadata = file.metadata()?;
         if is_stdin && file.stream_position()? > 0 {
             return Ok(Pin::STREAM);

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use hashfold_engine::fold::Partitions;
 use hashfold_engine::keys::Picks;
-use hashfold_engine::memory::{Region, SharedBytes, prefetch, prefetch_to_change};
+use hashfold_engine::memory::{Region, Shared, prefetch, prefetch_to_change};
 use hashfold_io::blocks::Order;
 
 use super::Candidates;
@@ -46,7 +46,7 @@ pub(super) fn candidates(run: &Run<'_>, counters: usize) -> Result<Option<Candid
         run.all_inputs().stored_bytes(&run.session).map(|bytes| bytes / CANDIDATE_SHARE),
     );
     let loan = run.engine().lend((counters + counters / 8).saturating_sub(run.total_spare_bytes()));
-    let bounds = SharedBytes::new(counters)?;
+    let bounds = Shared::bytes(counters)?;
     let scanned = run.scan(run.blocks("counting", &run.all_inputs(), Order::Any), |scanner| {
         scanner.each_hashed_batch(partitions.hasher(), |_, keyed| {
             let (bounds, hashes) = (&bounds[..], &keyed.batch.hashes[..keyed.batch.len]);
