@@ -14,6 +14,8 @@ const HEADER: usize = 8;
 const ENTRY: usize = size_of::<Entry>();
 /// Entries ahead whose records are being fetched.
 const LOOK_AHEAD: usize = 16;
+/// How far the first search for bytes that all records share goes.
+const FIRST_LOOK: usize = 64;
 
 /// [`Key::prefix`] of the bytes being compared, over the record's offset in the low 32 bits.
 type Entry = u128;
@@ -76,17 +78,19 @@ impl Buffer {
         let (records, rest) = self.region.split_at_mut((used + PADDING).next_multiple_of(ENTRY));
         let (records, entries): (&[u8], &mut [Entry]) =
             (records, bytemuck::cast_slice_mut(&mut rest[..len * ENTRY]));
-        let mut offset = 0;
+        let (mut offset, mut shared) = (0, record_at(records, 0).key.truncated(FIRST_LOOK));
         for entry in entries.iter_mut() {
             prefetch(records, offset + 1024);
             let record = record_at(records, offset as Entry);
+            shared = shared.truncated(shared.shared_bytes(record.key, 0));
             *entry = offset as Entry;
             offset += HEADER + record.key.len() + record.tail.len();
         }
 
         // Ties are settled only when they come next, so each record is fetched about once.
         let sorting = Sorting { records, order };
-        let mut sorted = vec![(len, sorting.sort(entries, Depth { in_tail: false, bytes: 0 }))];
+        let mut sorted =
+            vec![(len, sorting.sort(entries, Depth { in_tail: false, bytes: shared.len() }))];
         let mut at = 0;
         while let Some(&(end, depth)) = sorted.last() {
             while at < end {
@@ -104,6 +108,7 @@ impl Buffer {
                 }
                 fetch_ahead(records, entries, at, 0);
                 fetch_ahead(records, entries, at, 64);
+                fetch_ahead(records, entries, at, 96);
                 if !emit(record_at(records, entries[at]))? {
                     return Ok(());
                 }
@@ -178,7 +183,7 @@ impl Sorting<'_> {
     /// they have tied so far, lest one late difference waste a long scan of all the others.
     fn shared_bytes(&self, entries: &[Entry], depth: Depth) -> usize {
         let mut shared = self.rest(entries[0], depth);
-        shared = shared.truncated(depth.bytes.max(64));
+        shared = shared.truncated(depth.bytes.max(FIRST_LOOK));
         for (index, &entry) in entries.iter().enumerate().skip(1) {
             if shared.is_empty() {
                 break;
