@@ -49,38 +49,27 @@ impl Filter {
 
     /// The indexes of the keys that may have been added. The batch must be hashed.
     pub fn matching(&self, batch: &Batch<'_>) -> Picks {
-        let words = &self.words[..];
-        self.fetch(batch);
-        Picks::filter(batch.len, |index| {
-            let (word, bits) = self.place(batch.hashes[index]);
-            words[word].load(Relaxed) & bits == bits
-        })
+        self.pick(batch, |word, bits| word.load(Relaxed) & bits == bits)
     }
 
     /// Adds the keys, and returns the indexes of those that may have been added before.
     pub fn add(&self, batch: &Batch<'_>) -> Picks {
-        let words = &self.words[..];
-        self.fetch(batch);
-        Picks::filter(batch.len, |index| {
-            let (word, bits) = self.place(batch.hashes[index]);
-            // Writing only what is new keeps threads from fighting over a frequent key's word.
-            words[word].load(Relaxed) & bits == bits
-                || words[word].fetch_or(bits, Relaxed) & bits == bits
+        // Writing only what is new keeps threads from fighting over a frequent key's word.
+        self.pick(batch, |word, bits| {
+            word.load(Relaxed) & bits == bits || word.fetch_or(bits, Relaxed) & bits == bits
         })
     }
 
-    fn fetch(&self, batch: &Batch<'_>) {
-        batch.hashes[..batch.len]
-            .iter()
-            .for_each(|&hash| prefetch(&self.words, self.place(hash).0));
-    }
-
+    /// The keys whose word and bits pass `test`.
     #[inline(always)]
-    fn place(&self, hash: u64) -> (usize, u64) {
-        (
-            slot_of(hash, self.words.len()),
-            self.shifts.iter().fold(0, |bits, &shift| bits | 1 << (hash >> shift & 63)),
-        )
+    fn pick(&self, batch: &Batch<'_>, test: impl Fn(&AtomicU64, u64) -> bool) -> Picks {
+        let (words, shifts) = (&self.words[..], self.shifts);
+        let hash_at = batch.hashes_fetching(|hash| prefetch(words, slot_of(hash, words.len())));
+        Picks::filter(batch.len, |index| {
+            let hash = hash_at(index);
+            let bits = shifts.iter().fold(0, |bits, &shift| bits | 1 << (hash >> shift & 63));
+            test(&words[slot_of(hash, words.len())], bits)
+        })
     }
 }
 

@@ -2,6 +2,7 @@ use super::{Key, PADDING, Picks};
 
 /// The most keys in a batch: enough to hide memory latency, and indexed by one byte.
 pub const BATCH: usize = 256;
+const FETCHED_AHEAD: usize = 24;
 
 /// Keys that lie in one buffer, each with a value and, once hashed, a hash.
 pub struct Batch<'a> {
@@ -53,6 +54,19 @@ impl<'a> Batch<'a> {
     #[inline(always)]
     pub fn key(&self, index: usize) -> Key<'a> {
         Key::new(self.data, self.starts[index] as usize, self.lens[index] as usize)
+    }
+
+    /// Gives the hash at an index, for going through all in order, and has `fetch` stay some
+    /// hashes ahead. Asked for a whole batch at once, the processor would drop most fetches.
+    #[inline(always)]
+    pub fn hashes_fetching(&self, fetch: impl Fn(u64)) -> impl Fn(usize) -> u64 {
+        let hashes = &self.hashes[..self.len];
+        hashes.iter().take(FETCHED_AHEAD).for_each(|&hash| fetch(hash));
+        #[inline(always)]
+        move |index| {
+            hashes.get(index + FETCHED_AHEAD).inspect(|&&hash| fetch(hash));
+            hashes[index]
+        }
     }
 
     /// Keeps the picked keys, which must be in ascending order.

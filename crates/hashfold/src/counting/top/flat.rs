@@ -49,9 +49,11 @@ pub(super) fn candidates(run: &Run<'_>, counters: usize) -> Result<Option<Candid
     let bounds = Shared::bytes(counters)?;
     let scanned = run.scan(run.blocks("counting", &run.all_inputs(), Order::Any), |scanner| {
         scanner.each_hashed_batch(partitions.hasher(), |_, keyed| {
-            let (bounds, hashes) = (&bounds[..], &keyed.batch.hashes[..keyed.batch.len]);
-            hashes.iter().for_each(|&hash| prefetch_to_change(bounds, slot_of(hash, counters)));
-            for &hash in hashes {
+            let bounds = &bounds[..];
+            let hash_at = keyed
+                .batch
+                .hashes_fetching(|hash| prefetch_to_change(bounds, slot_of(hash, counters)));
+            for hash in (0..keyed.batch.len).map(hash_at) {
                 let _ = bounds[slot_of(hash, counters)]
                     .try_update(Relaxed, Relaxed, |bound| bound.checked_add(1));
             }
@@ -70,13 +72,13 @@ pub(super) fn candidates(run: &Run<'_>, counters: usize) -> Result<Option<Candid
     let tally =
         scatter(run, &partitions, run.spare_bytes() / 2, scanned.keys_fingerprint, |batch| {
             let is_full = &is_full[..];
-            batch.hashes[..batch.len]
-                .iter()
-                .for_each(|&hash| prefetch(is_full, slot_of(hash, counters) / 8));
-            batch.retain(&Picks::filter(batch.len, |index| {
-                let counter = slot_of(batch.hashes[index], counters);
+            let hash_at =
+                batch.hashes_fetching(|hash| prefetch(is_full, slot_of(hash, counters) / 8));
+            let candidates = Picks::filter(batch.len, move |index| {
+                let counter = slot_of(hash_at(index), counters);
                 is_full[counter / 8] >> (counter % 8) & 1 == 1
-            }));
+            });
+            batch.retain(&candidates);
         })?;
     Ok(Some(Candidates::AtLeast(partitions, least.into(), tally)))
 }
