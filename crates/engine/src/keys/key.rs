@@ -84,7 +84,23 @@ impl<'a> Key<'a> {
     /// Copies the key to the start of `target`, and may overwrite [`PADDING`] bytes after it.
     #[inline(always)]
     pub fn copy_to(self, target: &mut [u8]) {
-        self.copy_within::<{ PADDING / 16 }>(target);
+        const STEP: usize = 32;
+        if self.len > PADDING {
+            return self.copy_exactly(target);
+        }
+        // The steps stop at the key's end, as memory past it may not be in the cache.
+        let (source, target) =
+            (self.window::<{ PADDING / 16 }>().as_flattened(), &mut target[..PADDING]);
+        for step in 0..PADDING / STEP {
+            let at = (step * STEP).min(self.len.saturating_sub(STEP));
+            target[at..at + STEP].copy_from_slice(&source[at..at + STEP]);
+        }
+    }
+
+    /// Inlined, this would draw the copies of a fixed size into its call of `memcpy`.
+    #[inline(never)]
+    fn copy_exactly(self, target: &mut [u8]) {
+        target[..self.len].copy_from_slice(self.bytes());
     }
 
     /// As [`Key::copy_to`], at its fastest for keys of up to `N` chunks.
@@ -93,7 +109,7 @@ impl<'a> Key<'a> {
         if self.len <= N * 16 {
             target[..N * 16].copy_from_slice(self.window::<N>().as_flattened());
         } else {
-            target[..self.len].copy_from_slice(self.bytes());
+            self.copy_exactly(target);
         }
     }
 
