@@ -13,8 +13,8 @@ use crate::keys::Key;
 use crate::store::{Chain, Cursor};
 use crate::{Engine, Result, lock};
 
-/// The size at which a buffer sorts fastest. It doubles as runs add up, to keep the merge narrow.
-const FIRST_RUN_BYTES: usize = 8 << 20;
+/// Smaller runs sort faster, but their merge outgrows the cache. So it doubles as runs add up.
+const FIRST_RUN_BYTES: usize = 32 << 20;
 const RUNS_PER_DOUBLING: usize = 128;
 /// Under a limit, sorting this many records already rules out most later ones.
 const LEAST_LIMITED_RUN: usize = 4096;
