@@ -35,8 +35,7 @@ class Runner:
         self.known_answers = KnownAnswers(workspace)
         self.versions: dict[str, str] = {}
         self.prepared: set[Contender] = set()
-        self.ours_by_job: dict[Job, Measurement] = {}
-        self.timed: set[tuple[Job, Contender]] = set()
+        self.timed: dict[tuple[Job, Contender], Measurement] = {}
         self.once_by_job: dict[Job, Measurement] = {}
 
     def run_suite(self, suite: Suite) -> SuiteResult:
@@ -90,9 +89,8 @@ class Runner:
             )
 
         all_peers_ran = len(peers) == len(case.peers)
-        evidence = Evidence(
-            case.job, ours, result["peers"], all_peers_ran, self.once_by_job | self.ours_by_job
-        )
+        by_job = self.once_by_job | {job: each for (job, _), each in self.timed.items()}
+        evidence = Evidence(case.job, ours, result["peers"], all_peers_ran, by_job)
         result["targets"] = [target.judge(evidence) for target in case.targets]
         if self.inputs.scale < 1:
             for verdict in result["targets"]:
@@ -102,15 +100,14 @@ class Runner:
 
     def _measure_ours(self, case: Case, may_reuse: bool) -> Measurement:
         if may_reuse and (case.job, case.ours) in self.timed:
-            return self.ours_by_job[case.job]
+            return self.timed[case.job, case.ours]
         if not case.timed:
             self.once_by_job[case.job] = self._measure(
                 case.ours, case.job, replace(self.plan, runs=1)
             )
             return self.once_by_job[case.job]
-        self.timed.add((case.job, case.ours))
-        self.ours_by_job[case.job] = self._measure(case.ours, case.job, self.plan)
-        return self.ours_by_job[case.job]
+        self.timed[case.job, case.ours] = self._measure(case.ours, case.job, self.plan)
+        return self.timed[case.job, case.ours]
 
     def _measure_peers(self, job: Job, peers: Sequence[Contender]) -> list[Measurement]:
         measurements: list[Measurement] = []
