@@ -6,6 +6,7 @@
 //! however long the shared prefixes.
 
 use std::hint::select_unpredictable;
+use std::mem::replace;
 
 use super::block::Records;
 use super::cutter::{Cut, Slice};
@@ -40,47 +41,65 @@ pub struct Part<'a> {
 
 struct RunCursor<'a> {
     head: Record<'a>,
+    /// The record after the head, and its code. Found a step early, it holds up no match.
+    next: Record<'a>,
+    next_code: Code,
     records: Records<'a>,
     later: &'a [Slice],
 }
 
 impl<'a> RunCursor<'a> {
-    #[inline(never)]
-    fn new(slices: &'a [Slice]) -> RunCursor<'a> {
-        let mut records = slices[0].block.records().slice(slices[0].range.clone());
-        let head = records.pop().expect("no slice is empty");
-        RunCursor { head, records, later: &slices[1..] }
+    fn new(order: Order, run: usize, slices: &'a [Slice]) -> RunCursor<'a> {
+        let (next, records) = (Record { key: Key::EMPTY, tail: Key::EMPTY }, Records::default());
+        let mut cursor = RunCursor { head: next, next, next_code: 0, records, later: slices };
+        cursor.start_slice();
+        cursor.advance(order, run);
+        cursor
     }
 
+    #[inline(never)]
+    fn start_slice(&mut self) {
+        let slice = self.later.split_off_first().expect("a slice is left");
+        self.records = slice.block.records().slice(slice.range.clone());
+        self.next = self.records.pop().expect("no slice is empty");
+    }
+
+    /// Returns the new head's code against the old one.
     #[inline(always)]
-    fn advance(&mut self) -> bool {
+    fn advance(&mut self, order: Order, run: usize) -> Code {
+        self.head = self.next;
         match self.records.pop() {
-            Some(record) => self.head = record,
-            None if self.later.is_empty() => return false,
-            None => *self = RunCursor::new(self.later),
+            Some(record) => self.next = record,
+            None if self.later.is_empty() => {
+                return replace(&mut self.next_code, untied(EXHAUSTED, run));
+            }
+            None => self.start_slice(),
         }
         self.records.fetch_ahead();
-        true
+        let next_code = difference(order, self.head, self.next, 0)
+            .map_or(untied(DUPLICATE, run), |(at, _, value)| code(at, value, run));
+        replace(&mut self.next_code, next_code)
     }
 }
 
 impl<'a> Part<'a> {
     pub(super) fn new(order: Order, cut: &'a Cut) -> Part<'a> {
-        let runs: Vec<_> =
-            cut.slices.chunk_by(|left, right| left.run == right.run).map(RunCursor::new).collect();
+        let runs = cut.slices.chunk_by(|left, right| left.run == right.run).enumerate();
+        let runs: Vec<_> = runs.map(|(run, slices)| RunCursor::new(order, run, slices)).collect();
         let wanted = order.limit.map_or(u64::MAX, |limit| limit - cut.preceding);
-        let tree = vec![untied(EXHAUSTED, 0); runs.len().max(1)];
+        // With all leaves at one depth, the processor foresees how many matches a record has.
+        let tree = vec![0; runs.len().next_power_of_two()];
         let mut part = Part { bytes: cut.bytes, order, runs, tree, wanted, previous: None };
-        if !part.runs.is_empty() {
-            part.tree[0] = part.build(1);
-        }
+        part.tree[0] = part.build(1);
         part
     }
 
     /// Plays the matches under `node` and returns their winner.
     fn build(&mut self, node: usize) -> Code {
-        if let Some(run) = node.checked_sub(self.runs.len()) {
-            return code(0, column(self.runs[run].head.key, 0) ^ flip(self.order), run);
+        if let Some(run) = node.checked_sub(self.tree.len()) {
+            return self.runs.get(run).map_or(untied(EXHAUSTED, run), |cursor| {
+                code(0, column(cursor.head.key, 0) ^ flip(self.order), run)
+            });
         }
         let (left, right) = (self.build(2 * node), self.build(2 * node + 1));
         let (winner, loser) = play(self.order, &self.runs, left, right);
@@ -96,12 +115,8 @@ impl<'a> Part<'a> {
         }
         let run = run_of(tree[0]);
         let record = runs[run].head;
-        let mut winner = match runs[run].advance() {
-            true => difference(order, record, runs[run].head, 0)
-                .map_or(untied(DUPLICATE, run), |(at, _, value)| code(at, value, run)),
-            false => untied(EXHAUSTED, run),
-        };
-        let mut node = (runs.len() + run) / 2;
+        let mut winner = runs[run].advance(order, run);
+        let mut node = (tree.len() + run) / 2;
         while node > 0 {
             (winner, tree[node]) = play(order, runs, winner, tree[node]);
             node /= 2;
