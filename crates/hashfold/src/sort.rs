@@ -88,19 +88,25 @@ pub(crate) fn sort_records(run: &Run<'_>, how: Sort, first: Option<u64>) -> Resu
 fn write(run: &Run<'_>, sorter: Sorter, heading: &[u8], output: &mut dyn Sink) -> Result<()> {
     let (merge, whole_lines) = (run.merge(sorter)?, run.selector.is_whole_line());
     output.put(heading)?;
-    Ok(merge.write_to(output, |mut part, writer| {
-        run.session.progress().advance(part.bytes);
-        part.try_for_each(|sort::Record { key, tail }| {
-            if !whole_lines {
-                return writer.put_key(tail.skip(number::read(tail.bytes(), false).1));
+    Ok(merge.write_to(
+        output,
+        #[inline(always)]
+        |part, writer| {
+            run.session.progress().advance(part.bytes);
+            for sort::Record { key, tail } in part {
+                if !whole_lines {
+                    writer.put_key(tail.skip(number::read(tail.bytes(), false).1))?;
+                    continue;
+                }
+                writer.put_key(key)?;
+                match tail.bytes().last() {
+                    Some(epoch) if epoch % 2 == 1 => writer.put(b"\r\n")?,
+                    _ => writer.put(&[run.session.syntax.terminator])?,
+                }
             }
-            writer.put_key(key)?;
-            match tail.bytes().last() {
-                Some(epoch) if epoch % 2 == 1 => writer.put(b"\r\n"),
-                _ => writer.put(&[run.session.syntax.terminator]),
-            }
-        })
-    })?)
+            Ok::<_, hashfold_engine::Error>(())
+        },
+    )?)
 }
 
 /// The epochs of a block's lines.

@@ -69,6 +69,7 @@ impl Buffer {
     }
 
     /// Empties the buffer, passing its records in order to `emit` for as long as that says true.
+    #[inline(always)]
     pub fn drain_sorted<'a>(
         &'a mut self,
         order: Order,

@@ -7,6 +7,7 @@ use super::packing::{Decoder, Encoder};
 use super::part::MOST_RUNS;
 use super::runs::{Run, Runs};
 use super::{Order, Part};
+use crate::keys::with_vectors;
 use crate::memory::Pool;
 use crate::serial::Lane;
 use crate::store::Chain;
@@ -138,7 +139,8 @@ impl Merge {
         self.bytes
     }
 
-    /// Has `write` turn each part into bytes, in parallel, and joins those in order.
+    /// Has `write` turn each part into bytes, in parallel, and joins those in order. If it is
+    /// always inlined, it is compiled for the processor's widest vectors.
     pub fn write_to<E: Send + From<Error>>(
         self,
         sink: &mut dyn Sink,
@@ -155,7 +157,8 @@ impl Merge {
                 };
                 drop(cutter);
                 writer.begin(cut.number);
-                write(Part::new(self.order, &cut), &mut writer)?;
+                let part = Part::new(self.order, &cut);
+                with_vectors!(self.engine.plan.splitter, _ => write(part, &mut writer))?;
                 // The cut is kept until its turn, so that only each thread's own part holds blocks.
                 writer.end_holding(cut)?;
             }

@@ -20,7 +20,7 @@ use wide::u8x16;
 use super::Record;
 use super::block::{Block, ENDS, Ends, lone_block_bytes};
 use crate::Result;
-use crate::keys::{Key, Window, mask};
+use crate::keys::{Key, Window, mask, with_vectors};
 use crate::memory::{Pool, Region, prefetch_to_change};
 use crate::store::{Chain, Cursor};
 
@@ -68,7 +68,7 @@ impl Encoder {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(
         &mut self,
         Record { key, tail }: Record<'_>,
@@ -178,15 +178,16 @@ impl Decoder {
             run.consume(cursor, ends.as_flattened_mut())?;
         } else {
             run.consume(cursor, &mut self.packed[MOST_SHARED..][..header.packed_bytes as usize])?;
-            unpack(&self.packed, records, ends);
+            with_vectors!(run.engine().plan.splitter, _ => unpack(&self.packed, records, ends));
         }
         block.stored_bytes = before - run.remaining(cursor);
         Ok(Some(block))
     }
 }
 
+#[inline(always)]
 fn unpack(packed: &[u8], records: &mut [u8], all_ends: &mut [[u8; ENDS]]) {
-    let (mut at, mut filled, mut start) = (MOST_SHARED, 0, [u8x16::ZERO; CHUNKS]);
+    let (mut at, mut filled, mut start) = (MOST_SHARED, 0, [0; MOST_SHARED / 8]);
     for ends in all_ends {
         let lengths = &packed[at..at + 7];
         let [shared, mut key_len, mut tail_len] =
@@ -200,8 +201,9 @@ fn unpack(packed: &[u8], records: &mut [u8], all_ends: &mut [[u8; ENDS]]) {
         // Another core may have merged from this page last.
         prefetch_to_change(records, filled + LOOK_AHEAD);
         record.copy_to(&mut records[filled..]);
-        let [own, kept]: [[u8x16; CHUNKS]; 2] = cast([*record.window::<CHUNKS>(), *mask(shared)]);
-        start = std::array::from_fn(|chunk| own[chunk] ^ (own[chunk] ^ start[chunk]) & kept[chunk]);
+        let [own, kept]: [[u64; MOST_SHARED / 8]; 2] =
+            cast([*record.window::<CHUNKS>(), *mask(shared)]);
+        start = std::array::from_fn(|word| own[word] ^ (own[word] ^ start[word]) & kept[word]);
         records[filled..][..MOST_SHARED].copy_from_slice(bytes_of(&start));
         *ends = cast([(filled + key_len) as u32, (filled + record.len()) as u32]);
         (at, filled) = (at + record.len() - shared, filled + record.len());

@@ -9,7 +9,7 @@ use super::block::lone_block_bytes;
 use super::buffer::Buffer;
 use super::packing::{Encoder, emit_alone};
 use super::{Order, Sorted};
-use crate::keys::Key;
+use crate::keys::{Key, with_vectors};
 use crate::store::{Chain, Cursor};
 use crate::{Engine, Result, lock};
 
@@ -201,32 +201,42 @@ impl SortWriter<'_> {
         if self.buffer.len() == 0 {
             return Ok(());
         }
-        let order = self.sorter.order;
         let mut run = self.new_run(self.buffer.used_bytes());
         // Packing costs less time than fresh memory or the disk does, but more than spare pages.
         self.encoder.packs = !self.sorter.engine.has_spare_pages();
-        let mut emit = |pieces: &[&[u8]]| run.append(pieces);
-        let (mut previous, mut wanted, mut longest) =
-            (None::<Key<'_>>, order.limit.unwrap_or(u64::MAX), 0);
-        self.buffer.drain_sorted(order, |record| {
-            if order.unique
-                && previous.replace(record.key).is_some_and(|key| key.equals(record.key))
-            {
-                return Ok(true);
-            }
-            longest = longest.max(record.key.len() + record.tail.len());
-            self.encoder.push(record, &mut emit)?;
-            wanted = wanted.saturating_sub(1);
-            if wanted == 0 {
-                self.cutoff = Some(record.key.truncated(CUTOFF_BYTES).bytes().to_vec());
-            }
-            Ok(wanted > 0)
-        })?;
-        self.encoder.flush(&mut emit)?;
-        self.note_record(&mut run.large_block_bytes, longest);
+        with_vectors!(self.sorter.engine.plan.splitter, _ => self.drain_into(&mut run))?;
         let doublings = self.sorter.made.fetch_add(1, Relaxed) / RUNS_PER_DOUBLING;
         self.run_bytes = FIRST_RUN_BYTES << doublings.min(8);
         lock(&self.sorter.runs).push(run)
+    }
+
+    #[inline(always)]
+    fn drain_into(&mut self, run: &mut Run) -> Result<()> {
+        let order = self.sorter.order;
+        let mut emit = |pieces: &[&[u8]]| run.append(pieces);
+        let (mut previous, mut wanted, mut longest) =
+            (None::<Key<'_>>, order.limit.unwrap_or(u64::MAX), 0);
+        self.buffer.drain_sorted(
+            order,
+            #[inline(always)]
+            |record| {
+                if order.unique
+                    && previous.replace(record.key).is_some_and(|key| key.equals(record.key))
+                {
+                    return Ok(true);
+                }
+                longest = longest.max(record.key.len() + record.tail.len());
+                self.encoder.push(record, &mut emit)?;
+                wanted = wanted.saturating_sub(1);
+                if wanted == 0 {
+                    self.cutoff = Some(record.key.truncated(CUTOFF_BYTES).bytes().to_vec());
+                }
+                Ok(wanted > 0)
+            },
+        )?;
+        self.encoder.flush(&mut emit)?;
+        self.note_record(&mut run.large_block_bytes, longest);
+        Ok(())
     }
 
     fn new_run(&self, expected_bytes: usize) -> Run {

@@ -53,6 +53,7 @@ impl RowFormat {
         output.write_all(&header)
     }
 
+    #[inline(always)]
     pub fn write<'k>(
         &self,
         format: Format,

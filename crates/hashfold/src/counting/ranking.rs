@@ -103,10 +103,14 @@ impl Ranking {
 
     pub(super) fn write_rows(self, format: Format, mut output: impl Write + Send) -> Result<Stats> {
         let Ranking { merge, order, rows, progress, .. } = self;
-        merge.write_to(&mut output, |part, writer| {
-            progress.advance(part.bytes);
-            rows.write(format, part.map(|record| order.read(record)), writer)
-        })?;
+        merge.write_to(
+            &mut output,
+            #[inline(always)]
+            |part, writer| {
+                progress.advance(part.bytes);
+                rows.write(format, part.map(|record| order.read(record)), writer)
+            },
+        )?;
         output.flush()?;
         Ok(Stats { spilled_bytes: self.engine.spilled_bytes(), ..self.stats })
     }
