@@ -87,6 +87,32 @@ pub fn bits_of<const N: usize>(padded: &[u8], at: usize, bytes: [u8; N]) -> u64 
     bits
 }
 
+/// Text that is looked for at many places. Its start stays in registers.
+#[derive(Clone, Copy)]
+pub struct Literal<'a> {
+    pub text: &'a [u8],
+    start: [u8x16; 2],
+    /// A bit for each byte of `start` that lies past the text.
+    ignored: u32,
+}
+
+impl<'a> Literal<'a> {
+    #[inline(always)]
+    pub fn new(padded: &'a [u8], len: usize) -> Literal<'a> {
+        let ignored = (u64::MAX << len.min(32)) as u32;
+        Literal { text: &padded[..len], start: window::<2>(padded).map(u8x16::from_array), ignored }
+    }
+
+    #[inline(always)]
+    pub fn is_at(&self, padded: &[u8], at: usize) -> bool {
+        let here = window::<2>(&padded[at..]);
+        let equal =
+            |half: usize| self.start[half].simd_eq(u8x16::from_array(here[half])).to_bitmask();
+        equal(0) | equal(1) << 16 | self.ignored == u32::MAX
+            && (self.text.len() <= 32 || padded[at..].starts_with(self.text))
+    }
+}
+
 #[inline(always)]
 fn holds_any<const N: usize>(chunk: u8x16, bytes: [u8; N]) -> u8x16 {
     let mut found = u8x16::ZERO;

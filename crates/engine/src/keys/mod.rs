@@ -11,7 +11,9 @@ mod vectors;
 
 pub(crate) use batch::with_width;
 pub use batch::{BATCH, Batch};
-pub use find::{bits_of, find_any, find_control_or, find_iri_stop, find_non_digit, has_control_or};
+pub use find::{
+    Literal, bits_of, find_any, find_control_or, find_iri_stop, find_non_digit, has_control_or,
+};
 pub use hash::Hasher;
 pub use key::Key;
 pub use picks::Picks;

@@ -93,6 +93,12 @@ impl Splitter {
         }
     }
 
+    /// Runs `work`. If that is always inlined, it is compiled for this splitter's instructions.
+    #[inline(always)]
+    pub fn enter<T>(self, work: impl FnOnce() -> T) -> T {
+        with_vectors!(self, _ => work())
+    }
+
     /// Finds the next places of `byte` in the first `len` bytes of `padded`. Returns whether
     /// there were any.
     pub fn next_ends(self, padded: &[u8], len: usize, byte: u8, ends: &mut Ends) -> bool {

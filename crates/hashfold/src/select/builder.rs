@@ -93,7 +93,7 @@ impl Builder {
                 }
                 self.push(rest);
             }
-            Coding::Plain => {
+            Coding::Plain | Coding::Bare => {
                 text.copy_to(&mut self.keys[self.filled..]);
                 self.filled += text.len();
             }
@@ -174,7 +174,9 @@ impl Builder {
 /// Whether a piece has nothing to decode or to escape.
 #[inline(always)]
 fn is_bare(selector: &Selector, data: &[u8], piece: &Piece) -> bool {
-    !selector.escapes || !has_control_or(data, piece.start..piece.end, [b'"', b'\\'])
+    piece.coding == Coding::Bare
+        || !selector.escapes
+        || !has_control_or(data, piece.start..piece.end, [b'"', b'\\'])
 }
 
 /// Whether a cased letter comes first, apart from the marks and punctuation that may lie within a

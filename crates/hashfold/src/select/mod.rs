@@ -84,6 +84,8 @@ struct Piece {
 #[derive(Clone, Copy, PartialEq)]
 enum Coding {
     Plain,
+    /// Plain, and known to have nothing that a key would escape.
+    Bare,
     DoubledQuotes,
     JsonEscapes,
 }

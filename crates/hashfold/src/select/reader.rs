@@ -56,6 +56,10 @@ fn own_builder_bytes(plan: &Plan) -> usize {
     plan.share() / 16
 }
 
+fn is_blank(record: &[u8]) -> bool {
+    record.iter().all(u8::is_ascii_whitespace)
+}
+
 impl<'s> KeyReader<'s> {
     /// The work memory that the readers of all workers take.
     pub fn memory_bytes(selector: &Selector, plan: &Plan) -> usize {
@@ -72,20 +76,21 @@ impl<'s> KeyReader<'s> {
         ordered: bool,
     ) -> Result<KeyReader<'s>> {
         let plan = &session.engine.plan;
+        let parts = selector.part_names.len() + usize::from(selector.is_weighted());
         Ok(KeyReader {
             tally: Tally::default(),
             selector,
             plan,
             ordered,
             crlf: !session.syntax.raw,
-            pieces: vec![None; selector.part_names.len() + usize::from(selector.is_weighted())],
+            pieces: vec![None; parts],
             searcher: if let Finder::Regex(pattern) = &selector.finder {
                 Some(pattern.searcher())
             } else {
                 None
             },
             shape: if let Finder::Json(paths) = &selector.finder {
-                Some(json::Shape::new(paths))
+                Some(json::Shape::new(paths, parts, plan.splitter))
             } else {
                 None
             },
@@ -127,6 +132,11 @@ impl<'s> KeyReader<'s> {
             }
             Layout::Table(table) => self.read_rows(block, table, visit)?,
             _ => places::each_batch(block, self.plan.splitter, &mut |places| {
+                if let Some(mut shape) = self.shape.take() {
+                    let read = self.read_json(&mut shape, block, places, content_end, visit);
+                    self.shape = Some(shape);
+                    return read;
+                }
                 places.iter().try_for_each(|&place| {
                     self.read_record(block, place, content_end(place), visit)
                 })
@@ -230,6 +240,31 @@ impl<'s> KeyReader<'s> {
         }
     }
 
+    fn read_json(
+        &mut self,
+        shape: &mut json::Shape<'_>,
+        block: &Block<'_>,
+        places: &[Place],
+        content_end: impl Fn(Place) -> usize,
+        visit: &mut Visit<'_>,
+    ) -> Result<()> {
+        let data = block.text.padded;
+        for group in places.chunks(shape.group_len()) {
+            shape.begin_group(data, group.iter().map(|&it| (it.start as usize, content_end(it))));
+            for (index, &place) in group.iter().enumerate() {
+                let Err(fault) = shape.find(index, data, &mut self.pieces) else {
+                    self.add(block, place, visit)?;
+                    continue;
+                };
+                let (data, start) = (&data[..content_end(place)], place.start as usize);
+                if !is_blank(&data[start..]) {
+                    self.reject(block, place, || json::describe(&fault, data, start))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     #[inline]
     fn read_record(
         &mut self,
@@ -239,13 +274,12 @@ impl<'s> KeyReader<'s> {
         visit: &mut Visit<'_>,
     ) -> Result<()> {
         let (data, start) = (block.text.padded, place.start as usize);
-        let is_blank = || data[start..end].iter().all(u8::is_ascii_whitespace);
         self.pieces.fill(None);
         match &self.selector.finder {
             Finder::Line => self.pieces[0] = Some(Piece::plain(start, end)),
             Finder::Counted => match counted::split(data, start, end) {
                 Some(key_and_count) => self.pieces.copy_from_slice(&key_and_count.map(Some)),
-                None if is_blank() => return Ok(()),
+                None if is_blank(&data[start..end]) => return Ok(()),
                 None => {
                     return self.reject(block, place, || {
                         "expected a count, a tab or a space, and a key".into()
@@ -260,21 +294,9 @@ impl<'s> KeyReader<'s> {
                 end,
                 &mut self.pieces,
             ),
-            Finder::Json(_) => match self.shape.as_mut().expect("paths have a shape").find(
-                data,
-                start,
-                end,
-                &mut self.pieces,
-            ) {
-                Ok(()) => {}
-                Err(_) if is_blank() => return Ok(()),
-                Err(fault) => {
-                    return self
-                        .reject(block, place, || json::describe(&fault, &data[..end], start));
-                }
-            },
             // Only an iterator's keys, or an input of blank rows, come without a header.
             Finder::Columns => {}
+            Finder::Json(_) => unreachable!("JSON is read in groups"),
         }
         self.add(block, place, visit)
     }

@@ -5,6 +5,8 @@
 
 mod shape;
 
+use std::hint::select_unpredictable;
+
 use hashfold_engine::keys::{find_control_or, find_non_digit};
 
 use hashfold_io::text::excerpt;
@@ -101,7 +103,22 @@ struct Parser<'a> {
 }
 
 impl Parser<'_> {
+    /// The usual case, a string that is one part, takes no call.
+    #[inline(always)]
     fn wanted_value(
+        self,
+        node: &Paths,
+        start: usize,
+        depth: usize,
+        pieces: &mut [Option<Piece>],
+    ) -> Result<usize, Fault> {
+        if let (b'"', &[part], []) = (self.padded[start], &node.parts[..], &node.children[..]) {
+            return self.string(start).map(|piece| pieces[part].insert(piece).end + 1);
+        }
+        self.any_wanted_value(node, start, depth, pieces)
+    }
+
+    fn any_wanted_value(
         self,
         node: &Paths,
         start: usize,
@@ -150,7 +167,7 @@ impl Parser<'_> {
     #[inline(always)]
     fn spells(self, name: Piece, wanted: &[u8]) -> bool {
         let (text, mut rest) = (&self.padded[name.start..name.end], Some(wanted));
-        if name.coding == Coding::Plain {
+        if name.coding == Coding::Bare {
             return text == wanted;
         }
         unescape(text, |bytes| rest = rest.and_then(|rest| rest.strip_prefix(bytes)));
@@ -162,8 +179,11 @@ impl Parser<'_> {
         match self.padded[at] {
             b'"' => Ok(self.string(at)?.end + 1),
             b'{' | b'[' => self.other_container(at, depth + 1),
-            b't' => self.word(at, b"true"),
-            b'f' => self.word(at, b"false"),
+            first @ (b't' | b'f') => {
+                // A branch between the two would often be guessed wrong.
+                let skip = usize::from(first == b'f');
+                self.word(at + skip, [b"true", b"alse"][skip]).map_err(|_| Fault::At(at))
+            }
             b'n' => self.word(at, b"null"),
             _ => self.number(at),
         }
@@ -206,7 +226,7 @@ impl Parser<'_> {
     /// Returns the place of the text between the quotes.
     #[inline(always)]
     fn string(self, quote: usize) -> Result<Piece, Fault> {
-        let (start, mut at, mut coding) = (quote + 1, quote + 1, Coding::Plain);
+        let (start, mut at, mut coding) = (quote + 1, quote + 1, Coding::Bare);
         loop {
             at = find_control_or(self.padded, at, [b'"', b'\\']);
             if self.padded[at] == b'"' {
@@ -224,7 +244,7 @@ impl Parser<'_> {
     #[inline(always)]
     fn number(self, mut at: usize) -> Result<usize, Fault> {
         at += usize::from(self.padded[at] == b'-');
-        at = if self.padded[at] == b'0' { at + 1 } else { self.digits(at)? };
+        at = select_unpredictable(self.padded[at] == b'0', at + 1, self.digits(at)?);
         if self.padded[at] == b'.' {
             at = self.digits(at + 1)?;
         }

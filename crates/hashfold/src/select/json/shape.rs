@@ -1,7 +1,10 @@
 //! Records of one file mostly differ only in their values. Comparing the text between the values
 //! with an earlier record's is much faster than parsing it, and proves as much.
+//!
+//! A group of records takes each step together. Within one, every value must wait for the end of
+//! the one before; across records, the processor works on several at once.
 
-use hashfold_engine::keys::{Key, PADDING};
+use hashfold_engine::keys::{Literal, PADDING, Splitter};
 
 use super::{Fault, Parser, Paths};
 use crate::select::Piece;
@@ -10,10 +13,14 @@ const MOST_TEXT_BYTES: usize = 4096;
 const MOST_STEPS: usize = 256;
 /// After this many records in a row that do not fit, the shape is learnt again.
 const PATIENCE: u32 = 32;
+const MOST_GROUP: usize = u32::BITS as usize;
+/// Many paths make a group smaller, lest its pieces take much memory.
+const MOST_GROUP_PIECES: usize = 256;
 
 /// One worker's idea of the next record.
 pub(crate) struct Shape<'p> {
     paths: &'p Paths,
+    splitter: Splitter,
     /// The text before each value, and after the last.
     text: Vec<u8>,
     steps: Vec<Step<'p>>,
@@ -22,6 +29,21 @@ pub(crate) struct Shape<'p> {
     /// The wanted objects that the shape has gone into.
     entered: Vec<&'p Paths>,
     misfits: u32,
+    group: Vec<Record>,
+    /// The records that fit so far.
+    followers: Vec<Record>,
+    parts: usize,
+    /// The pieces of each record of the group, and a bit for each record that fits.
+    pieces: Vec<Option<Piece>>,
+    fitting: u32,
+}
+
+/// A record of the group, read as far as `at`.
+#[derive(Clone, Copy)]
+struct Record {
+    index: usize,
+    at: usize,
+    end: usize,
 }
 
 /// Some fixed text, and then any value.
@@ -32,67 +54,101 @@ struct Step<'p> {
 }
 
 impl<'p> Shape<'p> {
-    pub fn new(paths: &'p Paths) -> Shape<'p> {
+    pub fn new(paths: &'p Paths, parts: usize, splitter: Splitter) -> Shape<'p> {
+        let group = (MOST_GROUP_PIECES / parts).clamp(1, MOST_GROUP);
         Shape {
             paths,
+            splitter,
             text: Vec::new(),
             steps: Vec::new(),
             closing: None,
             entered: Vec::new(),
             misfits: 0,
+            group: Vec::with_capacity(group),
+            followers: Vec::with_capacity(group),
+            parts,
+            pieces: vec![None; group * parts],
+            fitting: 0,
         }
     }
 
-    /// As [`Paths::find`]. All pieces must be `None`.
+    /// The most records in a group.
+    pub fn group_len(&self) -> usize {
+        self.pieces.len() / self.parts
+    }
+
+    /// Takes the start and the end of each record that [`Shape::find`] is to read.
+    pub fn begin_group(&mut self, padded: &[u8], records: impl Iterator<Item = (usize, usize)>) {
+        self.group.clear();
+        self.group.extend(records.enumerate().map(|(index, (at, end))| Record { index, at, end }));
+        self.try_on_from(0, padded);
+    }
+
+    /// As [`Paths::find`], for the record at `index` in the group. They must be asked for in order.
     #[inline]
     pub(in crate::select) fn find(
         &mut self,
+        index: usize,
         padded: &[u8],
-        start: usize,
-        end: usize,
         pieces: &mut [Option<Piece>],
     ) -> Result<(), Fault> {
-        let parser = Parser { padded, end };
-        if self.follow(parser, start, pieces).is_some() {
+        if self.fitting >> index & 1 == 1 {
+            let found = &self.pieces[index * self.parts..];
+            pieces.iter_mut().zip(found).for_each(|(piece, found)| *piece = *found);
             self.misfits = 1;
             return Ok(());
         }
+        let Record { at, end, .. } = self.group[index];
         pieces.fill(None);
-        self.paths.find(padded, start, end, pieces)?;
+        self.paths.find(padded, at, end, pieces)?;
         if self.misfits == 0 {
-            self.learn(parser, start);
+            self.learn(Parser { padded, end }, at);
+            self.try_on_from(index + 1, padded);
         }
         self.misfits = (self.misfits + 1) % PATIENCE;
         Ok(())
     }
 
-    #[inline(always)]
-    fn follow(
-        &self,
-        parser: Parser<'_>,
-        mut at: usize,
-        pieces: &mut [Option<Piece>],
-    ) -> Option<()> {
-        let (closing, mut compared) = (self.closing?, 0);
-        let mut past_text = |at: usize, len: usize| {
-            compared += len;
-            (at + len <= parser.end
-                && Key::new(parser.padded, at, len).equals(Key::new(
-                    &self.text,
-                    compared - len,
-                    len,
-                )))
-            .then_some(at + len)
-        };
-        for step in &self.steps {
-            at = past_text(at, step.text_len)?;
-            at = match step.wanted {
-                Some(node) => parser.wanted_value(node, at, step.depth, pieces),
-                None => parser.value(at, step.depth),
+    fn try_on_from(&mut self, first: usize, padded: &[u8]) {
+        self.fitting = 0;
+        let Some(closing) = self.closing else { return };
+        let Shape { followers, pieces, parts, .. } = self;
+        followers.clear();
+        followers.extend_from_slice(&self.group[first..]);
+        pieces.fill(None);
+
+        let mut texts = &self.text[..];
+        for &Step { text_len, depth, wanted } in &self.steps {
+            let text = Literal::new(texts, text_len);
+            texts = &texts[text_len..];
+            match wanted {
+                None => follow(
+                    self.splitter,
+                    followers,
+                    padded,
+                    text,
+                    #[inline(always)]
+                    |parser, at, _| parser.value(at, depth),
+                ),
+                Some(node) => follow(
+                    self.splitter,
+                    followers,
+                    padded,
+                    text,
+                    #[inline(always)]
+                    |parser, at, index| {
+                        parser.wanted_value(node, at, depth, &mut pieces[index * *parts..])
+                    },
+                ),
             }
-            .ok()?;
+            if followers.is_empty() {
+                return;
+            }
         }
-        (past_text(at, closing)? == parser.end).then_some(())
+        let text = Literal::new(texts, closing);
+        let ended =
+            followers.iter().filter(|it| it.at + closing == it.end && text.is_at(padded, it.at));
+        self.fitting = ended.fold(0, |bits, record| bits | 1 << record.index);
     }
 
     /// The record must be JSON.
@@ -142,5 +198,87 @@ impl<'p> Shape<'p> {
         self.steps.push(Step { text_len: at - *copied, depth, wanted });
         *copied = parser.value(at, depth)?;
         Ok(*copied)
+    }
+}
+
+/// Moves each follower past `text` and then past what `value` reads, or drops it.
+#[inline(always)]
+fn follow(
+    splitter: Splitter,
+    followers: &mut Vec<Record>,
+    padded: &[u8],
+    text: Literal<'_>,
+    mut value: impl FnMut(Parser<'_>, usize, usize) -> Result<usize, Fault>,
+) {
+    let all = &mut followers[..];
+    let all_fit = splitter.enter(
+        #[inline(always)]
+        move || {
+            // Copies, which the compiler knows that storing a place cannot change.
+            let (padded, text, mut all_fit) = (padded, text, true);
+            for Record { index, at, end } in all {
+                let start = *at + text.text.len();
+                let fits = start <= *end && text.is_at(padded, *at);
+                match if fits {
+                    value(Parser { padded, end: *end }, start, *index).ok()
+                } else {
+                    None
+                } {
+                    Some(after) => *at = after,
+                    None => (*at, all_fit) = (usize::MAX, false),
+                }
+            }
+            all_fit
+        },
+    );
+    if !all_fit {
+        followers.retain(|record| record.at <= record.end);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn record(rng: &mut fastrand::Rng, layout: usize) -> Vec<u8> {
+        let values = ["0", "-1.5e3", "true", "false", "null", r#""x""#, r#""\n""#, "[1,{}]", "{}"];
+        let layouts =
+            [r#"{"a":@,"b":{"c":@,"d":@}}"#, r#"{"b": {"c": @}, "a": @, "a": @} "#, "[@]"];
+        let pieces =
+            layouts[layout].split('@').flat_map(|text| [rng.choice(values).unwrap(), text]);
+        let mut record = pieces.skip(1).collect::<String>().into_bytes();
+        if rng.u8(..8) == 0 {
+            let at = rng.usize(..record.len());
+            record[at] = rng.choice(*b"{}\",:0a ").unwrap();
+        }
+        record
+    }
+
+    #[test]
+    fn a_shape_finds_what_the_parser_finds() {
+        let (mut rng, mut layout, mut fitting) = (fastrand::Rng::with_seed(1), 0, 0);
+        let paths = Paths::new(&["b.c".into(), "a".into()]).unwrap();
+        let mut shape = Shape::new(&paths, 2, Splitter::fastest());
+        for _ in 0..500 {
+            let (mut padded, mut group) = (Vec::new(), Vec::new());
+            for _ in 0..rng.usize(1..=shape.group_len()) {
+                layout = if rng.u8(..100) == 0 { rng.usize(..3) } else { layout };
+                let start = padded.len();
+                padded.extend(record(&mut rng, layout));
+                group.push((start, padded.len()));
+                padded.push(b'\n');
+            }
+            padded.extend([b'0'; PADDING]);
+            shape.begin_group(&padded, group.iter().copied());
+            fitting += shape.fitting.count_ones();
+            for (index, (start, end)) in group.into_iter().enumerate() {
+                let (mut found, mut expected) = ([None; 2], [None; 2]);
+                let outcome = shape.find(index, &padded, &mut found);
+                assert_eq!(outcome, paths.find(&padded, start, end, &mut expected));
+                let place = |piece: Option<Piece>| piece.map(|it| (it.start, it.end, it.coding));
+                assert!(outcome.is_err() || found.map(place) == expected.map(place));
+            }
+        }
+        assert!(fitting > 3000, "only {fitting} records had the shape");
     }
 }
