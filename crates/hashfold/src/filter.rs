@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use hashfold_engine::Loan;
 use hashfold_engine::keys::{Batch, Picks};
-use hashfold_engine::memory::{Shared, prefetch};
+use hashfold_engine::memory::{Shared, prefetch, prefetch_to_change};
 
 use crate::Result;
 use crate::run::Run;
@@ -49,22 +49,27 @@ impl Filter {
 
     /// The indexes of the keys that may have been added. The batch must be hashed.
     pub fn matching(&self, batch: &Batch<'_>) -> Picks {
-        self.pick(batch, |word, bits| word.load(Relaxed) & bits == bits)
+        self.pick(batch, prefetch, |word, bits| word.load(Relaxed) & bits == bits)
     }
 
     /// Adds the keys, and returns the indexes of those that may have been added before.
     pub fn add(&self, batch: &Batch<'_>) -> Picks {
         // Writing only what is new keeps threads from fighting over a frequent key's word.
-        self.pick(batch, |word, bits| {
+        self.pick(batch, prefetch_to_change, |word, bits| {
             word.load(Relaxed) & bits == bits || word.fetch_or(bits, Relaxed) & bits == bits
         })
     }
 
     /// The keys whose word and bits pass `test`.
     #[inline(always)]
-    fn pick(&self, batch: &Batch<'_>, test: impl Fn(&AtomicU64, u64) -> bool) -> Picks {
+    fn pick(
+        &self,
+        batch: &Batch<'_>,
+        fetch: impl Fn(&[AtomicU64], usize),
+        test: impl Fn(&AtomicU64, u64) -> bool,
+    ) -> Picks {
         let (words, shifts) = (&self.words[..], self.shifts);
-        let hash_at = batch.hashes_fetching(|hash| prefetch(words, slot_of(hash, words.len())));
+        let hash_at = batch.hashes_fetching(|hash| fetch(words, slot_of(hash, words.len())));
         Picks::filter(batch.len, |index| {
             let hash = hash_at(index);
             let bits = shifts.iter().fold(0, |bits, &shift| bits | 1 << (hash >> shift & 63));
