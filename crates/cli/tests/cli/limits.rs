@@ -21,6 +21,22 @@ fn the_default_budget_fits_the_address_space() {
     }
 }
 
+/// Loads more than any limit here allows, with the script that `limited` makes of the command.
+fn load_under(limited: impl Fn(&str) -> String) {
+    let triple = |number| format!("<urn:s:{number}> <urn:p> \"{number:0400}\" .\n");
+    let dir = Dir::with("f.nt", (0..200_000).map(triple).collect::<String>());
+    let outcome = dir.sh(&limited("hashfold tdbload --jena 6.2 --loc DB f.nt -j 8 --stats"));
+    outcome.check(outcome.stat("triples") == 200_000.0, "every triple");
+    outcome.spilled().gives("");
+}
+
+#[test]
+fn the_default_budget_of_a_load_fits_the_address_space() {
+    for limit in ["-v 90000", "-d 60000"] {
+        load_under(|load| format!("ulimit {limit}; {load}"));
+    }
+}
+
 #[test]
 fn an_ignored_signal_stays_ignored() {
     let script = "mkfifo p; trap '' HUP; hashfold count p & exec 3>p; kill -HUP $!; echo a >&3
@@ -48,6 +64,7 @@ fn the_default_budget_fits_a_cgroup() {
         let limited = dir.sh(&in_cgroup(48 << 20, &format!("{script} --stats")));
         limited.spilled().gives(dir.sh(&script).bytes());
     }
+    load_under(|load| in_cgroup(64 << 20, load));
 }
 
 #[test]

@@ -206,36 +206,51 @@ fn edit_in_place(path: &Path) {
     file.set_modified(later).unwrap();
 }
 
+const CHANGES: [fn(&Path); 5] = [grow, shrink, replace, write_anew, edit_in_place];
+
+/// Makes each of `changes`, an index into [`CHANGES`] and a file, at a random read of that file.
+fn change_in_turn(scene: &Scene, changes: &[(usize, &str)], cause: &str, rng: &mut Rng) {
+    let (before, (expected, kinds)) = (scene.files_before(), scene.rehearse(2));
+    for &(index, name) in changes {
+        // The first two reads pin the file.
+        let reads = (libc::SYS_pread64, name.to_string());
+        let point = (&reads, rng.usize(2..kinds[&reads].1));
+        let Some(mut after) = scene.run_with_fault(2, point, |_, folder, is_first| {
+            is_first.then(|| CHANGES[index](&folder.join(name)));
+            Fate::Proceed
+        }) else {
+            continue;
+        };
+        after.files.insert(name.into(), before[Path::new(name)].clone());
+        let holds = match index {
+            0 => after.succeeded_with(&expected),
+            _ => {
+                after.stderr.starts_with(&format!("hashfold: {name}:"))
+                    && after.failed_with(&[cause])
+                    && after.changed_nothing(&before, &expected)
+            }
+        };
+        after.check(holds, scene, (index, point));
+    }
+}
+
 #[test]
 fn an_input_that_changes_gives_its_first_content_or_an_error() {
     let mut rng = Rng::with_seed(3);
     for command in COMMANDS {
+        let mut changes: Vec<_> = (0..4).flat_map(|index| [(index, "a"), (index, "b")]).collect();
+        // An edit is given a second to turn out an append, so few are tried.
+        changes.extend((rng.u8(..3) == 0).then_some((4, "a")));
         let scene = Scene::of_lines(&format!("{command} -m 1M -o out a b"), 2000);
-        let (before, (expected, kinds)) = (scene.files_before(), scene.rehearse(2));
-        for (index, change) in [grow, shrink, replace, write_anew, edit_in_place].iter().enumerate()
-        {
-            // An edit is given a second to turn out an append, so few are tried.
-            for name in ["a", "b"].into_iter().take(if index < 4 { 2 } else { rng.usize(..3) / 2 })
-            {
-                // The first two reads pin the file.
-                let reads = (libc::SYS_pread64, name.to_string());
-                let point = (&reads, rng.usize(2..kinds[&reads].1));
-                let Some(mut after) = scene.run_with_fault(2, point, |_, folder, is_first| {
-                    is_first.then(|| change(&folder.join(name)));
-                    Fate::Proceed
-                }) else {
-                    continue;
-                };
-                after.files.insert(name.into(), before[Path::new(name)].clone());
-                let holds = match index {
-                    0 => after.succeeded_with(&expected),
-                    _ => {
-                        after.failed_with(&[&format!("{name}: the file")])
-                            && after.changed_nothing(&before, &expected)
-                    }
-                };
-                after.check(holds, &scene, (index, point));
-            }
-        }
+        change_in_turn(&scene, &changes, ": the file", &mut rng);
+    }
+}
+
+#[test]
+fn a_compressed_or_loaded_input_that_changes_gives_no_wrong_result() {
+    let (mut rng, load) = (Rng::with_seed(4), scene::spilled().pop().unwrap());
+    for scene in [load, Scene::of_compressed("uniq -m 4M -o out a")] {
+        // The decoder or the parser may be the first to stumble.
+        change_in_turn(&scene, &[0, 1, 2, 3, 4].map(|index| (index, "a")), "", &mut rng);
     }
 }

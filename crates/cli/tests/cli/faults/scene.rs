@@ -82,6 +82,11 @@ impl Scene {
         Scene { arguments: arguments.into(), files, is_remote: false }
     }
 
+    pub fn of_compressed(arguments: &str) -> Scene {
+        let files = vec![("a", gzip(urls(1, 20_000).as_bytes()))];
+        Scene { arguments: arguments.into(), files, is_remote: false }
+    }
+
     fn of_triples(text: Vec<u8>) -> Scene {
         let arguments = "tdbload --jena 6.2 --loc DB --syntax nt -m 32M a".into();
         Scene { arguments, files: vec![("a", text)], is_remote: false }
