@@ -212,12 +212,6 @@ pub(crate) fn run_name(stage: Stage, number: usize) -> String {
 }
 
 /// Passes on all records of a merge, on this thread.
-pub fn each_record(
-    mut merge: Merge,
-    mut visit: impl FnMut(Record<'_>) -> Result<()>,
-) -> Result<()> {
-    while let Some(visited) = merge.next_part(|mut part| part.try_for_each(&mut visit))? {
-        visited?;
-    }
-    Ok(())
+pub fn each_record(merge: Merge, mut visit: impl FnMut(Record<'_>) -> Result<()>) -> Result<()> {
+    merge.for_each_part(|mut part| part.try_for_each(&mut visit))
 }

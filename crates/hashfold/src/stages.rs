@@ -13,6 +13,7 @@ use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use hashfold_cluster::{Manifest, Piece, Splitting, Stage, Task};
+use hashfold_engine::sort::Sorter;
 use hashfold_io::blocks::{Block, Feed, tables_differ};
 use hashfold_io::records::Layout;
 use hashfold_io::storage::Part;
@@ -90,7 +91,7 @@ impl Heading {
 
 /// What a command makes of a split.
 pub(crate) struct Scattered {
-    pub sorter: hashfold_engine::sort::Sorter,
+    pub sorter: Sorter,
     pub tally: Tally,
     pub heading: Heading,
 }
@@ -225,4 +226,11 @@ impl Command {
         let stats = run.stats();
         task.commit(&stats.figures(), title_notice.into_iter().chain(stats.notices).collect())
     }
+}
+
+/// Ends a fold, whose run holds only `rows`.
+pub(crate) fn leave(run: &Run<'_>, rows: Sorter, task: &Task<'_>) -> Result<()> {
+    let mut output = task.create_run()?;
+    output.push_sorted(&[], &run.session, rows)?;
+    output.finish(&())
 }

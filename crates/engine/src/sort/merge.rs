@@ -139,8 +139,8 @@ impl Merge {
         self.bytes
     }
 
-    /// Has `write` turn each part into bytes, in parallel, and joins those in order. If it is
-    /// always inlined, it is compiled for the processor's widest vectors.
+    /// Has `write` turn each part into bytes, in parallel, and joins those in order. Mark it
+    /// `#[inline(always)]` to have it compiled for AVX2 too.
     pub fn write_to<E: Send + From<Error>>(
         self,
         sink: &mut dyn Sink,
@@ -166,10 +166,16 @@ impl Merge {
         self.engine.run(self.threads, work).map(drop)
     }
 
-    /// Passes the next part to `visit`, on this thread. Returns `None` after the last.
-    pub fn next_part<T>(&mut self, visit: impl FnOnce(Part<'_>) -> T) -> Result<Option<T>> {
-        let cut = lock(&self.cutter).next()?;
-        Ok(cut.map(|cut| visit(Part::new(self.order, &cut))))
+    /// Passes each part to `visit`, on this thread.
+    pub fn for_each_part<E: From<Error>>(
+        self,
+        mut visit: impl FnMut(Part<'_>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut cutter = lock(&self.cutter);
+        while let Some(cut) = cutter.next()? {
+            visit(Part::new(self.order, &cut))?;
+        }
+        Ok(())
     }
 
     fn into_chain(self) -> Result<Chain> {
@@ -186,5 +192,47 @@ impl Merge {
             Ok::<_, Error>(())
         })?;
         Ok(chain)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Plan;
+    use crate::keys::{Key, PADDING};
+    use crate::sort::Sorter;
+
+    /// Each key is a run of its own.
+    fn merged(keys: &[[u8; 2]], order: Order) -> Vec<[u8; 2]> {
+        let plan = Plan::new(64 << 20, 0, 1).unwrap();
+        let plan = Plan { run_block_bytes: 2048, page_bytes: 1024, ..plan };
+        let engine = Engine::new(plan, std::env::temp_dir());
+        let (sorter, mut found) = (Sorter::new(&engine, order), Vec::new());
+        for key in keys {
+            let mut writer = sorter.writer(0).unwrap();
+            writer.push(Key::new(&[key, &[0; PADDING][..]].concat(), 0, 2), &[]).unwrap();
+            writer.finish().unwrap();
+        }
+        let merge = sorter.finish().merge(engine.plan.work_bytes).unwrap();
+        let collected = merge.for_each_part(|part| {
+            found.extend(part.map(|record| *record.key.bytes().first_chunk::<2>().unwrap()));
+            Ok::<_, Error>(())
+        });
+        collected.map(|()| found).unwrap()
+    }
+
+    #[test]
+    fn any_number_of_runs_merge() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for runs in [0, 1, 3, MOST_RUNS, MOST_RUNS + 1] {
+            let keys: Vec<_> = (0..runs).map(|_| rng.u16(..5000).to_be_bytes()).collect();
+            let mut expected = keys.clone();
+            expected.sort();
+            assert_eq!(merged(&keys, Order::default()), expected);
+            expected.dedup();
+            expected.reverse();
+            let order = Order { descending: true, unique: true, limit: None };
+            assert_eq!(merged(&keys, order), expected);
+        }
     }
 }

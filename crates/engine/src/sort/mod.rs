@@ -48,6 +48,12 @@ impl Order {
         self.compare_keys(left.key, right.key).then_with(|| left.tail.compare(right.tail))
     }
 
+    /// Whether a unique order drops `key`, which becomes the previous one.
+    #[inline(always)]
+    fn drops<'a>(self, key: Key<'a>, previous: &mut Option<Key<'a>>) -> bool {
+        self.unique && previous.replace(key).is_some_and(|previous| previous.equals(key))
+    }
+
     /// What to XOR onto a key's prefix, so that prefixes ascend in this order.
     #[inline]
     fn flip(self) -> u128 {

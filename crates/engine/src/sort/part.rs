@@ -84,8 +84,10 @@ impl<'a> RunCursor<'a> {
 
 impl<'a> Part<'a> {
     pub(super) fn new(order: Order, cut: &'a Cut) -> Part<'a> {
-        let runs = cut.slices.chunk_by(|left, right| left.run == right.run).enumerate();
-        let runs: Vec<_> = runs.map(|(run, slices)| RunCursor::new(order, run, slices)).collect();
+        let by_run = cut.slices.chunk_by(|left, right| left.run == right.run);
+        // Growing would take up to twice the memory that the merge has planned.
+        let mut runs = Vec::with_capacity(by_run.clone().count());
+        runs.extend(by_run.enumerate().map(|(run, slices)| RunCursor::new(order, run, slices)));
         let wanted = order.limit.map_or(u64::MAX, |limit| limit - cut.preceding);
         // With all leaves at one depth, the processor foresees how many matches a record has.
         let tree = vec![0; runs.len().next_power_of_two()];
@@ -134,12 +136,7 @@ impl<'a> Iterator for Part<'a> {
         self.wanted = self.wanted.checked_sub(1)?;
         loop {
             let record = self.pop()?;
-            if !self.order.unique
-                || self
-                    .previous
-                    .replace(record.key)
-                    .is_none_or(|previous| !previous.equals(record.key))
-            {
+            if !self.order.drops(record.key, &mut self.previous) {
                 return Some(record);
             }
         }

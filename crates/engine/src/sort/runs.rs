@@ -214,15 +214,12 @@ impl SortWriter<'_> {
     fn drain_into(&mut self, run: &mut Run) -> Result<()> {
         let order = self.sorter.order;
         let mut emit = |pieces: &[&[u8]]| run.append(pieces);
-        let (mut previous, mut wanted, mut longest) =
-            (None::<Key<'_>>, order.limit.unwrap_or(u64::MAX), 0);
+        let (mut previous, mut wanted, mut longest) = (None, order.limit.unwrap_or(u64::MAX), 0);
         self.buffer.drain_sorted(
             order,
             #[inline(always)]
             |record| {
-                if order.unique
-                    && previous.replace(record.key).is_some_and(|key| key.equals(record.key))
-                {
+                if order.drops(record.key, &mut previous) {
                     return Ok(true);
                 }
                 longest = longest.max(record.key.len() + record.tail.len());

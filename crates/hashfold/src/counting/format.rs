@@ -5,9 +5,10 @@ use std::io::{self, Write};
 use base64::prelude::BASE64_STANDARD;
 use base64::write::EncoderWriter;
 use bstr::ByteSlice;
-use hashfold_engine::keys::Key;
+use hashfold_engine::sort;
 use hashfold_engine::turns::PartWriter;
 
+use super::RankOrder;
 use crate::Result;
 use crate::run::Run;
 
@@ -54,15 +55,17 @@ impl RowFormat {
     }
 
     #[inline(always)]
-    pub fn write<'k>(
+    pub fn write(
         &self,
         format: Format,
-        rows: impl Iterator<Item = (Key<'k>, u64)>,
+        order: RankOrder,
+        records: sort::Part<'_>,
         writer: &mut PartWriter<'_, '_>,
     ) -> Result<()> {
         // Most rows have the count of the one before.
         let (mut prefix, mut prefix_len, mut prefixed) = ([0; 32], 0, None);
-        for (key, count) in rows {
+        for record in records {
+            let (key, count) = order.read(record);
             if prefixed != Some(count) {
                 (prefix_len, prefixed) = (write_count(format, count, &mut prefix)?, Some(count));
             }

@@ -108,7 +108,7 @@ impl Ranking {
             #[inline(always)]
             |part, writer| {
                 progress.advance(part.bytes);
-                rows.write(format, part.map(|record| order.read(record)), writer)
+                rows.write(format, order, part, writer)
             },
         )?;
         output.flush()?;
@@ -116,17 +116,12 @@ impl Ranking {
     }
 
     /// Passes each key, as [`Format::Tsv`] has it, and its count to `visit`, on this thread.
-    pub fn for_each(
-        mut self,
-        mut visit: impl FnMut(&[u8], u64) -> io::Result<()>,
-    ) -> Result<Stats> {
-        while let Some(visited) = self.merge.next_part(|part| {
+    pub fn for_each(self, mut visit: impl FnMut(&[u8], u64) -> io::Result<()>) -> Result<Stats> {
+        self.merge.for_each_part(|part| -> Result<()> {
             self.progress.advance(part.bytes);
-            part.map(|record| self.order.read(record))
-                .try_for_each(|(key, count)| visit(key.bytes(), count))
-        })? {
-            visited?;
-        }
+            let mut rows = part.map(|record| self.order.read(record));
+            Ok(rows.try_for_each(|(key, count)| visit(key.bytes(), count))?)
+        })?;
         Ok(Stats { spilled_bytes: self.engine.spilled_bytes(), ..self.stats })
     }
 }

@@ -8,7 +8,7 @@ use super::{Format, Rank, Ranking, locate, scatter, sort_rows};
 use crate::Result;
 use crate::number::{self, Ordered};
 use crate::run::Run;
-use crate::stages::{Heading, Scattered};
+use crate::stages::{Heading, Scattered, leave};
 
 pub(crate) fn scatter_sums(run: &Run<'_>, task: &Task<'_>) -> Result<Scattered> {
     let (partitions, sorter) = (run.new_partitions(), Sorter::new(run.engine(), Order::default()));
@@ -64,12 +64,6 @@ fn gather(run: &Run<'_>, task: &Task<'_>) -> Result<Partitions> {
     })?;
     scatter.finish()?;
     Ok(partitions)
-}
-
-fn leave(run: &Run<'_>, rows: Sorter, task: &Task<'_>) -> Result<()> {
-    let mut output = task.create_run()?;
-    output.push_sorted(&[], &run.session, rows)?;
-    output.finish(&())
 }
 
 pub(crate) fn fold(run: &Run<'_>, rank: Rank, task: &Task<'_>) -> Result<()> {

@@ -18,7 +18,7 @@ use super::{FLAG_BITS, FLAGS, Rule, general, position_in, value_at};
 use crate::Result;
 use crate::number::{self, Ordered};
 use crate::run::{Run, Scanner};
-use crate::stages::{Heading, LINE_BITS, Scattered};
+use crate::stages::{Heading, LINE_BITS, Scattered, leave};
 
 /// The section whose keys are positions. Without a tail, that record is to be written. With one,
 /// so is the record at the position in the tail, if this one is.
@@ -163,9 +163,7 @@ pub(crate) fn fold(run: &Run<'_>, rule: Rule, others: usize, task: &Task<'_>) ->
     })?;
     settle(&verdict)?;
     writer.finish()?;
-    let mut output = task.create_run()?;
-    output.push_sorted(&[], &run.session, winners)?;
-    output.finish(&())
+    leave(run, winners, task)
 }
 
 pub(crate) fn write(run: &Run<'_>, records: u64, task: &Task<'_>) -> Result<()> {
