@@ -49,15 +49,21 @@ impl Filter {
 
     /// The indexes of the keys that may have been added. The batch must be hashed.
     pub fn matching(&self, batch: &Batch<'_>) -> Picks {
-        self.pick(batch, prefetch, |word, bits| word.load(Relaxed) & bits == bits)
+        self.pick(batch, prefetch, has)
     }
 
     /// Adds the keys, and returns the indexes of those that may have been added before.
     pub fn add(&self, batch: &Batch<'_>) -> Picks {
-        // Writing only what is new keeps threads from fighting over a frequent key's word.
-        self.pick(batch, prefetch_to_change, |word, bits| {
-            word.load(Relaxed) & bits == bits || word.fetch_or(bits, Relaxed) & bits == bits
-        })
+        // Writing only what is new keeps threads from fighting over a frequent key's word. So words
+        // are fetched for writing only if the batch's first key, as a sample, is new.
+        let add =
+            |word: &AtomicU64, bits| has(word, bits) || word.fetch_or(bits, Relaxed) & bits == bits;
+        let (word, bits) = place_of(batch.hashes[0], &self.words, self.shifts);
+        if has(word, bits) {
+            self.pick(batch, prefetch, add)
+        } else {
+            self.pick(batch, prefetch_to_change, add)
+        }
     }
 
     /// The keys whose word and bits pass `test`.
@@ -71,11 +77,21 @@ impl Filter {
         let (words, shifts) = (&self.words[..], self.shifts);
         let hash_at = batch.hashes_fetching(|hash| fetch(words, slot_of(hash, words.len())));
         Picks::filter(batch.len, |index| {
-            let hash = hash_at(index);
-            let bits = shifts.iter().fold(0, |bits, &shift| bits | 1 << (hash >> shift & 63));
-            test(&words[slot_of(hash, words.len())], bits)
+            let (word, bits) = place_of(hash_at(index), words, shifts);
+            test(word, bits)
         })
     }
+}
+
+#[inline(always)]
+fn place_of(hash: u64, words: &[AtomicU64], shifts: [u32; 4]) -> (&AtomicU64, u64) {
+    let bits = shifts.iter().fold(0, |bits, &shift| bits | 1 << (hash >> shift & 63));
+    (&words[slot_of(hash, words.len())], bits)
+}
+
+#[inline(always)]
+fn has(word: &AtomicU64, bits: u64) -> bool {
+    word.load(Relaxed) & bits == bits
 }
 
 /// One of `slots`, by the hash's low half: the high one chooses partitions and bits.
