@@ -144,3 +144,23 @@ fn find_where(padded: &[u8], mut at: usize, test: impl Fn(u8x16) -> u8x16 + Copy
         at += 32;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::keys::PADDING;
+
+    #[test]
+    fn a_literal_depends_on_each_of_its_bytes_and_on_no_other() {
+        let text: Vec<u8> = (0..70 + PADDING as u8).collect();
+        for (len, changed) in (0..70).flat_map(|len| (0..70).map(move |changed| (len, changed))) {
+            let mut other = [&[0], &text[..]].concat();
+            other[1 + changed] ^= 0x80;
+            assert_eq!(
+                Literal::new(&text, len).is_at(&other, 1),
+                changed >= len,
+                "{len} {changed}"
+            );
+        }
+    }
+}

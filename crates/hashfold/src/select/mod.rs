@@ -74,7 +74,7 @@ enum Finder {
 }
 
 /// Where a part lies in its block.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 struct Piece {
     start: usize,
     end: usize,

@@ -240,12 +240,18 @@ fn follow(
 mod tests {
     use super::*;
 
-    fn record(rng: &mut fastrand::Rng, layout: usize) -> Vec<u8> {
+    const LAYOUTS: [&str; 6] = [
+        r#"{"a":@,"b":{"c":@,"d":@}}"#,
+        r#"{"b": {"c": @}, "a": @, "a": @} "#,
+        r#"{"a name that is longer than two vectors":0,"and another of more than that":{"x":@},"a":@}"#,
+        r#"{"b":{"c":@},"b":@}"#,
+        r#"{"b":@,"b":{"c":@}}"#,
+        "[@]",
+    ];
+
+    fn record(rng: &mut fastrand::Rng, layout: &str) -> Vec<u8> {
         let values = ["0", "-1.5e3", "true", "false", "null", r#""x""#, r#""\n""#, "[1,{}]", "{}"];
-        let layouts =
-            [r#"{"a":@,"b":{"c":@,"d":@}}"#, r#"{"b": {"c": @}, "a": @, "a": @} "#, "[@]"];
-        let pieces =
-            layouts[layout].split('@').flat_map(|text| [rng.choice(values).unwrap(), text]);
+        let pieces = layout.split('@').flat_map(|text| [rng.choice(values).unwrap(), text]);
         let mut record = pieces.skip(1).collect::<String>().into_bytes();
         if rng.u8(..8) == 0 {
             let at = rng.usize(..record.len());
@@ -254,15 +260,15 @@ mod tests {
         record
     }
 
-    #[test]
-    fn a_shape_finds_what_the_parser_finds() {
-        let (mut rng, mut layout, mut fitting) = (fastrand::Rng::with_seed(1), 0, 0);
-        let paths = Paths::new(&["b.c".into(), "a".into()]).unwrap();
-        let mut shape = Shape::new(&paths, 2, Splitter::fastest());
-        for _ in 0..500 {
+    fn check(paths: &[&str], splitter: Splitter) {
+        let (mut rng, mut layout, mut fitting) = (fastrand::Rng::with_seed(1), LAYOUTS[0], 0);
+        let parts = paths.len();
+        let paths = Paths::new(&paths.iter().map(|it| it.to_string()).collect::<Vec<_>>()).unwrap();
+        let (mut shape, mut records) = (Shape::new(&paths, parts, splitter), 0);
+        while records < 4000 {
             let (mut padded, mut group) = (Vec::new(), Vec::new());
             for _ in 0..rng.usize(1..=shape.group_len()) {
-                layout = if rng.u8(..100) == 0 { rng.usize(..3) } else { layout };
+                layout = if rng.u8(..100) == 0 { rng.choice(LAYOUTS).unwrap() } else { layout };
                 let start = padded.len();
                 padded.extend(record(&mut rng, layout));
                 group.push((start, padded.len()));
@@ -270,15 +276,23 @@ mod tests {
             }
             padded.extend([b'0'; PADDING]);
             shape.begin_group(&padded, group.iter().copied());
-            fitting += shape.fitting.count_ones();
+            (fitting, records) = (fitting + shape.fitting.count_ones(), records + group.len());
             for (index, (start, end)) in group.into_iter().enumerate() {
-                let (mut found, mut expected) = ([None; 2], [None; 2]);
+                let (mut found, mut expected) = (vec![None; parts], vec![None; parts]);
                 let outcome = shape.find(index, &padded, &mut found);
                 assert_eq!(outcome, paths.find(&padded, start, end, &mut expected));
-                let place = |piece: Option<Piece>| piece.map(|it| (it.start, it.end, it.coding));
-                assert!(outcome.is_err() || found.map(place) == expected.map(place));
+                assert!(outcome.is_err() || found == expected);
             }
         }
-        assert!(fitting > 3000, "only {fitting} records had the shape");
+        assert!(fitting > 1000, "only {fitting} records had the shape");
+    }
+
+    #[test]
+    fn a_shape_finds_what_the_parser_finds() {
+        for splitter in Splitter::available() {
+            for paths in [&["b.c", "a"][..], &["b", "b.c"], &["a"; 9], &["b.c"; 300]] {
+                check(paths, splitter);
+            }
+        }
     }
 }
