@@ -1,11 +1,11 @@
 //! A fresh folder to run scripts in, and checks on what they did.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use hashfold_io::text::printable;
+use nix::sys::resource::{UsageWho, getrusage};
 use tempfile::TempDir;
 
 /// Each way through the engine, for the inputs `a` and `b`.
@@ -64,8 +64,10 @@ impl Dir {
     }
 
     /// Runs a script with `hashfold` on its PATH. One that hangs is ended, and fails.
+    /// `HASHFOLD_BIN_DIR` names the folder of another build to test, such as a release.
     pub fn sh(&self, script: &str) -> Outcome {
-        let mut path = OsString::from(Path::new(env!("CARGO_BIN_EXE_hashfold")).parent().unwrap());
+        let built = Path::new(env!("CARGO_BIN_EXE_hashfold")).parent().unwrap();
+        let mut path = env::var_os("HASHFOLD_BIN_DIR").unwrap_or_else(|| built.into());
         path.extend([":".into(), env::var_os("PATH").unwrap()]);
         let output = Command::new("timeout")
             .args(["120", "sh", "-c", script])
@@ -84,6 +86,32 @@ impl Dir {
         }
     }
 
+    /// Runs a script, and also returns the peak resident bytes of its largest process.
+    ///
+    /// A child's `ru_maxrss` starts at the size of its parent, and this process holds the inputs of
+    /// many tests. So a fresh copy of it, which runs only [`peak_is_that_of_the_script_alone`],
+    /// starts the script.
+    pub fn peak(&self, script: &str) -> (Outcome, usize) {
+        let exchange = Dir::with("script", script);
+        let outcome = self.sh(&format!(
+            "{MEASURED}='{}' '{}' --exact harness::peak_is_that_of_the_script_alone 3>&1 >/dev/null",
+            exchange.path("").display(),
+            env::current_exe().unwrap().display(),
+        ));
+        let outcome = Outcome { script: script.to_owned(), ..outcome };
+        outcome.check(exchange.path("peak").exists(), "an end in time");
+        (outcome, String::from_utf8(exchange.read("peak")).unwrap().parse().unwrap())
+    }
+
+    /// Runs a script, and checks that none of its processes was ever larger than `mebibytes`.
+    #[track_caller]
+    pub fn within(&self, mebibytes: usize, script: &str) -> Outcome {
+        let (outcome, peak) = self.peak(script);
+        let expected = format!("at most {} KiB resident, not {}", mebibytes << 10, peak >> 10);
+        outcome.check(peak <= mebibytes << 20, &expected);
+        outcome
+    }
+
     /// Checks that two scripts write the same bytes, and some.
     #[track_caller]
     pub fn same(&self, script: &str, reference: &str) {
@@ -91,6 +119,28 @@ impl Dir {
         assert!(!expected.is_empty(), "`{reference}` wrote nothing");
         self.sh(script).gives(expected);
     }
+}
+
+/// Names a folder with a `script` to measure, and for its `peak`.
+const MEASURED: &str = "HASHFOLD_MEASURED";
+
+#[test]
+fn peak_is_that_of_the_script_alone() {
+    if let Some(exchange) = env::var_os(MEASURED).map(PathBuf::from) {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", r#"exec sh "$0" >&3 3>&-"#]).arg(exchange.join("script"));
+        let status = shell.status().unwrap();
+        let unit = if cfg!(target_vendor = "apple") { 1 } else { 1024 };
+        let peak = getrusage(UsageWho::RUSAGE_CHILDREN).unwrap().max_rss() * unit;
+        fs::write(exchange.join("peak"), peak.to_string()).unwrap();
+        std::process::exit(status.code().unwrap_or(128));
+    }
+    let dir = Dir::new();
+    let _ballast = std::hint::black_box(vec![1u8; 32 << 20]);
+    dir.within(12, "echo a; echo 'hashfold: b' >&2; exit 1").fails(&["b"]);
+    let (outcome, peak) = dir.peak("dd if=/dev/zero bs=20971520 count=1 2>/dev/null | wc -c");
+    assert_eq!(outcome.text().trim(), "20971520");
+    assert!((20 << 20..30 << 20).contains(&peak), "{peak}");
 }
 
 /// Runs `hashfold ARGUMENTS f` on a file `f`.
