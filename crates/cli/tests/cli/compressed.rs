@@ -1,7 +1,8 @@
 //! Compressed input, and the archives that are refused.
 
-use std::io::{Read, Write};
+use std::io::{self, ErrorKind, Read, Write};
 
+use hashfold::{Inputs, Job};
 use lz4_flex::frame::{BlockMode, BlockSize, FrameEncoder, FrameInfo};
 
 use crate::harness::{COMMANDS, Dir, run, urls};
@@ -161,6 +162,38 @@ fn damage_is_an_error() {
                 .fails(&[name, "damaged"]);
         }
         run("count", [&whole[..], b"some more lines\n"].concat()).fails(&["damaged"]);
+    }
+}
+
+#[test]
+fn a_failure_of_the_source_is_not_called_damage() {
+    struct Failing(ErrorKind);
+    impl Read for Failing {
+        fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+            Err(io::Error::new(self.0, "the network is down"))
+        }
+    }
+    for (name, compress, magic) in FORMATS {
+        let whole = compress(b"tea\nmilk\n").repeat(2);
+        for kind in [ErrorKind::Other, ErrorKind::UnexpectedEof, ErrorKind::InvalidData] {
+            for len in magic..=whole.len() {
+                let inputs = Inputs::new().reader(name, whole[..len].chain(Failing(kind)));
+                let error = Job::new().threads(1).count(inputs).err().unwrap().to_string();
+                assert!(error.ends_with(": the network is down"), "{len}: {error}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_file_that_is_rewritten_under_its_decoder_is_not_called_damaged() {
+    // `uniq` waits for its reader with most of the file unread.
+    let script = "hashfold uniq -j 1 f | { head -c 1; dd if=new of=f conv=notrunc 2>&1; cat; }";
+    let text = urls(1, 100_000);
+    let utf16 = ["\u{feff}", &text].concat().encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for stored in [gzip(text.as_bytes()), zstd(text.as_bytes()), utf16] {
+        let dir = Dir::with("new", vec![0xdc; stored.len()]).and("f", stored);
+        let _ = dir.sh(&format!("{script} >/dev/null")).says(&["f:", "changed while"]);
     }
 }
 

@@ -59,6 +59,7 @@ impl Compression {
         if self <= Compression::Bzip2 {
             afford(self.usual_bytes() - BUFFER_BYTES, allowed)?;
         }
+        let source = Peek::new(Box::new(Source(source)));
         Ok(Box::new(Explained(match self {
             Compression::Gzip => Box::new(Gzip(Some(GzDecoder::new(source)))),
             Compression::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(source)),
@@ -82,21 +83,30 @@ fn afford(needed: usize, allowed: usize) -> io::Result<()> {
     if needed <= allowed { Ok(()) } else { Err(io::Error::other(NeedsMemory(needed))) }
 }
 
-/// Puts a decoder's complaints in users' terms.
+/// Wraps its errors, so that no decoder takes one for the end of the data or for damage.
+struct Source<'a>(Peek<'a>);
+
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+struct SourceError(io::Error);
+
+impl Read for Source<'_> {
+    fn read(&mut self, target: &mut [u8]) -> io::Result<usize> {
+        self.0.read(target).map_err(|error| io::Error::other(SourceError(error)))
+    }
+}
+
+/// Puts a decoder's complaints in users' terms, and passes on those of its [`Source`] unchanged.
 struct Explained<'a>(Stream<'a>);
 
 impl Read for Explained<'_> {
     fn read(&mut self, target: &mut [u8]) -> io::Result<usize> {
-        self.0.read(target).map_err(|error| {
-            let is_ours = error.get_ref().is_some_and(|inner| {
-                inner.is::<NeedsMemory>() || inner.is::<super::file::Changed>()
-            });
-            if is_ours || error.raw_os_error().is_some() {
-                return error;
-            }
-            invalid(format_args!(
-                "the compressed data is cut short or damaged ({error}); fetch the file again"
-            ))
+        self.0.read(target).map_err(|error| match error.downcast() {
+            Ok(SourceError(error)) => error,
+            Err(error) if error.get_ref().is_some_and(|inner| inner.is::<NeedsMemory>()) => error,
+            Err(error) => invalid(format_args!(
+                "the compressed data is cut short or damaged ({error}); test the file with the tool that made it"
+            )),
         })
     }
 }

@@ -60,10 +60,13 @@ pub(crate) fn open<'s>(
 
     let mut stream = Peek::new(Box::new(Reported { stored, session }) as Stream<'s>);
     if let Some(compression) = sniff::compression(stream.head(terminator)?) {
-        stream = Peek::new(compression.decoder(stream, session.decoders.bytes)?);
+        let text = compression.decoder(stream, session.decoders.bytes)?;
+        stream = Peek::new(Box::new(Rechecked { text, session, input }));
     }
     Ok(Opened::Text(match sniff::encoding(stream.head(terminator)?, &session.syntax)? {
-        Some(encoding) => Box::new(Decoded::new(stream, encoding)),
+        Some(encoding) => {
+            Box::new(Rechecked { text: Box::new(Decoded::new(stream, encoding)), session, input })
+        }
         None => Box::new(stream),
     }))
 }
@@ -100,6 +103,27 @@ impl Read for Reported<'_> {
         let count = read_some(&mut self.stored, buffer)?;
         self.session.progress().advance(count as u64);
         Ok(count)
+    }
+}
+
+/// A file that is rewritten under a decoder looks damaged to it. This reports the change instead.
+struct Rechecked<'s> {
+    text: Stream<'s>,
+    session: &'s Session<'s>,
+    input: usize,
+}
+
+impl Read for Rechecked<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.text.read(buffer).map_err(|error| {
+            let checked = match self.session.inputs.other_at(self.input) {
+                _ if error.kind() != io::ErrorKind::InvalidData => Ok(()),
+                Some(Other::Part(part)) => part.open().map(drop),
+                _ => check_unchanged(self.session, self.input),
+            };
+            let change = checked.err().and_then(|error| error.downcast::<Changed>().ok());
+            change.map_or(error, io::Error::from)
+        })
     }
 }
 
