@@ -16,6 +16,7 @@ mod inputs;
 mod output;
 mod progress;
 pub mod records;
+pub mod rejects;
 mod resources;
 mod session;
 mod size;

@@ -10,6 +10,7 @@ use hashfold_engine::{Engine, Plan, lock};
 use crate::bytes::{Compression, Kind, Pin};
 use crate::inputs::Other;
 use crate::records::Syntax;
+use crate::rejects::Rejects;
 use crate::resources::{budget_that, too_little_memory};
 use crate::{Error, Inputs, Progress, Resources, Result, Size, system};
 
@@ -25,12 +26,15 @@ const CACHE_SHARE: usize = 4;
 pub struct Session<'a> {
     pub engine: Arc<Engine>,
     pub syntax: Syntax,
+    pub rejects: Rejects,
     pub(crate) inputs: Inputs<'a>,
     pub(crate) pins: Vec<Pin>,
     pub(crate) demands: Demands,
     pub(crate) decoders: Decoders,
     memory: usize,
     titles: Mutex<Option<Titles>>,
+    /// The last input that starts within a file and was asked about, and the lines before it.
+    lines_before_part: Mutex<Option<(usize, u64)>>,
 }
 
 /// What the plan must leave room for, at any budget.
@@ -96,6 +100,7 @@ impl<'a> Session<'a> {
     ) -> Result<Session<'a>> {
         let memory = resources.budget();
         let reserved = reserved + inputs.settle() + inputs.len() * size_of::<Pin>();
+        let reserved = reserved + Rejects::memory_bytes(syntax.on_malformed, inputs.len());
         let mut pins = Vec::with_capacity(inputs.len());
         for index in 0..inputs.len() {
             let pin = Pin::new(&inputs, index, &syntax);
@@ -128,6 +133,7 @@ impl<'a> Session<'a> {
         let engine = Engine::new(plan, resources.temp_dir()?);
         Ok(Session {
             engine,
+            rejects: Rejects::new(syntax.on_malformed, pins.len()),
             syntax,
             inputs,
             pins,
@@ -135,6 +141,7 @@ impl<'a> Session<'a> {
             decoders,
             memory,
             titles: Mutex::default(),
+            lines_before_part: Mutex::default(),
         })
     }
 
@@ -177,13 +184,18 @@ impl<'a> Session<'a> {
     }
 
     pub fn error(&self, input: usize, line: Option<u64>, problem: impl std::fmt::Display) -> Error {
-        let line = match self.inputs.later_part(input) {
-            Some(part) => {
-                line.and_then(|line| Some(line + part.lines_before(self.syntax.terminator).ok()?))
-            }
-            None => line,
-        };
+        let line = line.and_then(|line| self.line_in_file(input, line));
         Error::input(display_name(&self.inputs, input), line, problem)
+    }
+
+    /// The number that a line of an input has in its file, of which the input may be a part.
+    pub(crate) fn line_in_file(&self, input: usize, line: u64) -> Option<u64> {
+        let Some(part) = self.inputs.later_part(input) else { return Some(line) };
+        let mut known = lock(&self.lines_before_part);
+        if known.is_none_or(|(known, _)| known != input) {
+            *known = Some((input, part.lines_before(self.syntax.terminator).ok()?));
+        }
+        known.map(|(_, before)| before + line)
     }
 
     /// The budget under which records of `bytes` work, unless none is enough.

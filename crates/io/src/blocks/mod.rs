@@ -29,7 +29,10 @@ pub(crate) use range::count_terminators;
 pub use spool::Spool;
 
 use crate::bytes::{NeedsMemory, PinnedFile, check_unchanged};
+use crate::inputs::Other;
 use crate::records::{CR_ALONE, Layout, Text};
+use crate::rejects::{MOSTLY_MALFORMED, OnMalformed, PassId, Problem};
+use crate::text::printable;
 use crate::{Error, ErrorKind, Result, Session, Size};
 use buffer::Buffer;
 use order::Numbering;
@@ -48,6 +51,13 @@ pub enum Feed<'a> {
 }
 
 impl Feed<'_> {
+    pub fn inputs(&self) -> Range<usize> {
+        match self {
+            Feed::Inputs(inputs) | Feed::Sample { inputs, .. } => inputs.clone(),
+            Feed::Spool(spool) => spool.inputs(),
+        }
+    }
+
     pub fn stored_bytes(&self, session: &Session<'_>) -> Option<u64> {
         match self {
             Feed::Inputs(inputs) => session.stored_bytes(inputs.clone()),
@@ -62,6 +72,8 @@ pub struct Blocks<'s> {
     session: &'s Session<'s>,
     feed: Feed<'s>,
     order: Order,
+    /// `None` for a sample.
+    pass: Option<PassId>,
     queue: Queue<'s>,
     numbering: Turns<'s, Numbering>,
     fingerprint: Option<AtomicU64>,
@@ -84,6 +96,7 @@ pub struct Block<'b> {
     /// In [`Order::Output`], what must be written before its records.
     pub heading: &'b [u8],
     origin: &'b Origin,
+    pass: Option<PassId>,
     session: &'b Session<'b>,
     flight: &'b flight::Flight,
 }
@@ -125,9 +138,14 @@ impl<'s> Blocks<'s> {
         order: Order,
     ) -> Blocks<'s> {
         session.progress().begin(phase, feed.stored_bytes(session));
+        let pass = (!matches!(feed, Feed::Sample { .. })).then(|| session.rejects.begin_pass());
+        // Records are set aside in the order of the inputs, and with their lines' numbers.
+        let sets_aside = pass.is_some() && session.syntax.on_malformed == OnMalformed::SetAside;
+        let queue_order = if sets_aside { order.max(Order::Numbered) } else { order };
         Blocks {
             session,
-            queue: Queue::new(session, &feed, order),
+            pass,
+            queue: Queue::new(session, &feed, queue_order),
             feed,
             order,
             numbering: Turns::new(&session.engine, Numbering::default()),
@@ -178,7 +196,7 @@ impl<'s> Blocks<'s> {
             _ => (piece.heading.len() + bytes.len() - usize::from(piece.unterminated)) as u64,
         };
         let (mut position, mut lines) = (0, 0);
-        if self.order != Order::Any {
+        if self.queue.order != Order::Any {
             lines = piece.layout.count_lines(bytes, terminator);
             let mut numbering = self.numbering.take(number)?;
             position = numbering.place(&mut piece, lines, self.order, self.session)?;
@@ -203,17 +221,29 @@ impl<'s> Blocks<'s> {
             lines,
             heading: &piece.heading,
             origin: &piece.origin,
+            pass: self.pass,
             session: self.session,
             flight: &self.queue.flight,
         })
     }
 
-    /// Checks that the files are still the ones that were pinned, and returns the fingerprint.
+    /// Checks that the files are still the ones that were pinned and that none is mostly
+    /// malformed, and returns the fingerprint.
     pub fn finish(self) -> Result<Option<u64>> {
-        if let Feed::Inputs(inputs) = self.feed {
-            for input in inputs {
-                let checked = check_unchanged(self.session, input);
-                checked.map_err(|error| self.session.error(input, None, error))?;
+        let (session, inputs) = (self.session, self.feed.inputs());
+        if let Feed::Inputs(_) = self.feed {
+            for input in inputs.clone() {
+                check_unchanged(session, input)
+                    .map_err(|error| session.error(input, None, error))?;
+            }
+        }
+        session.rejects.end_pass()?;
+        for (input, surplus) in inputs.clone().zip(session.rejects.surpluses(inputs)) {
+            // A cluster's commit judges a file that may have been cut, from all its parts.
+            let may_be_cut =
+                matches!(session.inputs.other_at(input), Some(Other::Part(part)) if part.is_plain);
+            if surplus < 0 && !may_be_cut {
+                return Err(session.error(input, None, MOSTLY_MALFORMED));
             }
         }
         Ok(self.fingerprint.map(AtomicU64::into_inner))
@@ -233,6 +263,41 @@ impl Block<'_> {
     /// The error for the record that follows `lines` of this block.
     pub fn error(&self, lines: usize, problem: impl Display) -> Error {
         self.session.error(self.input, self.line_number(lines), problem)
+    }
+
+    /// Fails for the malformed `record` that follows `lines` of this block, unless the job skips
+    /// such records. A pass that calls this must also call [`Block::accept`].
+    #[cold]
+    pub fn reject(
+        &self,
+        lines: usize,
+        record: &[u8],
+        problem: impl FnOnce() -> Problem,
+    ) -> Result<()> {
+        let Block { session, input, .. } = *self;
+        if session.syntax.on_malformed == OnMalformed::Stop {
+            return Err(self.error(lines, problem().with_advice()));
+        }
+        let counting = self.pass.filter(|&pass| session.rejects.count(pass, input, -1));
+        let (Some(pass), OnMalformed::SetAside) = (counting, session.syntax.on_malformed) else {
+            return Ok(());
+        };
+        self.wait_until_oldest()?;
+        let line = self.line_number(lines).and_then(|line| session.line_in_file(input, line));
+        let line = line.map(|line| format!(":{line}")).unwrap_or_default();
+        let [name, reason] = [session.name(input), problem().reason().as_bytes()].map(printable);
+        let (head, end) = (format!("{name}{line}\t{reason}\t"), [self.text.terminator]);
+        let record = record.strip_suffix(&end).unwrap_or(record);
+        session.rejects.set_aside(&session.engine, pass, input, &[head.as_bytes(), record, &end])
+    }
+
+    /// Counts well-formed records of this block, against which the malformed ones are weighed.
+    pub fn accept(&self, records: u64) {
+        if self.session.syntax.on_malformed != OnMalformed::Stop
+            && let Some(pass) = self.pass
+        {
+            self.session.rejects.count(pass, self.input, records as i64);
+        }
     }
 
     /// As [`Block::error`], for a record that needs room for `bytes`.

@@ -5,7 +5,7 @@ use crate::records::Layout;
 use crate::{Result, Session};
 
 /// How much a pass cares for the order of its blocks.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Order {
     /// Several inputs may be read at once.
     Any,

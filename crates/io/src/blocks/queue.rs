@@ -23,7 +23,7 @@ const SAMPLE_BLOCK_BYTES: usize = 32 << 10;
 
 pub(super) struct Queue<'s> {
     session: &'s Session<'s>,
-    order: Order,
+    pub order: Order,
     block_bytes: usize,
     /// The distance from one block of a sample to the next.
     stride: Option<u64>,

@@ -12,6 +12,7 @@ use memchr::{memchr, memchr_iter, memrchr};
 pub use header::Table;
 pub(crate) use header::{CR_ALONE, find_header};
 
+use crate::rejects::OnMalformed;
 use crate::{Error, Result};
 
 /// How the inputs of a job are to be read.
@@ -26,6 +27,7 @@ pub struct Syntax {
     pub separator: Option<u8>,
     /// Whether messages may point to `--raw` and `--encoding`.
     pub has_text_options: bool,
+    pub on_malformed: OnMalformed,
 }
 
 impl Default for Syntax {
@@ -37,6 +39,7 @@ impl Default for Syntax {
             columns: Vec::new(),
             separator: None,
             has_text_options: false,
+            on_malformed: OnMalformed::Stop,
         }
     }
 }

@@ -1,0 +1,207 @@
+//! Malformed records: stops at one, skips them, or sets them aside in a file.
+//!
+//! A job may read an input several times. The first pass that reports on an input's records must
+//! report on all of them, and later passes are ignored, so each record is counted and kept once.
+
+use std::fs;
+use std::io::Write;
+use std::ops::Range;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
+
+use hashfold_engine::store::{Chain, Cursor};
+use hashfold_engine::{Engine, lock};
+
+use crate::inputs::Other;
+use crate::{Error, Inputs, OutputFile, Result};
+
+pub const MOSTLY_MALFORMED: &str = "more than half of its records are malformed, so it is probably \
+    being read in the wrong way; run without --skip-bad and --rejects to see the first";
+
+const COPY_BYTES: usize = 16 << 10;
+
+/// What a job does with a malformed record.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum OnMalformed {
+    #[default]
+    Stop,
+    Skip,
+    /// Skip it, and keep a copy for [`Rejects::write`].
+    SetAside,
+}
+
+impl OnMalformed {
+    pub fn new(skip_bad: bool, has_rejects_file: bool) -> OnMalformed {
+        match (has_rejects_file, skip_bad) {
+            (true, _) => OnMalformed::SetAside,
+            (false, true) => OnMalformed::Skip,
+            (false, false) => OnMalformed::Stop,
+        }
+    }
+}
+
+/// Why a record cannot be read.
+pub enum Problem {
+    /// No option would read it, so its error tells how to go on without it.
+    Broken(String),
+    /// It may be a good record that is being read in the wrong way. The text has the remedy.
+    Misread(String),
+}
+
+impl Problem {
+    pub(crate) fn reason(&self) -> &str {
+        let (Problem::Broken(reason) | Problem::Misread(reason)) = self;
+        reason
+    }
+
+    pub(crate) fn with_advice(self) -> String {
+        match self {
+            Problem::Broken(reason) => {
+                reason + " (--rejects FILE goes on as --skip-bad does, and saves such records)"
+            }
+            Problem::Misread(reason) => reason,
+        }
+    }
+}
+
+/// Tells one pass over the inputs from the others.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct PassId(u32);
+
+/// What a job has skipped.
+pub struct Rejects {
+    passes: AtomicU32,
+    /// One for each input, unless malformed records stop the job.
+    counts: Mutex<Vec<Count>>,
+    /// One for each pass that has set records aside.
+    copies: Mutex<Vec<Copies>>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Count {
+    pass: Option<PassId>,
+    /// The well-formed records less the malformed ones.
+    surplus: i64,
+}
+
+struct Copies {
+    pass: PassId,
+    first_input: usize,
+    chain: Chain,
+}
+
+impl Rejects {
+    pub(crate) fn memory_bytes(policy: OnMalformed, inputs: usize) -> usize {
+        match policy {
+            OnMalformed::Stop => 0,
+            OnMalformed::Skip => inputs * size_of::<Count>(),
+            OnMalformed::SetAside => inputs * size_of::<Count>() + COPY_BYTES,
+        }
+    }
+
+    pub(crate) fn new(policy: OnMalformed, inputs: usize) -> Rejects {
+        let counted = if policy == OnMalformed::Stop { 0 } else { inputs };
+        Rejects {
+            passes: AtomicU32::new(0),
+            counts: Mutex::new(vec![Count::default(); counted]),
+            copies: Mutex::default(),
+        }
+    }
+
+    pub(crate) fn begin_pass(&self) -> PassId {
+        PassId(self.passes.fetch_add(1, Relaxed))
+    }
+
+    /// Adds to an input's surplus, and returns true, unless an earlier pass has counted it.
+    pub(crate) fn count(&self, pass: PassId, input: usize, surplus: i64) -> bool {
+        let mut counts = lock(&self.counts);
+        let count = counts.get_mut(input).filter(|count| count.pass.is_none_or(|it| it == pass));
+        count
+            .map(|count| *count = Count { pass: Some(pass), surplus: count.surplus + surplus })
+            .is_some()
+    }
+
+    /// A pass must set its records aside in the order of the inputs.
+    pub(crate) fn set_aside(
+        &self,
+        engine: &Arc<Engine>,
+        pass: PassId,
+        input: usize,
+        entry: &[&[u8]],
+    ) -> Result<()> {
+        let mut copies = lock(&self.copies);
+        if copies.last().is_none_or(|last| last.pass != pass) {
+            copies.push(Copies { pass, first_input: input, chain: Chain::new(engine) });
+        }
+        Ok(copies.last_mut().expect("this pass has a chain").chain.append(entry)?)
+    }
+
+    /// Gives back the memory of a pass's copies.
+    pub(crate) fn end_pass(&self) -> Result<()> {
+        Ok(lock(&self.copies).last_mut().map_or(Ok(()), |last| last.chain.spill())?)
+    }
+
+    /// The well-formed records less the malformed ones, for each of `inputs` if any are counted.
+    pub fn surpluses(&self, inputs: Range<usize>) -> Vec<i64> {
+        let counts = lock(&self.counts);
+        counts.get(inputs).unwrap_or_default().iter().map(|count| count.surplus).collect()
+    }
+
+    /// Writes `FILE:LINE<TAB>REASON<TAB>RECORD` for each record that was set aside, in input order.
+    pub fn write(&self, output: &mut impl Write) -> Result<()> {
+        let (mut copies, mut buffer) = (lock(&self.copies), vec![0; COPY_BYTES]);
+        copies.sort_by_key(|copies| copies.first_input);
+        for Copies { chain, .. } in copies.iter() {
+            let mut cursor = Cursor::default();
+            while let len @ 1.. = chain.remaining(&cursor).min(COPY_BYTES as u64) as usize {
+                chain.read(&mut cursor, &mut buffer[..len])?;
+                output.write_all(&buffer[..len])?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The file of `--rejects`. Like any output, it appears whole or not at all.
+pub struct RejectsFile(OutputFile);
+
+impl RejectsFile {
+    /// Refuses to replace one of the inputs.
+    pub fn create(path: &Path, inputs: &Inputs<'_>) -> Result<RejectsFile> {
+        let file_of = |index| match inputs.other_at(index) {
+            Some(Other::Stdin) => Path::new("/dev/stdin"),
+            _ => inputs.name(index),
+        };
+        if (0..inputs.len()).any(|index| is_same_file(path, file_of(index))) {
+            return Err(Error::usage("--rejects names an input; give it a file of its own"));
+        }
+        OutputFile::create(path).map(RejectsFile)
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.0.memory_bytes()
+    }
+
+    /// Waits for the disk, as the job's output may replace the only other copy of these records.
+    pub fn commit(mut self, rejects: &Rejects) -> Result<()> {
+        rejects.write(&mut self.0)?;
+        self.0.commit_durably()
+    }
+}
+
+/// Whether two names lead to one regular file, or would once it is made.
+pub fn is_same_file(left: &Path, right: &Path) -> bool {
+    let place = |path: &Path| {
+        let path = std::path::absolute(path).ok()?;
+        Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?))
+    };
+    match (fs::metadata(left), fs::metadata(right)) {
+        (Ok(left), Ok(right)) => {
+            left.is_file() && (left.dev(), left.ino()) == (right.dev(), right.ino())
+        }
+        _ => place(left).is_some_and(|left| Some(left) == place(right)),
+    }
+}
