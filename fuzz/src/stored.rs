@@ -67,16 +67,12 @@ fn check_chain(rng: &mut Rng, parts: &[Vec<u8>], damage: &[u8], folder: &Path) {
 }
 
 fn check_run(rng: &mut Rng, keys: &[Vec<u8>], damage: &[u8], folder: &Path) {
-    let job = JobPlan {
-        version: JobPlan::VERSION.into(),
-        id: rng.u64(..),
-        arguments: Vec::new(),
-        directory: folder.into(),
-        output: None,
-        stages: vec![(Stage::Scatter, 1)],
-        splits: Vec::new(),
-    };
+    let stages = vec![(Stage::Scatter, 1)];
+    let mut job = JobPlan::new(Vec::new(), folder.into(), None, stages, Vec::new()).unwrap();
+    job.id = rng.u64(..);
+    let folder = &folder.join("work");
     let work = Location::new(folder);
+    job.begin(&work).unwrap();
     let task = Task::new(&job, &work, Stage::Scatter, 0).unwrap();
     let mut writer = task.create_run().unwrap();
     keys.iter().for_each(|key| writer.push(&[], key, &key[key.len() / 2..]).unwrap());

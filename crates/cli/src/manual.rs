@@ -7,6 +7,7 @@ use std::path::Path;
 use clap::Command;
 use clap_mangen::Man;
 use hashfold::{Error, ErrorKind, Result};
+use hashfold_io::storage::local_path;
 
 use crate::flags::definition;
 
@@ -21,11 +22,13 @@ pub fn write_man_pages(dir: Option<&Path>) -> Result<()> {
     let mut main = definition().disable_help_subcommand(true);
     main.build();
     let Some(dir) = dir else { return Ok(io::stdout().write_all(&man_page(&main)?)?) };
-    let write = |command: &Command| {
+    let write = |dir: &Path, command: &Command| {
         fs::write(dir.join(Man::new(command.clone()).get_filename()), man_page(command)?)
     };
-    let written = fs::create_dir_all(dir)
-        .and_then(|()| [&main].into_iter().chain(main.get_subcommands()).try_for_each(write));
+    let written = local_path(dir).and_then(|dir| {
+        fs::create_dir_all(&dir)?;
+        [&main].into_iter().chain(main.get_subcommands()).try_for_each(|page| write(&dir, page))
+    });
     written.map_err(|source| {
         Error::new(ErrorKind::Output, format_args!("cannot write to {}: {source}", dir.display()))
     })

@@ -1,6 +1,6 @@
-//! Removes unfinished files when the process is told to end.
+//! Removes unfinished files and uploads when the process is told to end.
 
-use std::thread;
+use std::{io, thread};
 
 use nix::sys::signal::{SigSet, Signal, raise};
 
@@ -14,14 +14,29 @@ pub fn clean_up_at_the_end() {
     // A blocked signal is kept even if it is ignored, as under `nohup`.
     let signals: SigSet = ENDING.into_iter().filter(|&it| !process::is_ignored(it)).collect();
     let watch = move || {
-        let Ok(signal) = signals.wait() else { return };
-        hashfold_engine::leftovers::remove_leftovers();
-        let _ = signals.thread_unblock().and_then(|()| raise(signal));
-        // The first process of a container outlives the signals that it has no handler for.
-        std::process::exit(128 + signal as i32);
+        if let Ok(signal) = signals.wait() {
+            end_by(signal);
+        }
     };
     let _ = signals.thread_block();
     if thread::Builder::new().stack_size(STACK_BYTES).spawn(watch).is_err() {
         let _ = signals.thread_unblock();
     }
+}
+
+/// Takes the end of standard input for a SIGTERM. A pipe ends however its writer dies.
+pub fn end_with_stdin() -> io::Result<()> {
+    let watch = || {
+        let _ = io::copy(&mut io::stdin(), &mut io::sink());
+        end_by(Signal::SIGTERM)
+    };
+    thread::Builder::new().stack_size(STACK_BYTES).spawn(watch).map(drop)
+}
+
+fn end_by(signal: Signal) -> ! {
+    hashfold_engine::leftovers::remove_leftovers();
+    hashfold_io::storage::abort_uploads();
+    let _ = SigSet::from(signal).thread_unblock().and_then(|()| raise(signal));
+    // The first process of a container outlives the signals that it has no handler for.
+    std::process::exit(128 + signal as i32)
 }

@@ -1,8 +1,8 @@
 //! Plans a job for many machines, and runs its tasks.
 
+use std::borrow::Cow;
 use std::env;
 use std::ffi::OsString;
-use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
 use std::path::{self, Path};
 use std::process::ExitCode;
@@ -10,14 +10,15 @@ use std::process::ExitCode;
 use hashfold::{Error, Format, Result};
 use hashfold_cluster::{JobPlan, Manifest, Splitting, Stage, Task};
 use hashfold_io::Size;
-use hashfold_io::storage::Location;
+use hashfold_io::storage::{Location, resolve};
 use hashfold_tdb::Load;
 
 use crate::flags::{
     self, Arguments, Command, FormatName, LineCommand, PlanFlags, ResourceFlags, StageCommand,
     TaskFlags, WorkFlag,
 };
-use crate::{lines, report};
+use crate::tdbload::database_path;
+use crate::{lines, report, signals};
 
 /// Several tasks share a machine, so none can take half of it.
 const DEFAULT_MEMORY: Size = Size(512 << 20);
@@ -40,6 +41,9 @@ pub fn run(command: &StageCommand, arguments: &Arguments) -> Result<ExitCode> {
         StageCommand::Pack(flags) => (Stage::Pack, flags),
         StageCommand::Commit(flags) => (Stage::Commit, flags),
     };
+    if flags.end_with_stdin {
+        signals::end_with_stdin().map_err(hashfold_engine::Error::Thread)?;
+    }
     let (job, work) = load(&flags.work)?;
     let task = Task::new(&job, &work, stage, flags.task)?;
     match (run_task(&task, flags), task.run_to_redo()) {
@@ -55,12 +59,13 @@ pub fn run(command: &StageCommand, arguments: &Arguments) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn absolute(path: &Path) -> Result<Location> {
-    Ok(Location::new(if Location::is_in_s3(path) {
-        path.to_owned()
-    } else {
-        path::absolute(path)?
-    }))
+fn resolved(name: &Path) -> Result<Cow<'_, Path>> {
+    resolve(name).map_err(|error| Error::input(name.display(), None, error))
+}
+
+fn absolute(name: &Path) -> Result<Location> {
+    let path = resolved(name)?;
+    Ok(Location::new(if Location::is_in_s3(&path) { path.into() } else { path::absolute(path)? }))
 }
 
 fn load(flag: &WorkFlag) -> Result<(JobPlan, Location)> {
@@ -123,7 +128,8 @@ fn plan(flags: &PlanFlags, arguments: &Arguments) -> Result<()> {
     };
     let words = flags.command.iter().map(|word| text(word)).collect::<Result<Vec<_>>>()?;
     let names_of = |files| {
-        let names = arguments.files(files).map(text).collect::<Result<Vec<_>>>()?;
+        let names = arguments.files(files).map(|name| text(resolved(name.as_ref())?.as_os_str()));
+        let names = names.collect::<Result<Vec<_>>>()?;
         if names.iter().any(|name| name == "-") {
             return Err(Error::usage("a cluster cannot read standard input; name the files"));
         }
@@ -151,24 +157,16 @@ fn plan(flags: &PlanFlags, arguments: &Arguments) -> Result<()> {
         }
         Command::Tdbload(tdb) => {
             let names = names_of(&tdb.files)?;
-            let (splits, partitions) =
-                tdb.rdf.load()?.split(&tdb.resources.resources(), &tdb.loc, |splitting| {
-                    split(splitting, &names)
-                })?;
+            let (splits, partitions) = tdb.rdf.load()?.split(
+                &tdb.resources.resources(),
+                &database_path(&tdb.loc)?,
+                |splitting| split(splitting, &names),
+            )?;
             (None, Load::stages(&splits, partitions), splits)
         }
         _ => unreachable!("parsing has refused it"),
     };
-    let (id, directory) = (RandomState::new().hash_one(0), env::current_dir()?);
-    let job = JobPlan {
-        version: JobPlan::VERSION.into(),
-        id,
-        arguments: words,
-        directory,
-        output,
-        stages,
-        splits,
-    };
+    let job = JobPlan::new(words, env::current_dir()?, output, stages, splits)?;
     job.begin(&absolute(&flags.work.work)?)?;
     Ok(job
         .stages
@@ -189,7 +187,7 @@ fn run_task(task: &Task<'_>, flags: &TaskFlags) -> Result<Option<Manifest>> {
         }
         Command::Tdbload(tdb) => tdb.rdf.load()?.run_task(
             &tdb.resources.resources(),
-            &task.job.directory.join(&tdb.loc),
+            &task.job.directory.join(database_path(&tdb.loc)?),
             task,
         ),
         _ => unreachable!("parsing has refused it"),

@@ -1,13 +1,24 @@
 //! Runs `tdbload`.
 
+use std::borrow::Cow;
+use std::path::Path;
 use std::time::Instant;
 
-use hashfold::Result;
+use hashfold::{Error, ErrorKind, Result};
 use hashfold_io::Resources;
+use hashfold_io::storage::local_path;
 
 use crate::flags::{Arguments, TdbFlags};
 use crate::progress::ProgressLine;
 use crate::{lines, report};
+
+/// The folder that `--loc` names.
+pub fn database_path(loc: &Path) -> Result<Cow<'_, Path>> {
+    local_path(loc).map_err(|error| {
+        let loc = loc.display();
+        Error::new(ErrorKind::Output, format_args!("cannot make a database at {loc}: {error}"))
+    })
+}
 
 pub fn run(
     TdbFlags { files, loc, rdf, resources: flags }: &TdbFlags,
@@ -20,7 +31,7 @@ pub fn run(
         reserved: arguments.memory_bytes(),
         ..flags.resources()
     };
-    let done = load.run(&resources, lines::inputs(arguments.files(files)), loc)?;
+    let done = load.run(&resources, lines::inputs(arguments.files(files)), &database_path(loc)?)?;
     drop(progress);
     done.notices().for_each(report::say);
     if flags.stats {

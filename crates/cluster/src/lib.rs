@@ -8,13 +8,17 @@
 
 #![forbid(unsafe_code)]
 
+mod clean;
 mod output;
 mod plan;
 mod range;
 pub mod run;
+mod split;
 mod task;
 
-pub use output::{Manifest, clean};
-pub use plan::{JobPlan, Piece, Splitting, Stage};
+pub use clean::clean;
+pub use output::Manifest;
+pub use plan::{JobPlan, Stage};
 pub use range::{HASHED, KeyRange};
+pub use split::{Piece, Splitting};
 pub use task::{Task, each_record};

@@ -1,21 +1,21 @@
 //! What is decided once for a job, before any task runs.
 
 use std::fmt::{self, Display};
-use std::io::{self, BufReader, Write};
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, Read, Write};
 use std::path::PathBuf;
 
-use hashfold_io::records::Syntax;
-use hashfold_io::storage::{Location, Part};
-use hashfold_io::{COMPRESSION_RATIO, Error, ErrorKind, Result};
+use hashfold_io::storage::Location;
+use hashfold_io::{Error, ErrorKind, Result};
+use rapidhash::v3::rapidhash_v3;
 use serde::{Deserialize, Serialize};
 
-use crate::output::{Output, clean};
+use crate::output::Output;
+use crate::run::FORMAT;
+use crate::{Piece, clean};
 
 pub(crate) const PLAN_NAME: &str = "plan.json";
 
-const LEAST_SPLIT_BYTES: u64 = 256 << 20;
-/// Each task of a later stage opens a run of every split, so larger inputs get larger splits.
-const USUAL_MOST_SPLITS: u64 = 1024;
 /// Positions have room for more, but the names of parts must sort as their numbers do.
 const MOST_TASKS: usize = 100_000;
 
@@ -39,8 +39,10 @@ impl Display for Stage {
 
 #[derive(Serialize, Deserialize)]
 pub struct JobPlan {
-    /// That of hashfold. No other may run the job.
-    pub version: String,
+    /// That of hashfold and of its work folders. No other may run the job.
+    version: String,
+    /// Of the plan as JSON, with 0 here.
+    checksum: u64,
     /// Random. It seeds the hash that chooses partitions, and all checksums.
     pub id: u64,
     /// The command line, and the folder that its paths are relative to.
@@ -54,72 +56,24 @@ pub struct JobPlan {
     pub splits: Vec<Vec<Piece>>,
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct Piece {
-    /// Its file's place on the command line.
-    pub input: usize,
-    #[serde(flatten)]
-    pub part: Part,
-}
-
-/// How a job's inputs may be divided among tasks.
-pub struct Splitting<'a> {
-    pub syntax: Syntax,
-    /// Whether the file of this name can be read from any line on.
-    pub may_cut: &'a dyn Fn(&str) -> bool,
-    /// Whether one task may read several files.
-    pub may_join: bool,
-}
-
-impl Splitting<'_> {
-    /// Pins the inputs. Returns the splits, and how many partitions suit them.
-    pub fn split(&self, names: &[String], size: Option<u64>) -> Result<(Vec<Vec<Piece>>, usize)> {
-        let cut = |name: &String, size| {
-            Part::whole(name.clone())
-                .cut(&self.syntax, size)
-                .map_err(|error| Error::input(name, None, error))
-        };
-        let wholes = names
-            .iter()
-            .map(|name| Ok(cut(name, u64::MAX)?.remove(0)))
-            .collect::<Result<Vec<_>>>()?;
-        let total: u64 = wholes.iter().map(text_bytes).sum();
-        let size = size.unwrap_or(LEAST_SPLIT_BYTES.max(total / USUAL_MOST_SPLITS)).max(1);
-
-        let (mut splits, mut filled) = (Vec::<Vec<Piece>>::new(), 0);
-        for (input, whole) in wholes.into_iter().enumerate() {
-            let is_cut = text_bytes(&whole) > size && (self.may_cut)(&whole.name);
-            let parts = if is_cut { cut(&whole.name, size)? } else { vec![whole] };
-            for (number, part) in parts.into_iter().enumerate() {
-                filled += text_bytes(&part);
-                match splits.last_mut().filter(|_| self.may_join && number == 0 && filled <= size) {
-                    Some(split) => split.push(Piece { input, part }),
-                    None => {
-                        filled = text_bytes(&part);
-                        splits.push(vec![Piece { input, part }]);
-                    }
-                }
-            }
-        }
-        Ok((splits, total.div_ceil(size).max(1) as usize))
-    }
-
-    /// A split for each input, which only the machine that runs its tasks need see.
-    pub fn unshared(names: &[String]) -> (Vec<Vec<Piece>>, usize) {
-        let split = |(input, name): (usize, &String)| {
-            vec![Piece { input, part: Part::whole(name.clone()) }]
-        };
-        (names.iter().enumerate().map(split).collect(), names.len())
-    }
-}
-
-fn text_bytes(part: &Part) -> u64 {
-    let stored = part.range.as_ref().map_or(0, |range| range.end - range.start);
-    stored * if part.is_plain { 1 } else { COMPRESSION_RATIO }
-}
-
 impl JobPlan {
-    pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+    pub fn new(
+        arguments: Vec<String>,
+        directory: PathBuf,
+        output: Option<PathBuf>,
+        stages: Vec<(Stage, usize)>,
+        splits: Vec<Vec<Piece>>,
+    ) -> Result<JobPlan> {
+        let (version, id) = (own_version(), RandomState::new().hash_one(0));
+        let plan =
+            JobPlan { version, checksum: 0, id, arguments, directory, output, stages, splits };
+        Ok(JobPlan { checksum: rapidhash_v3(&plan.to_json()?), ..plan })
+    }
+
+    fn to_json(&self) -> Result<Vec<u8>> {
+        serde_json::to_vec(self)
+            .map_err(|_| Error::usage("on a cluster, the names of folders must be UTF-8"))
+    }
 
     pub fn tasks(&self, stage: Stage) -> usize {
         self.stages.iter().find(|(own, _)| *own == stage).map_or(0, |&(_, tasks)| tasks)
@@ -144,36 +98,66 @@ impl JobPlan {
             )));
         }
         let output = Output::of(self);
-        output.as_ref().map(|output| create_folder(&output.folder)).transpose()?;
-        create_folder(work)
-            .inspect_err(|_| drop(output.as_ref().map(|output| output.folder.remove())))?;
-        let save = || {
-            output
-                .as_ref()
-                .map(|output| output.pending_mark().create()?.commit(true))
-                .transpose()?;
-            let mut draft = work.join(PLAN_NAME).create()?;
-            draft.write_all(&serde_json::to_vec(self).map_err(io::Error::from)?)?;
-            draft.commit(true)
-        };
-        save().inspect_err(|_| drop(clean(self, work)))
+        if let Some(Output { folder, .. }) = &output {
+            folder.create_folder().map_err(|error| cannot_make(folder, &error))?;
+        }
+        if let Err(error) = work.create_folder() {
+            let _ = output.map(|output| output.folder.remove_empty_folder());
+            return Err(cannot_make(work, &error));
+        }
+        if let Some(output @ Output { folder, .. }) = &output {
+            let claim = || {
+                folder.join(&output.pending_mark()).create()?.commit(true)?;
+                folder.check_sole_maker().map_err(|error| cannot_make(folder, &error))
+            };
+            // In S3 the job that has won may have the same work folder, so no file of that goes.
+            claim().inspect_err(|_| {
+                let _ = folder.remove_files(&[output.pending_mark()]);
+                let _ = [work, folder].map(Location::remove_empty_folder);
+            })?;
+        }
+        self.save(work).inspect_err(|_| drop(clean(self, work)))
+    }
+
+    fn save(&self, work: &Location) -> Result<()> {
+        let mut draft = work.join(PLAN_NAME).create()?;
+        draft.write_all(&self.to_json()?)?;
+        draft.commit(true)
     }
 
     pub fn load(work: &Location) -> Result<JobPlan> {
-        let location = work.join(PLAN_NAME);
-        let read = || {
-            let opened = location.open()?;
-            io::Result::Ok(serde_json::from_reader(BufReader::new(opened.read(0..opened.len)?))?)
-        };
-        let hint = "--work must name the folder of `hashfold stage plan`, on every machine";
-        let plan: JobPlan = read()
-            .map_err(|error| Error::input(&location, None, format_args!("{error}; {hint}")))?;
-        if plan.version != JobPlan::VERSION {
-            let problem =
-                format!("hashfold {} planned this job, so use that on every machine", plan.version);
-            return Err(Error::input(location, None, problem));
+        #[derive(Deserialize)]
+        struct AnyPlan {
+            version: String,
         }
-        Ok(plan)
+        let (location, mut json) = (work.join(PLAN_NAME), Vec::new());
+        let failure = |problem: &dyn Display| Error::input(&location, None, problem);
+        location.open().and_then(|plan| plan.read(0..plan.len).read_to_end(&mut json)).map_err(
+            |error| match error.kind() {
+                io::ErrorKind::NotFound => failure(&format_args!(
+                    "{error}; --work must name the job's work folder, and every machine must share it"
+                )),
+                _ => failure(&error),
+            },
+        )?;
+        if let Ok(AnyPlan { version }) = serde_json::from_slice(&json)
+            && version != own_version()
+        {
+            return Err(failure(&format_args!(
+                "hashfold {version} planned this job, and this is {}; use that build for all its \
+                 stages and to clean it",
+                own_version()
+            )));
+        }
+        if let Ok(mut plan) = serde_json::from_slice::<JobPlan>(&json) {
+            let checksum = std::mem::take(&mut plan.checksum);
+            if checksum == rapidhash_v3(&plan.to_json()?) {
+                return Ok(JobPlan { checksum, ..plan });
+            }
+        }
+        Err(failure(
+            &"it is damaged or has been edited; remove the job's folders, and plan it anew",
+        ))
     }
 
     /// About the memory that it takes.
@@ -182,12 +166,14 @@ impl JobPlan {
     }
 }
 
-fn create_folder(folder: &Location) -> Result<()> {
-    folder.create_folder().map_err(|error| {
-        let problem = match error.kind() {
-            io::ErrorKind::AlreadyExists => "it exists; name a new folder".to_owned(),
-            _ => error.to_string(),
-        };
-        Error::new(ErrorKind::Output, format_args!("cannot make {folder}: {problem}"))
-    })
+fn own_version() -> String {
+    format!("{} (work format {FORMAT})", env!("CARGO_PKG_VERSION"))
+}
+
+fn cannot_make(folder: &Location, error: &io::Error) -> Error {
+    let problem = match error.kind() {
+        io::ErrorKind::AlreadyExists => "it exists; name a new folder".to_owned(),
+        _ => error.to_string(),
+    };
+    Error::new(ErrorKind::Output, format_args!("cannot make {folder}: {problem}"))
 }

@@ -102,13 +102,18 @@ impl<'a> Task<'a> {
 
     /// Call it once the runs that this one is made from have been read.
     pub fn create_run(&self) -> Result<RunWriter> {
-        let draft = self.run_location(self.stage, self.number).create()?;
-        Ok(RunWriter::new(draft, self.run_seed(self.stage, self.number), *lock(&self.lineage)))
+        let (name, seed) =
+            (run_name(self.stage, self.number), self.run_seed(self.stage, self.number));
+        RunWriter::create(self.work, name, seed, *lock(&self.lineage))
     }
 
     /// What the scatter made of this task's split.
     pub fn own_scattered_run(&self) -> Result<RunReader<'_>> {
-        RunReader::open(self, Stage::Scatter, self.number)
+        self.scattered_run(self.number)
+    }
+
+    pub fn scattered_run(&self, split: usize) -> Result<RunReader<'_>> {
+        RunReader::open(self, Stage::Scatter, split)
     }
 
     /// Passes on the runs of a stage, in order.

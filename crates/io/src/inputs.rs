@@ -9,7 +9,7 @@ use hashfold_engine::lock;
 
 use crate::bytes::Stream;
 use crate::records::keys::KeyFrames;
-use crate::storage::{Location, Part, S3_READ_BYTES};
+use crate::storage::{Location, Part, S3_READ_BYTES, resolve};
 
 /// About the memory of an input that is not a path.
 const OTHER_BYTES: usize = 256;
@@ -58,11 +58,15 @@ impl<'a> Inputs<'a> {
         paths.into_iter().fold(Inputs::new(), Inputs::path)
     }
 
-    /// Adds a file, a FIFO or a device; with the feature `s3`, also `s3://BUCKET/KEY`.
+    /// Adds a file, a FIFO or a device, by its path or a `file://` URL; with the feature `s3`, also
+    /// `s3://BUCKET/KEY`.
     pub fn path(self, path: impl AsRef<Path>) -> Inputs<'a> {
-        match path.as_ref() {
-            path if Location::is_in_s3(path) => self.part(Part::whole(path.display().to_string())),
-            path => self.named(path),
+        let whole = |name: &Path| Part::whole(name.display().to_string());
+        match resolve(path.as_ref()) {
+            Ok(object) if Location::is_in_s3(&object) => self.part(whole(&object)),
+            Ok(path) => self.named(&path),
+            // A part resolves its name when it is opened, so the job fails then.
+            Err(_) => self.part(whole(path.as_ref())),
         }
     }
 

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use hashfold_engine::leftovers::Leftover;
 
+use crate::storage::local_path;
 use crate::{Error, ErrorKind, Result};
 
 const MOST_LINKS: usize = 40;
@@ -63,7 +64,8 @@ struct Draft {
 impl OutputFile {
     /// Fails now if `path` cannot be written later.
     pub fn create(path: impl AsRef<Path>) -> Result<OutputFile> {
-        let name = path.as_ref().to_owned();
+        let path = path.as_ref();
+        let name = local_path(path).map_err(|source| failure(path, &source))?.into_owned();
         if let kind @ ("bz2" | "lz4" | "tgz" | "xz" | "zip" | "zstd") = &*extension(&name) {
             let name = name.display();
             return Err(Error::usage(format_args!(

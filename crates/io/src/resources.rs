@@ -6,6 +6,7 @@ use std::thread;
 use hashfold_engine::Plan;
 use hashfold_engine::leftovers::nameless_file;
 
+use crate::storage::local_path;
 use crate::{Error, ErrorKind, Progress, Result, Size, system};
 
 /// What a job may use. What is not set comes from the machine.
@@ -39,8 +40,8 @@ impl Resources {
     pub(crate) fn temp_dir(&self) -> Result<PathBuf> {
         let Some(dir) = &self.temp_dir else { return Ok(system::temp_dir()) };
         // A slip of the pen should show now, and not hours later at the first spill.
-        match nameless_file(dir) {
-            Ok(_) => Ok(dir.clone()),
+        match local_path(dir).and_then(|path| nameless_file(&path).map(|_| path)) {
+            Ok(path) => Ok(path.into_owned()),
             Err(source) => Err(hashfold_engine::Error::Spill { dir: dir.clone(), source }.into()),
         }
     }

@@ -48,7 +48,7 @@ pub struct WorkFlag {
 pub struct PlanFlags {
     #[command(flatten)]
     pub work: WorkFlag,
-    /// The input of one task [default: 256M, or more to keep to about 1,024 splits]
+    /// The input of one task [default: 256M, or more to keep to 1,000 splits]
     #[arg(long, value_name = "SIZE")]
     pub split_size: Option<Size>,
     /// The tasks of a stage that divides the keys [default: one for each split's worth of text]
@@ -75,4 +75,7 @@ pub struct TaskFlags {
     /// Where what does not fit in memory goes, unless the job says
     #[arg(short = 'T', long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub temp_dir: Option<PathBuf>,
+    /// End when standard input does, so that the task dies with the process that holds that pipe
+    #[arg(long)]
+    pub end_with_stdin: bool,
 }

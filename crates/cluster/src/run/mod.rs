@@ -20,8 +20,11 @@ use rapidhash::v3::{RapidSecrets, rapidhash_v3_seeded};
 pub use reader::RunReader;
 pub use writer::{Chunks, RunWriter};
 
-/// Its last byte is the format's version.
-pub const MAGIC: [u8; 8] = *b"hashfol\x01";
+/// The version of all that a work folder holds. Raise it when a plan, a run or a receipt changes
+/// its layout or its meaning, since builds that differ in that must not share a job.
+pub(crate) const FORMAT: u8 = 2;
+
+pub const MAGIC: [u8; 8] = [b'h', b'a', b's', b'h', b'f', b'o', b'l', FORMAT];
 
 const FRAME_HEADER: usize = 16;
 const FOOTER_BYTES: usize = 32;

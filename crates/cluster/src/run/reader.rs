@@ -59,7 +59,7 @@ impl<'a> RunReader<'a> {
     /// Returns where it starts.
     fn read_footer(&mut self) -> io::Result<u64> {
         let (start, mut words) = (self.file.len.saturating_sub(FOOTER_BYTES as u64), [[0; 8]; 4]);
-        self.file.read(start..self.file.len)?.read_exact(words.as_flattened_mut())?;
+        self.file.read(start..self.file.len).read_exact(words.as_flattened_mut())?;
         let [_, records_end, lineage, sum] = words.map(u64::from_le_bytes);
         if words[0] != MAGIC || sum != checksum(self.seed(), start, words[..3].as_flattened()) {
             return Err(damage("it is cut short, or not of this job"));
@@ -125,9 +125,8 @@ impl<'a> RunReader<'a> {
         range: Range<u64>,
         mut visit: impl FnMut(Record<'_>) -> Result<bool>,
     ) -> Result<()> {
-        let stream = self.file.read(range.clone()).map_err(|error| self.failure(&error))?;
         let mut frames = Frames {
-            stream,
+            stream: self.file.read(range.clone()),
             seed: self.seed(),
             range,
             packed: Vec::new(),

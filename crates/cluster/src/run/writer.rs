@@ -3,12 +3,14 @@ use std::mem;
 
 use hashfold_engine::sort::Sorter;
 use hashfold_engine::store::{Chain, Cursor};
-use hashfold_io::storage::Draft;
-use hashfold_io::{Result, Session, varint};
+use hashfold_io::storage::{Draft, Location};
+use hashfold_io::{Error, Result, Session, varint};
 use serde::Serialize;
 
 use super::{FRAME_BYTES, FRAME_HEADER, MAGIC, checksum};
+use crate::clean::remove_files;
 use crate::each_record;
+use crate::plan::PLAN_NAME;
 use crate::range::DECISIVE_BYTES;
 
 /// When the index grows past this, every other entry goes.
@@ -20,6 +22,8 @@ const CHUNK_BYTES: usize = 48 << 10;
 /// Takes records in their order.
 pub struct RunWriter {
     draft: Draft,
+    work: Location,
+    name: String,
     seed: u64,
     /// That of the runs it was made from. Without any, the sum of its checksums serves.
     lineage: Option<u64>,
@@ -35,9 +39,16 @@ pub struct RunWriter {
 }
 
 impl RunWriter {
-    pub(crate) fn new(draft: Draft, seed: u64, lineage: Option<u64>) -> RunWriter {
-        RunWriter {
-            draft,
+    pub(crate) fn create(
+        work: &Location,
+        name: String,
+        seed: u64,
+        lineage: Option<u64>,
+    ) -> Result<RunWriter> {
+        Ok(RunWriter {
+            draft: work.join(&name).create()?,
+            work: work.clone(),
+            name,
             seed,
             lineage,
             checksums: 0,
@@ -48,7 +59,7 @@ impl RunWriter {
             index_bytes: 0,
             starts: 0,
             stride: 1,
-        }
+        })
     }
 
     /// Adds a record whose key is `head` and then `key`.
@@ -148,7 +159,13 @@ impl RunWriter {
         let checksum = checksum(self.seed, self.offset, footer.as_flattened());
         self.draft.write_all(&[footer.as_flattened(), &checksum.to_le_bytes()].concat())?;
         // A run that a crash has cut short is found out, and made again.
-        self.draft.commit(false)
+        self.draft.commit(false)?;
+        // A speculative copy of a task may end after its job has been cleaned.
+        if self.work.join(PLAN_NAME).exists()? {
+            return Ok(());
+        }
+        remove_files(&self.work, &[self.name])?;
+        Err(Error::input(self.work, None, "the job has ended, and its work has been removed"))
     }
 }
 

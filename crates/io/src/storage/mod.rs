@@ -1,5 +1,6 @@
 //! Files that several machines can reach: on a shared file system, or in S3.
 
+mod name;
 mod part;
 #[cfg_attr(not(feature = "s3"), path = "no_s3.rs")]
 mod s3;
@@ -8,23 +9,26 @@ use std::fmt::{self, Display};
 use std::fs::{self, File, Metadata};
 use std::io::{self, Read, Write};
 use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use name::{local_path, resolve};
 pub use part::Part;
+pub use s3::abort_uploads;
 
 use crate::bytes::Changed;
 use crate::error::invalid;
 use crate::{OutputFile, Result};
+use name::S3_PREFIX;
 
-const S3_SCHEME: &str = "s3://";
 /// What S3's client takes for its code, its certificates and a download.
 pub const S3_READ_BYTES: usize = 16 << 20;
 /// What it takes for an upload beside that.
 pub const S3_WRITE_BYTES: usize = 20 << 20;
 
-/// A path, or `s3://BUCKET/KEY`.
+/// A path or `s3://BUCKET/KEY`, as [`resolve`] gives them.
 #[derive(Clone)]
 pub struct Location(PathBuf);
 
@@ -58,7 +62,7 @@ impl Location {
     }
 
     pub fn is_in_s3(name: &Path) -> bool {
-        name.to_str().is_some_and(|name| name.starts_with(S3_SCHEME))
+        name.as_os_str().as_bytes().starts_with(S3_PREFIX.as_bytes())
     }
 
     pub fn path(&self) -> &Path {
@@ -70,7 +74,7 @@ impl Location {
     }
 
     fn object(&self) -> io::Result<Option<s3::Object>> {
-        let name = self.0.to_str().and_then(|name| name.strip_prefix(S3_SCHEME));
+        let name = self.0.to_str().and_then(|name| name.strip_prefix(S3_PREFIX));
         let bucket_and_key = name.map(|name| name.split_once('/').unwrap_or((name, "")));
         bucket_and_key.map(|(bucket, key)| s3::Object::new(bucket, key)).transpose()
     }
@@ -80,8 +84,14 @@ impl Location {
             let (len, version) = object.head()?;
             return Ok(Opened { source: Source::Object(object), len, version });
         }
-        if !fs::metadata(&self.0)?.is_file() {
-            return Err(invalid("a cluster reads only regular files, and no folders or pipes"));
+        match fs::metadata(&self.0)?.file_type() {
+            kind if kind.is_dir() => {
+                return Err(invalid("this is a folder; name the files in it, as in FOLDER/*"));
+            }
+            kind if !kind.is_file() => {
+                return Err(invalid("a cluster cannot read a pipe or a device; save it to a file"));
+            }
+            _ => {}
         }
         let file = File::open(&self.0)?;
         let metadata = file.metadata()?;
@@ -103,25 +113,55 @@ impl Location {
         Ok(Draft { target, written: 0 })
     }
 
-    /// Fails if there is anything of this name.
+    pub fn exists(&self) -> io::Result<bool> {
+        match self.object()?.map(|object| object.head()) {
+            Some(Err(error)) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+            Some(found) => found.map(|_| true),
+            None => self.0.try_exists(),
+        }
+    }
+
+    /// Fails if there is anything of this name. In S3 that is an object, or any under it.
     pub fn create_folder(&self) -> io::Result<()> {
         match self.object()? {
-            Some(prefix) if prefix.has_children()? => Err(io::ErrorKind::AlreadyExists.into()),
+            Some(prefix) if prefix.count_children(1)? > 0 || self.exists()? => {
+                Err(io::ErrorKind::AlreadyExists.into())
+            }
             Some(_) => Ok(()),
             None => fs::create_dir(&self.0),
         }
     }
 
-    /// Removes a file or an empty folder, if it is there.
-    pub fn remove(&self) -> io::Result<()> {
-        let removed = match self.object()? {
-            Some(object) => object.delete(),
-            None if self.0.is_dir() => fs::remove_dir(&self.0),
-            None => fs::remove_file(&self.0),
-        };
-        removed.or_else(
-            |error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) },
-        )
+    /// Fails if a new folder has more than the one file that its maker has put there. S3 lets
+    /// several callers of [`Location::create_folder`] succeed at once, and this tells them so.
+    pub fn check_sole_maker(&self) -> io::Result<()> {
+        match self.object()? {
+            Some(prefix) if prefix.count_children(2)? > 1 => {
+                Err(io::ErrorKind::AlreadyExists.into())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Removes those of this folder's files that are there, and goes on after a failure.
+    pub fn remove_files(&self, names: &[String]) -> io::Result<()> {
+        if let Some(prefix) = self.object()? {
+            return prefix.delete_children(names);
+        }
+        let removed = names.iter().map(|name| unless_missing(fs::remove_file(self.0.join(name))));
+        removed.collect::<Vec<_>>().into_iter().collect()
+    }
+
+    /// In S3 there is nothing to remove: an object of this name is not the folder.
+    pub fn remove_empty_folder(&self) -> io::Result<()> {
+        if Location::is_in_s3(&self.0) { Ok(()) } else { unless_missing(fs::remove_dir(&self.0)) }
+    }
+}
+
+fn unless_missing(removed: io::Result<()>) -> io::Result<()> {
+    match removed {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        removed => removed,
     }
 }
 
@@ -138,14 +178,14 @@ fn version(metadata: &Metadata) -> String {
 
 impl Opened {
     /// The reader fails if the file is changed before the range has been read.
-    pub fn read(&self, range: Range<u64>) -> io::Result<Box<dyn Read + Send>> {
-        Ok(match &self.source {
+    pub fn read(&self, range: Range<u64>) -> Box<dyn Read + Send> {
+        match &self.source {
             _ if range.is_empty() => Box::new(io::empty()),
-            Source::Object(object) => Box::new(object.get(range, &self.version)?),
+            Source::Object(object) => Box::new(object.get(range, &self.version)),
             Source::File(file) => {
                 Box::new(FileRange { file: file.clone(), range, version: self.version.clone() })
             }
-        })
+        }
     }
 }
 

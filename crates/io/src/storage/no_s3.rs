@@ -6,6 +6,8 @@ use std::ops::Range;
 pub(super) enum Object {}
 pub(super) struct Upload(Object);
 
+pub fn abort_uploads() {}
+
 impl Object {
     pub fn new(_bucket: &str, _key: &str) -> io::Result<Object> {
         Err(io::Error::other("this build cannot reach S3; build with the feature `s3`"))
@@ -15,15 +17,15 @@ impl Object {
         match *self {}
     }
 
-    pub fn get(&self, _range: Range<u64>, _version: &str) -> io::Result<io::Empty> {
+    pub fn get(&self, _range: Range<u64>, _version: &str) -> io::Empty {
         match *self {}
     }
 
-    pub fn has_children(&self) -> io::Result<bool> {
+    pub fn count_children(&self, _most: usize) -> io::Result<usize> {
         match *self {}
     }
 
-    pub fn delete(&self) -> io::Result<()> {
+    pub fn delete_children(&self, _names: &[String]) -> io::Result<()> {
         match *self {}
     }
 

@@ -3,7 +3,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Location, Opened};
+use super::{Location, Opened, resolve};
 use crate::blocks::count_terminators;
 use crate::bytes::{Changed, HEAD_BYTES, is_plain};
 use crate::records::Syntax;
@@ -26,7 +26,14 @@ impl Part {
     }
 
     pub(crate) fn open(&self) -> io::Result<Opened> {
-        let opened = Location::new(&self.name).open()?;
+        let location = Location::new(resolve(self.name.as_ref())?);
+        let opened = location.open().map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound if Location::is_in_s3(location.path()) => io::Error::new(
+                error.kind(),
+                format!("{error}; name each object, since prefixes and wildcards are not expanded"),
+            ),
+            _ => error,
+        })?;
         if self.version.as_ref().is_some_and(|version| *version != opened.version) {
             return Err(Changed("changed").into());
         }
@@ -41,13 +48,13 @@ impl Part {
     /// Pins a whole file, and cuts it after the line in which each `size` bytes end, if it is plain.
     pub fn cut(&self, syntax: &Syntax, size: u64) -> io::Result<Vec<Part>> {
         let (opened, mut head) = (self.open()?, Vec::new());
-        opened.read(0..opened.len.min(HEAD_BYTES as u64))?.read_to_end(&mut head)?;
+        opened.read(0..opened.len.min(HEAD_BYTES as u64)).read_to_end(&mut head)?;
         let (is_plain, mut parts, mut start) = (is_plain(&head, syntax)?, Vec::new(), 0u64);
         while start < opened.len || parts.is_empty() {
             let mut end =
                 if is_plain { start.saturating_add(size).min(opened.len) } else { opened.len };
             end +=
-                BufReader::new(opened.read(end..opened.len)?).skip_until(syntax.terminator)? as u64;
+                BufReader::new(opened.read(end..opened.len)).skip_until(syntax.terminator)? as u64;
             let version = Some(opened.version.clone());
             parts.push(Part {
                 name: self.name.clone(),
@@ -66,11 +73,11 @@ impl Part {
 
     pub(crate) fn read(&self) -> io::Result<Box<dyn Read + Send>> {
         let opened = self.open()?;
-        opened.read(self.range.clone().unwrap_or(0..opened.len))
+        Ok(opened.read(self.range.clone().unwrap_or(0..opened.len)))
     }
 
     /// Reads all before it, so this is for errors alone.
     pub(crate) fn lines_before(&self, terminator: u8) -> io::Result<u64> {
-        count_terminators(self.open()?.read(0..self.start())?, terminator)
+        count_terminators(self.open()?.read(0..self.start()), terminator)
     }
 }

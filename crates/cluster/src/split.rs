@@ -1,0 +1,88 @@
+//! Divides a job's inputs among the tasks of the scatter.
+
+use hashfold_io::records::Syntax;
+use hashfold_io::storage::Part;
+use hashfold_io::{COMPRESSION_RATIO, Error, Result};
+use serde::{Deserialize, Serialize};
+
+const LEAST_SPLIT_BYTES: u64 = 256 << 20;
+/// Each task of a later stage opens a run of every split, so larger inputs get larger splits. By
+/// default, Slurm refuses an array of more than 1,001 tasks.
+const USUAL_MOST_TASKS: usize = 1000;
+
+#[derive(Serialize, Deserialize)]
+pub struct Piece {
+    /// Its file's place on the command line.
+    pub input: usize,
+    #[serde(flatten)]
+    pub part: Part,
+}
+
+/// How a job's inputs may be divided among tasks.
+pub struct Splitting<'a> {
+    pub syntax: Syntax,
+    /// Whether the file of this name can be read from any line on.
+    pub may_cut: &'a dyn Fn(&str) -> bool,
+    /// Whether one task may read several files.
+    pub may_join: bool,
+}
+
+impl Splitting<'_> {
+    /// Pins the inputs. Returns the splits, and how many partitions suit them.
+    pub fn split(&self, names: &[String], size: Option<u64>) -> Result<(Vec<Vec<Piece>>, usize)> {
+        let wholes = names
+            .iter()
+            .map(|name| Ok(self.cut(&Part::whole(name.clone()), u64::MAX)?.remove(0)))
+            .collect::<Result<Vec<_>>>()?;
+        let total: u64 = wholes.iter().map(text_bytes).sum();
+        let usual = LEAST_SPLIT_BYTES.max(total.div_ceil(USUAL_MOST_TASKS as u64));
+        let first_size = size.unwrap_or(usual).max(1);
+        let mut splits = self.pack(&wholes, first_size)?;
+        if size.is_none() && (self.may_join || wholes.len() <= USUAL_MOST_TASKS) {
+            // Files seldom fill their splits. Any two neighbours fill one, which bounds the steps.
+            for quarters in 5..=9 {
+                if splits.len() > USUAL_MOST_TASKS {
+                    splits = self.pack(&wholes, usual / 4 * quarters)?;
+                }
+            }
+        }
+        Ok((splits, total.div_ceil(first_size).max(1) as usize))
+    }
+
+    fn cut(&self, whole: &Part, size: u64) -> Result<Vec<Part>> {
+        whole.cut(&self.syntax, size).map_err(|error| Error::input(&whole.name, None, error))
+    }
+
+    /// Cuts the files that are larger than `size`, and joins the smaller.
+    fn pack(&self, wholes: &[Part], size: u64) -> Result<Vec<Vec<Piece>>> {
+        let (mut splits, mut filled) = (Vec::<Vec<Piece>>::new(), 0);
+        for (input, whole) in wholes.iter().enumerate() {
+            let is_cut = text_bytes(whole) > size && (self.may_cut)(&whole.name);
+            let parts = if is_cut { self.cut(whole, size)? } else { vec![whole.clone()] };
+            for (number, part) in parts.into_iter().enumerate() {
+                filled += text_bytes(&part);
+                match splits.last_mut().filter(|_| self.may_join && number == 0 && filled <= size) {
+                    Some(split) => split.push(Piece { input, part }),
+                    None => {
+                        filled = text_bytes(&part);
+                        splits.push(vec![Piece { input, part }]);
+                    }
+                }
+            }
+        }
+        Ok(splits)
+    }
+
+    /// A split for each input, which only the machine that runs its tasks need see.
+    pub fn unshared(names: &[String]) -> (Vec<Vec<Piece>>, usize) {
+        let split = |(input, name): (usize, &String)| {
+            vec![Piece { input, part: Part::whole(name.clone()) }]
+        };
+        (names.iter().enumerate().map(split).collect(), names.len().min(USUAL_MOST_TASKS))
+    }
+}
+
+fn text_bytes(part: &Part) -> u64 {
+    let stored = part.range.as_ref().map_or(0, |range| range.end - range.start);
+    stored * if part.is_plain { 1 } else { COMPRESSION_RATIO }
+}
