@@ -48,7 +48,7 @@ pub(crate) fn sort(run: &Run<'_>, how: Sort, output: &mut dyn Sink) -> Result<St
 
 /// Writes a task's range of the records that all splits have sorted.
 pub(crate) fn merge_share(run: &Run<'_>, how: Sort, task: &Task<'_>) -> Result<()> {
-    let heading = if task.number == 0 { Heading::of_job(task, usize::MAX)? } else { Vec::new() };
+    let heading = Heading::of_part(task, task.job.splits.len())?;
     let share = task.share_of(Stage::Scatter, &KeyRange::all(how.reverse))?;
     let sorter = task.gather(&run.session, Stage::Scatter, share.as_ref(), 0, how.order())?;
     task.write_part(|part| write(run, sorter, &heading, part))

@@ -14,6 +14,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use hashfold_cluster::{Manifest, Piece, Splitting, Stage, Task};
 use hashfold_engine::sort::Sorter;
+use hashfold_io::UTF8_MARK;
 use hashfold_io::blocks::{Block, Feed, tables_differ};
 use hashfold_io::records::Layout;
 use hashfold_io::storage::Part;
@@ -52,13 +53,16 @@ pub(crate) struct Receipt {
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Heading {
     pub bytes: Vec<u8>,
-    /// The first of its inputs that has a header, and a digest of that.
+    /// The length of the header row, which ends those bytes. It is 0 if there is none.
+    header_bytes: usize,
+    /// The first of its inputs that is a table, and a digest of its columns.
     table: Option<(usize, u64)>,
 }
 
 impl Heading {
     pub fn see(&mut self, block: &Block<'_>) {
         self.bytes.extend_from_slice(block.heading);
+        self.header_bytes += block.header_bytes;
         if let (None, Layout::Table(table)) = (self.table, &**block.layout) {
             let mut digest = DefaultHasher::new();
             table.hash(&mut digest);
@@ -66,26 +70,40 @@ impl Heading {
         }
     }
 
-    /// That of the job's output, which has the records of the first `splits`.
-    pub fn of_job(task: &Task<'_>, splits: usize) -> Result<Vec<u8>> {
-        let (mut bytes, mut first_table) = (Vec::new(), None);
-        task.each_run(Stage::Scatter, |run| {
-            let Receipt { heading, mut parts, .. } = run.receipt()?;
+    /// What starts this task's part, in an output that has the records of the first `splits`.
+    pub fn of_part(task: &Task<'_>, splits: usize) -> Result<Vec<u8>> {
+        let (mut first, mut first_table) = (Heading::default(), None);
+        for split in 0..splits {
+            let Receipt { heading, mut parts, tally, .. } = task.scattered_run(split)?.receipt()?;
             match (heading.table, &first_table) {
-                _ if run.number >= splits => {}
                 (Some((input, digest)), None) => {
-                    (bytes, first_table) =
-                        (heading.bytes, Some((parts.swap_remove(input).name, digest)))
+                    (first, first_table) = (heading, Some((parts.swap_remove(input).name, digest)))
                 }
                 (Some((input, digest)), Some((name, first))) if digest != *first => {
                     return Err(Error::input(&parts[input].name, None, tables_differ(name)));
                 }
-                _ if run.number == 0 => bytes = heading.bytes,
+                _ if split == 0 => first = heading,
                 _ => {}
             }
-            Ok(())
-        })?;
-        Ok(bytes)
+            // It is enough that one task compares all tables.
+            if task.number > 0 && (first_table.is_some() || tally.records > 0) {
+                break;
+            }
+        }
+        Ok(first.for_part(task.number))
+    }
+
+    /// Each part of a table is a table. Readers such as Spark's take a file's first line for its
+    /// header, so title rows are left out. Above a header that starts with `#`, as in VCF, they
+    /// belong to the format.
+    fn for_part(self, number: usize) -> Vec<u8> {
+        let (above, header) = self.bytes.split_at(self.bytes.len() - self.header_bytes);
+        match header {
+            [] if number > 0 => Vec::new(),
+            [] | [b'#', ..] => self.bytes,
+            _ if above.starts_with(UTF8_MARK) => [UTF8_MARK, header].concat(),
+            _ => header.to_vec(),
+        }
     }
 }
 

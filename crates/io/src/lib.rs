@@ -25,6 +25,7 @@ mod system;
 pub mod text;
 pub mod varint;
 
+pub use bytes::UTF8_MARK;
 pub use error::{Error, ErrorKind, Result};
 pub use inputs::Inputs;
 pub use output::OutputFile;

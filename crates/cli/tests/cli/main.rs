@@ -16,6 +16,7 @@ mod limits;
 mod output;
 mod pipes;
 mod saved_files;
+mod schemes;
 mod stages;
 mod tdbload;
 mod terminal;

@@ -13,7 +13,7 @@ tasks() {
 }
 "#;
 
-fn planned(options: &str, command: &str) -> String {
+pub fn planned(options: &str, command: &str) -> String {
     format!("{TASKS} rm -rf W OUT; hashfold stage plan --work W {options} -- {command} >stages\n")
 }
 
@@ -75,17 +75,47 @@ fn long_records_span_frames() {
     }
 }
 
+/// Checks that each part starts with `heading`, and returns what follows those.
+#[track_caller]
+fn rows_under(dir: &Dir, heading: &str, options: &str, command: &str) -> String {
+    let names = dir.sh(&(planned(options, &format!("{command} -o OUT")) + "tasks; ls OUT/part-*"));
+    let names = names.text();
+    assert!(names.lines().count() > 1, "{command} has one part");
+    let rows = names.lines().map(|name| {
+        let part = String::from_utf8(dir.read(name)).unwrap();
+        part.strip_prefix(heading).unwrap_or_else(|| panic!("{command}: {part:?}")).to_owned()
+    });
+    rows.collect()
+}
+
 #[test]
-fn tables_have_one_header_and_are_never_cut() {
+fn each_part_of_a_table_has_the_header() {
     let rows = "1,\"two\nlines\"\n2,Oslo\n3,\n".repeat(20);
-    let dir =
-        Dir::with("a", format!("Title\nid,city\n{rows}")).and("b", "id,city\n4,Rome\n5,Oslo\n");
-    let dir = dir.and("blank", "\n").and("other", "city,id\nOslo,1\n");
-    for command in
-        ["count --format csv blank a b", "uniq blank a b", "sort blank b a", "diff a other"]
-    {
-        check(&dir, "--split-size 1 --partitions 2", &format!("{command} --column city"));
+    for (input, heading) in [
+        ("id,city\n", "id,city\n"),
+        ("Title\n\nid,city\r\n", "id,city\r\n"),
+        ("\u{feff}sep=,\n\"i\nd\",city\n", "\u{feff}\"i\nd\",city\n"),
+        ("##version 4\n#id,city\n", "##version 4\n#id,city\n"),
+    ] {
+        let dir = Dir::with("a", format!("{input}{rows}")).and("blank", "\n");
+        let dir = dir.and("b", format!("{input}4,Rome\n5,Oslo\n")).and("none", input);
+        for (command, whole, own) in [
+            ("count --format csv blank a b", "count,key\n", "count,key\n"),
+            ("uniq blank a b none", input, heading),
+            ("sort blank b a", input, heading),
+        ] {
+            let command = format!("{command} --column city");
+            let rows = rows_under(&dir, own, "--split-size 1 --partitions 3", &command);
+            dir.sh(&format!("hashfold {command} 2>/dev/null")).gives(format!("{whole}{rows}"));
+        }
     }
+}
+
+#[test]
+fn tables_are_never_cut_or_mixed() {
+    let dir = Dir::with("a", format!("id,city\n{}", "1,\"two\nlines\"\n2,Oslo\n3,\n".repeat(20)));
+    let dir = dir.and("other", "city,id\nOslo,1\n");
+    check(&dir, "--split-size 1 --partitions 2", "diff a other --column city");
     let mixed = planned("--split-size 1 --partitions 2", "sort --column city -o OUT a other");
     dir.sh(&(mixed + "tasks")).fails(&["other", "columns"]);
 }
@@ -168,13 +198,95 @@ fn a_failed_job_has_no_manifest_and_cleans_up() {
 }
 
 #[test]
-fn a_cut_part_is_not_committed() {
-    let dir = Dir::with("a", "a\nb\na\n");
-    let script = "sed -i '$d' stages; tasks; truncate -s 2 OUT/part-00000";
-    dir.sh(&(planned("", "count -o OUT a") + script)).gives("");
-    let commit =
-        dir.sh("hashfold stage commit --work W --task 0; echo $?; ls OUT | grep -c SUCCESS; :");
-    commit.says(&["part-00000", "again"]).gives("merge 0\n3\n0\n");
+fn a_damaged_part_is_not_committed() {
+    let dir = Dir::with("a", urls(1, 12_000));
+    let uncommitted = planned("--split-size 60K", "uniq -o OUT a") + "sed -i '$d' stages; tasks";
+    dir.sh(&uncommitted).gives("");
+    let commit = "hashfold stage commit --work W --task 0; echo $?; ls OUT | grep -c SUCCESS; :";
+    for (number, damage) in [(0, "truncate -s 2"), (1, "sed -i 1s/h/H/"), (9, "sed -i '$s/h/H/'")] {
+        let part = format!("part-0000{number}");
+        let damaged = dir.sh(&format!("{damage} OUT/{part}; {commit}"));
+        damaged.says(&[&part, "again"]).gives(format!("write {number}\n3\n0\n"));
+        dir.sh(&format!("hashfold stage write --work W --task {number}")).gives("");
+    }
+    let manifest = dir.sh("hashfold stage commit --work W --task 0").bytes();
+    let manifest: serde_json::Value = serde_json::from_slice(&manifest).unwrap();
+    let mut sum = flate2::Crc::new();
+    sum.update(&dir.read("OUT/part-00001"));
+    assert_eq!(manifest["parts"][1]["crc32"], sum.sum());
+}
+
+#[test]
+fn a_changed_plan_is_refused() {
+    let dir = Dir::with("a", "1\n22\n".repeat(30));
+    dir.sh(&planned("--split-size 80", "top -n 5 -o OUT a")).gives("");
+    let sound = dir.read("W/plan.json");
+    for at in (0..sound.len()).filter(|&at| sound[at].is_ascii_digit()) {
+        let mut changed = sound.clone();
+        changed[at] ^= 1;
+        dir.write("W/plan.json", changed);
+        dir.sh("hashfold stage scatter --work W --task 0").fails(&["plan.json"]);
+    }
+    dir.write("W/plan.json", &sound[..sound.len() / 2]);
+    dir.sh("hashfold stage clean --work W").fails(&["plan.json", "damaged"]);
+}
+
+#[test]
+fn what_an_earlier_build_has_left_stays() {
+    let manifest = r#"{"job":"00000000000000ff","parts":[{"name":"part-00000","bytes":2}],"stats":{},"notices":[]}"#;
+    let plan = r#"{"version":"0.1.0","id":255,"arguments":[],"directory":"/","output":"OUT","stages":[],"splits":[]}"#;
+    let dir = Dir::with("a", "a\n").and("plan.json", plan).and("_SUCCESS", manifest);
+    dir.sh("mkdir W OUT; mv plan.json W; mv _SUCCESS OUT; cp a OUT/part-00000").gives("");
+    for command in ["scatter --task 0", "clean"] {
+        let refused = dir.sh(&format!("hashfold stage {command} --work W"));
+        refused.fails(&["hashfold 0.1.0 planned", "work format"]);
+    }
+    dir.sh("hashfold stage plan --work NEW -- sort -o OUT a").fails(&["OUT", "exists"]);
+    dir.sh("cat OUT/* W/*").gives(format!("{manifest}a\n{plan}"));
+}
+
+#[test]
+fn clean_removes_only_what_the_job_has_made() {
+    let dir = Dir::with("a", "a\nb\n");
+    let script = "hashfold stage scatter --work W --task 0; hashfold stage merge --work W --task 0
+        for name in OUT/part-00001 OUT/notes W/notes; do echo mine >$name; done";
+    dir.sh(&(planned("--partitions 2", "sort -o OUT a") + script)).gives("");
+    dir.sh("hashfold stage clean --work W").fails(&["other files than the job's"]);
+    dir.sh("ls OUT/* W/*; mkdir empty; ln -s empty link")
+        .gives("OUT/notes\nOUT/part-00001\nW/notes\n");
+    for name in ["a", "empty", "link"] {
+        for names in [format!("NEW -- uniq -o {name}"), format!("{name} -- uniq -o NEW")] {
+            dir.sh(&format!("hashfold stage plan --work {names} a")).fails(&[name, "exists"]);
+        }
+    }
+    dir.sh("test ! -e NEW && ls link/ && cat a").gives("a\nb\n");
+}
+
+#[test]
+fn a_stage_fits_one_of_slurms_arrays_by_default() {
+    for (files, mebibytes) in [(1024, 600), (1500, 140), (1100, 260)] {
+        let dir = Dir::new();
+        for number in 0..files {
+            let name = format!("{number}.csv");
+            dir.write(&name, "id\n".repeat(1000));
+            let file = std::fs::File::options().write(true).open(dir.path(&name)).unwrap();
+            // Planning reads only a table's start, so the rest can be a hole.
+            file.set_len(mebibytes << 20).unwrap();
+        }
+        let stages = dir.sh(&(planned("", "count --column id -o OUT *.csv") + "cat stages")).text();
+        let tasks = stages.split_whitespace().filter_map(|word| word.parse::<u32>().ok());
+        assert!((500..=1000).contains(&tasks.max().unwrap()), "{stages}");
+    }
+}
+
+#[test]
+fn the_budget_that_a_task_asks_for_is_enough() {
+    let dir = Dir::with("a", format!("a\n{}\n", "x".repeat(9 << 20)));
+    for command in ["count", "uniq", "sort"] {
+        let job = |memory: &str| planned("", &format!("{command} -m {memory} -o OUT a")) + "tasks";
+        let needed = dir.sh(&job("64M")).needed_memory(&["a:2"]);
+        dir.sh(&job(&needed)).gives("");
+    }
 }
 
 #[test]

@@ -98,10 +98,6 @@ impl Ranking {
     /// Writes the rows, using all of the job's threads.
     pub fn write(self, format: Format, mut output: impl Write + Send) -> Result<Stats> {
         self.rows.write_header(format, &mut output)?;
-        self.write_rows(format, output)
-    }
-
-    pub(super) fn write_rows(self, format: Format, mut output: impl Write + Send) -> Result<Stats> {
         let Ranking { merge, order, rows, progress, .. } = self;
         merge.write_to(
             &mut output,

@@ -87,14 +87,7 @@ fn own_rows(run: &Run<'_>, limit: Option<u64>, task: &Task<'_>) -> Result<Merge>
 
 pub(crate) fn merge(run: &Run<'_>, rank: Rank, format: Format, task: &Task<'_>) -> Result<()> {
     let ranking = Ranking::new(run, own_rows(run, rank.limit, task)?, rank.order, 0);
-    task.write_part(|part| {
-        if task.number == 0 {
-            ranking.write(format, part)
-        } else {
-            ranking.write_rows(format, part)
-        }
-        .map(drop)
-    })
+    task.write_part(|part| ranking.write(format, part).map(drop))
 }
 
 pub(crate) fn merge_places(run: &Run<'_>, task: &Task<'_>) -> Result<()> {

@@ -195,9 +195,7 @@ pub(crate) fn write(run: &Run<'_>, records: u64, task: &Task<'_>) -> Result<()> 
     writer.finish()?;
 
     task.write_part(|part| {
-        if task.number == 0 {
-            part.put(&Heading::of_job(task, task.job.tasks(Stage::Write))?)?;
-        }
+        part.put(&Heading::of_part(task, task.job.tasks(Stage::Write))?)?;
         general::write_marked(run, &run.all_inputs(), Order::Numbered, marks, part).map(drop)
     })
 }

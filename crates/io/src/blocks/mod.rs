@@ -95,6 +95,8 @@ pub struct Block<'b> {
     pub lines: u64,
     /// In [`Order::Output`], what must be written before its records.
     pub heading: &'b [u8],
+    /// The length of the header row that ends the heading, unless the block comes from a spool.
+    pub header_bytes: usize,
     origin: &'b Origin,
     pass: Option<PassId>,
     session: &'b Session<'b>,
@@ -119,6 +121,7 @@ struct Piece {
     origin: Origin,
     /// In an input's first piece, its byte-order mark, title rows and header.
     heading: Vec<u8>,
+    header_bytes: usize,
 }
 
 impl<'s> Blocks<'s> {
@@ -220,6 +223,7 @@ impl<'s> Blocks<'s> {
             position,
             lines,
             heading: &piece.heading,
+            header_bytes: piece.header_bytes.min(piece.heading.len()),
             origin: &piece.origin,
             pass: self.pass,
             session: self.session,

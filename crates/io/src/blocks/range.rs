@@ -97,7 +97,16 @@ impl FileRange {
             bytes.end += 1;
         }
         let origin = Origin::Offset(file.clone(), from + bytes.start as u64);
-        Ok(Piece { input, bytes, unterminated, layout, is_known_regular: false, origin, heading })
+        Ok(Piece {
+            input,
+            bytes,
+            unterminated,
+            layout,
+            is_known_regular: false,
+            origin,
+            heading,
+            header_bytes: 0,
+        })
     }
 }
 

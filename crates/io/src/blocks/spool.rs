@@ -131,6 +131,7 @@ impl SpoolReader<'_> {
             is_known_regular: false,
             origin: Origin::Line(frame.lines_before),
             heading: std::mem::take(&mut self.heading),
+            header_bytes: 0,
         })
     }
 }

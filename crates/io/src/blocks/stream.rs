@@ -23,6 +23,7 @@ pub(super) struct StreamReader<'s> {
     bytes: Peek<'s>,
     layout: Arc<Layout>,
     heading: Vec<u8>,
+    header_bytes: usize,
     /// The lines that have been handed out or passed over.
     lines: u64,
     /// Whether a block ends with what has arrived so far.
@@ -32,7 +33,16 @@ pub(super) struct StreamReader<'s> {
 impl<'s> StreamReader<'s> {
     pub fn of_keys(session: &'s Session<'s>, input: usize, stream: Stream<'s>) -> StreamReader<'s> {
         let (bytes, layout) = (Peek::new(stream), Arc::new(Layout::Keys));
-        StreamReader { session, input, bytes, layout, heading: Vec::new(), lines: 0, live: false }
+        StreamReader {
+            session,
+            input,
+            bytes,
+            layout,
+            heading: Vec::new(),
+            header_bytes: 0,
+            lines: 0,
+            live: false,
+        }
     }
 
     pub fn of_text(
@@ -97,6 +107,7 @@ impl<'s> StreamReader<'s> {
             {
                 header.line_under_titles.inspect(|&line| session.note_titles(self.input, line));
                 self.heading.extend_from_slice(&padded[..header.end]);
+                self.header_bytes = header.end - header.start;
                 self.lines = Layout::Lines.count_lines(&padded[..header.end], terminator);
                 self.layout = Arc::new(Layout::Table(header.table));
                 self.bytes.consume(header.end.min(read));
@@ -176,6 +187,7 @@ impl<'s> StreamReader<'s> {
             is_known_regular: is_regular,
             origin: Origin::Line(first),
             heading,
+            header_bytes: self.header_bytes,
         })
     }
 

@@ -24,7 +24,7 @@ use file::{FileStream, Pipe};
 
 pub(crate) type Stream<'a> = Box<dyn Read + Send + 'a>;
 
-pub(crate) const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
+pub const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
 
 pub(crate) enum Opened<'a> {
     /// Text as it is stored, which workers can read at any offset.

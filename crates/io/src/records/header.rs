@@ -28,6 +28,7 @@ pub struct Table {
 
 pub(crate) struct Header {
     pub table: Table,
+    pub start: usize,
     /// Just past its line end.
     pub end: usize,
     /// Its line, if there are title rows above it.
@@ -187,7 +188,12 @@ impl Candidate<'_> {
         self.each_name(|_, name, _| names.extend(loosely(name).into_iter().chain([0])));
         let line_under_titles = (self.above > usize::from(has_separator_line)).then_some(self.line);
         let table = Table { dialect: self.dialect, picked, names };
-        Ok(Some(Header { table, end: self.start + self.text.len, line_under_titles }))
+        Ok(Some(Header {
+            table,
+            start: self.start,
+            end: self.start + self.text.len,
+            line_under_titles,
+        }))
     }
 
     fn missing_column(&self, columns: &[String]) -> String {
