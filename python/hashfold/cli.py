@@ -3,16 +3,25 @@
 import argparse
 import importlib.util
 import json
+import logging
 import signal
+import subprocess
 import sys
-import time
+from types import FrameType
 
-from hashfold.job import HashfoldError, Layout, call, find_binary, planned
+from hashfold.console import Console
+from hashfold.driver import run_on_spark
+from hashfold.job import HashfoldError, Layout, failure, find_binary, planned
 
 USAGE = "hashfold-spark COMMAND [--master URL] -o DIR [OPTIONS] INPUT..."
 DESCRIPTION = """Run a hashfold command on Apache Spark. The commands and their options are
 hashfold's, and --memory is the cap of each task (512M by default). DIR gets part-00000,
 part-00001, ... and last _SUCCESS."""
+
+
+class Signalled(BaseException):
+    def __init__(self, number: int) -> None:
+        self.number = number
 
 
 def cluster_parser() -> argparse.ArgumentParser:
@@ -30,6 +39,7 @@ def cluster_parser() -> argparse.ArgumentParser:
     add("--split-size", metavar="SIZE", help="the input of one task (default: 256M or more)")
     add("--partitions", metavar="N", type=int, help="the tasks that divide the keys")
     add("--stats", action="store_true", help="end standard error with the job's figures, as JSON")
+    add("-q", "--quiet", action="store_true", help="show no progress")
     add("-h", "--help", action="store_true", help="show this, and the command's options")
     return parser
 
@@ -40,45 +50,55 @@ def output_of(arguments: list[str]) -> str:
     return str(parser.parse_known_args(arguments)[0].output)
 
 
-def run(options: argparse.Namespace, arguments: list[str]) -> None:
+def run(options: argparse.Namespace, arguments: list[str], console: Console) -> None:
     layout = Layout(work=options.work, split_size=options.split_size, partitions=options.partitions)
     output = output_of(arguments)
     if not importlib.util.find_spec("pyspark"):
-        raise HashfoldError("pyspark is missing; `pip install 'hashfold[spark]'` adds it")
+        raise HashfoldError("pyspark is missing; `pip install pyspark` adds it")
+    settings = {"spark.app.name": f"hashfold {arguments[0]}"}
+    settings |= {key: value for key, _, value in (it.partition("=") for it in options.conf)}
+    settings |= {"spark.master": options.master} if options.master else {}
     # Planning comes first, so that a slip shows before Spark has taken its time to start.
     with planned(arguments, output, layout) as job:
-        from pyspark.sql import SparkSession
-
-        builder = SparkSession.builder.appName(f"hashfold {arguments[0]}")
-        for key, _, value in (setting.partition("=") for setting in options.conf):
-            builder = builder.config(key, value)
-        with (builder.master(options.master) if options.master else builder).getOrCreate() as spark:
-            # A failed task is reported below, in one line.
-            spark.sparkContext.setLogLevel("OFF")
-            start = time.monotonic()
-            result = job.run(spark)
-            seconds = round(time.monotonic() - start, 3)
+        result, seconds = run_on_spark(job, settings, console)
     for notice in result.notices:
-        print(f"hashfold: {notice}", file=sys.stderr)
+        console.say(notice)
     if options.stats:
         print(json.dumps({**result.stats, "seconds": seconds}), file=sys.stderr)
+
+
+def help_of(command: list[str]) -> str:
+    arguments = [find_binary(), *command, "--help"]
+    done = subprocess.run(arguments, capture_output=True, encoding="utf-8", check=False)
+    if done.returncode:
+        raise failure(done.stderr, done.returncode)
+    return done.stdout
+
+
+def raise_signalled(number: int, _frame: FrameType | None) -> None:
+    raise Signalled(number)
 
 
 def main() -> int:
     parser = cluster_parser()
     options, arguments = parser.parse_known_args()
-    # So that the work folder is removed then, too.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+        # One that is ignored, as under nohup, stays so.
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, raise_signalled)
+    console = Console(options.quiet)
+    logging.getLogger().addHandler(console)
     try:
         if options.help or not arguments:
-            print(parser.format_help(), call(find_binary(), *arguments[:1], "--help"), sep="\n")
+            print(parser.format_help(), help_of(arguments[:1]), sep="\n")
             return 0 if options.help else 2
-        run(options, arguments)
+        run(options, arguments, console)
     except HashfoldError as error:
-        print(f"hashfold: {error}", file=sys.stderr)
+        console.say(str(error))
         return error.status
-    except KeyboardInterrupt:
-        return 128 + signal.SIGINT
+    except Signalled as signalled:
+        console.say(f"stopped by {signal.Signals(signalled.number).name}")
+        return 128 + signalled.number
     return 0
 
 

@@ -1,5 +1,8 @@
 """What runs on an executor. It is sent by value, so executors need not have this package."""
 
+import os
+import random
+import signal
 import subprocess
 from dataclasses import dataclass
 
@@ -20,7 +23,9 @@ class StageRunner:
 
         context = TaskContext.get()
         threads = max(1, int(context.cpus())) if context else 1
-        options = ["--work", self.work, "--threads", str(threads)]
+        # Spark sets this for each worker, from spark.local.dir or from YARN's LOCAL_DIRS.
+        temp_dir = random.choice(os.environ["SPARK_LOCAL_DIRS"].split(","))
+        options = ["--work", self.work, "--threads", str(threads), "--temp-dir", temp_dir]
         return run_task(SparkFiles.get(self.binary_name), options, self.stage, str(task))
 
 
@@ -28,13 +33,31 @@ def run_task(binary: str, options: list[str], stage: str, task: str) -> str:
     """Run a task, and first any earlier ones whose results it finds lost. Returns its output."""
     redone: list[str] = []
     while True:
-        command = [binary, "stage", stage, "--task", task, *options]
-        done = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
+        done = run_tethered([binary, "stage", stage, "--task", task, *options])
         if done.returncode == 0:
             return done.stdout
         if done.returncode != REDO or redone.count(done.stdout) == MOST_REDOS_OF_ONE_TASK:
-            problem = done.stderr.strip() or f"{stage} {task} ended with status {done.returncode}"
+            problem = done.stderr.strip() or f"{stage} {task} {how_it_ended(done.returncode)}"
             raise RuntimeError(FAILURE_MARK + problem.removeprefix("hashfold: "))
         redone.append(done.stdout)
         earlier_stage, earlier_task = done.stdout.split()
         run_task(binary, options, earlier_stage, earlier_task)
+
+
+def run_tethered(command: list[str]) -> subprocess.CompletedProcess[str]:
+    """Spark stops a task by killing its worker. The pipe that this worker holds then ends."""
+    read_end, write_end = os.pipe()
+    with open(read_end, "rb") as stdin, open(write_end, "wb"):
+        return subprocess.run(
+            [*command, "--end-with-stdin"],
+            stdin=stdin,
+            capture_output=True,
+            encoding="utf-8",
+            check=False,
+        )
+
+
+def how_it_ended(status: int) -> str:
+    if status == -signal.SIGKILL:
+        return "was killed; spark.executor.memoryOverhead must cover each task's --memory"
+    return f"ended with status {status}"

@@ -7,16 +7,31 @@ import secrets
 import shutil
 import subprocess
 import sysconfig
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hashfold import executor
+from hashfold.monitor import logger, monitored
 
 if TYPE_CHECKING:
+    from pyspark import SparkContext
     from pyspark.sql import SparkSession
+
+# Plans a job, and cleans it at a line or at the end of its standard input. That pipe ends however
+# the driver dies, so no signal leaves the folders behind, and a library needs no handlers.
+PLAN_AND_CLEAN = """
+trap '' HUP INT TERM
+binary=$1 work=$2
+shift 2
+"$binary" stage plan --work="$work" "$@" </dev/null || exit
+exec >/dev/null
+read -r _
+exec "$binary" stage clean --work="$work"
+"""
+URL_START = re.compile("[A-Za-z][A-Za-z0-9+.-]*:/")
 
 
 class HashfoldError(Exception):
@@ -52,15 +67,23 @@ def find_binary() -> str:
     folders = [sysconfig.get_path("scripts"), sysconfig.get_path("scripts", "posix_user")]
     if found := shutil.which("hashfold", path=os.pathsep.join([*folders, *os.get_exec_path()])):
         return found
-    raise HashfoldError("the command hashfold is not installed; `pip install hashfold` has it")
+    raise HashfoldError("the command hashfold is missing; run `pip install .` in its repository")
 
 
-def call(binary: str, *arguments: str) -> str:
-    done = subprocess.run([binary, *arguments], capture_output=True, encoding="utf-8", check=False)
-    if done.returncode:
-        message = done.stderr.strip().removeprefix("hashfold: ")
-        raise HashfoldError(message, 2 if done.returncode == 2 else 1)
-    return done.stdout
+def failure(stderr: str, status: int) -> HashfoldError:
+    return HashfoldError(stderr.strip().removeprefix("hashfold: "), 2 if status == 2 else 1)
+
+
+def task_failure(error: Exception) -> str | None:
+    found = re.search(f"RuntimeError: {executor.FAILURE_MARK}(.*)", str(error))
+    return found[1] if found else None
+
+
+def cause_of(error: Exception) -> str:
+    """What Spark says of a failure, without its stack."""
+    lines = (line for line in str(error).splitlines()[:2] if not line.startswith("\tat "))
+    text = re.sub(r"^An error occurred while calling \S+ : ", "", " ".join(lines))
+    return text.rstrip(".")
 
 
 @dataclass(frozen=True)
@@ -69,42 +92,83 @@ class Job:
     work: str
     stages: list[tuple[str, int]]
 
-    def run(self, spark: "SparkSession") -> Result:
-        from py4j.protocol import Py4JJavaError
+    def run(
+        self, spark: "SparkSession", progress: Callable[[str], None] = lambda _: None
+    ) -> Result:
+        from py4j.protocol import Py4JError
         from pyspark import cloudpickle
         from pyspark.errors import PySparkException
 
-        context, printed = spark.sparkContext, [""]
+        context, binary = spark.sparkContext, Path(self.binary).resolve()
+
+        def run_stage(stage: str, tasks: int) -> list[str]:
+            runner = executor.StageRunner(binary.name, self.work, stage)
+            with (
+                described(context, f"hashfold {stage}"),
+                monitored(context, lambda done: progress(f"{stage}: {done} of {tasks} tasks")),
+            ):
+                return context.parallelize(range(tasks), tasks).map(runner).collect()
+
         cloudpickle.register_pickle_by_value(executor)
-        context.addFile(Path(self.binary).resolve().as_uri())
-        description = context.getLocalProperty("spark.job.description")
         try:
+            context.addFile(binary.as_uri())
             for stage, tasks in self.stages:
-                context.setJobDescription(f"hashfold {stage}")
-                runner = executor.StageRunner(Path(self.binary).resolve().name, self.work, stage)
-                printed = context.parallelize(range(tasks), tasks).map(runner).collect()
-        except (Py4JJavaError, PySparkException) as error:
-            ours = re.search(f"RuntimeError: {executor.FAILURE_MARK}(.*)", str(error))
-            spark_own = " ".join(str(error).splitlines()[:2])
-            raise HashfoldError(ours[1] if ours else f"Spark failed: {spark_own}") from error
-        finally:
-            context.setJobDescription(description or "")
+                printed = run_stage(stage, tasks)
+        except (Py4JError, PySparkException, ConnectionError) as error:
+            raise HashfoldError(
+                task_failure(error) or f"Spark failed: {cause_of(error)}"
+            ) from error
         manifest = json.loads(printed[0])
         parts = [part["name"] for part in manifest["parts"]]
         return Result(parts, manifest["stats"], manifest["notices"])
 
 
 @contextmanager
+def described(context: "SparkContext", description: str) -> Iterator[None]:
+    earlier = context.getLocalProperty("spark.job.description")
+    context.setJobDescription(description)
+    try:
+        yield
+    finally:
+        context.setJobDescription(earlier or "")
+
+
+def work_folder(output: str, layout: Layout) -> str:
+    """A name that means the same in the executors' folders as in the driver's."""
+
+    def absolute(name: str) -> str:
+        return name if URL_START.match(name) else str(Path(name).absolute())
+
+    if layout.work:
+        return absolute(layout.work)
+    if re.fullmatch("s3[an]?://[^/]*/*", output, re.IGNORECASE):
+        raise HashfoldError(f"nothing lies beside the bucket {output}; name a folder in it", 2)
+    return f"{absolute(output).rstrip('/')}.work-{secrets.token_hex(4)}"
+
+
+@contextmanager
 def planned(arguments: Sequence[str], output: str, layout: Layout) -> Iterator[Job]:
     """Plan a command that writes to `output`, and remove its work when it ends in any way."""
-    binary = layout.binary or find_binary()
-    work = layout.work or f"{output.rstrip('/')}.work-{secrets.token_hex(4)}"
-    work = work if work.startswith("s3://") else os.path.abspath(work)
-    options = {"work": work, "split-size": layout.split_size, "partitions": layout.partitions}
+    binary, work = layout.binary or find_binary(), work_folder(output, layout)
+    options = {"split-size": layout.split_size, "partitions": layout.partitions}
     flags = [f"--{name}={value}" for name, value in options.items() if value is not None]
-    stages = map(str.split, call(binary, "stage", "plan", *flags, "--", *arguments).splitlines())
+    shell = subprocess.Popen(
+        ["/bin/sh", "-c", PLAN_AND_CLEAN, "sh", binary, work, *flags, "--", *arguments],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        encoding="utf-8",
+        start_new_session=True,
+    )
+    stages = []
     try:
-        yield Job(binary, work, [(stage, int(tasks)) for stage, tasks in stages])
+        stages = [(stage, int(tasks)) for stage, tasks in map(str.split, shell.stdout or ())]
+        if stages:
+            yield Job(binary, work, stages)
     finally:
-        # It says itself what it cannot remove, and that does not undo a result.
-        subprocess.run([binary, "stage", "clean", "--work", work], check=False)
+        _, stderr = shell.communicate("\n")
+        if stages and stderr:
+            # What cannot be removed does not undo a result.
+            logger.warning("%s", failure(stderr, shell.returncode))
+    if not stages:
+        raise failure(stderr, shell.returncode)

@@ -27,12 +27,18 @@ class Keys:
     field: str | None = None
     delimiter: str | None = None
     column: Sequence[str] = ()
+    csv: bool = False
+    no_header: bool = False
+    header_line: int | None = None
+    escape: str | None = None
+    null: Sequence[str] = ()
     json: Sequence[str] = ()
     regex: str | None = None
     ignore_case: bool = False
     trim: bool = False
     skip_empty: bool = False
     skip_bad: bool = False
+    rejects: Name | None = None
     encoding: str | None = None
     raw: bool = False
     zero_terminated: bool = False
@@ -46,7 +52,7 @@ LINES = Keys()
 
 @dataclass(frozen=True)
 class Cluster(Layout):
-    """Runs jobs. Inputs and outputs are paths that every executor sees, or `s3://` names."""
+    """Runs jobs. Inputs and outputs are paths that every executor sees, or URLs."""
 
     spark: "SparkSession"
     # The cap of each task, beside the executor's own memory. By default 512M.
@@ -134,11 +140,13 @@ class Cluster(Layout):
         syntax: Literal["ntriples", "nquads", "turtle", "trig"] | None = None,
         base: str | None = None,
         graph: str | None = None,
+        strict: bool = False,
         lenient: bool = False,
         skip_bad: bool = False,
+        rejects: Name | None = None,
     ) -> Result:
-        options = {"jena": jena, "syntax": syntax, "base": base, "graph": graph}
-        switches = {"lenient": lenient, "skip_bad": skip_bad}
+        options = {"jena": jena, "syntax": syntax, "base": base, "graph": graph, "rejects": rejects}
+        switches = {"strict": strict, "lenient": lenient, "skip_bad": skip_bad}
         return self._run("tdbload", inputs, loc, {"loc": os.fspath(loc), **options, **switches})
 
     def _lines(
@@ -164,5 +172,6 @@ def as_flags(options: dict[str, object]) -> list[str]:
         flag = "--" + name.replace("_", "-")
         for value in given if isinstance(given, list | tuple) else [given]:
             if value is not None and value is not False:
-                flags.append(flag if value is True else f"{flag}={value}")
+                text = os.fspath(value) if isinstance(value, os.PathLike) else value
+                flags.append(flag if value is True else f"{flag}={text}")
     return flags

@@ -7,10 +7,13 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 
 import pytest
 from pyspark.sql import SparkSession
+
+from fake_s3 import FakeS3
 
 KEY, SECRET = "tester", "not-a-real-secret"
 
@@ -47,6 +50,10 @@ os.environ.update(
 )
 # The executors must do without the package.
 os.environ.pop("PYTHONPATH", None)
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "oldest: runs also on the oldest Python and Spark")
 
 
 @pytest.fixture(scope="session")
@@ -114,6 +121,15 @@ def s3(tmp_path_factory):
     finally:
         server.send_signal(signal.SIGKILL)
         server.wait()
+
+
+@pytest.fixture
+def fake_s3():
+    with FakeS3() as server:
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        yield server
+        server.released.set()
+        server.shutdown()
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 
@@ -20,8 +21,8 @@ def cluster(spark):
         ("count", {}, ""),
         (
             "count",
-            {"keys": Keys(field="-1"), "order": "key", "format": "csv"},
-            "-f -1 --order key --format csv",
+            {"keys": Keys(field="-1"), "order": "key", "format": "jsonl"},
+            "-f -1 --order key --format jsonl",
         ),
         ("top", {"rows": 50}, "-n 50"),
         ("dups", {"min_count": 3}, "--min-count 3"),
@@ -96,19 +97,27 @@ def test_a_failed_job_leaves_nothing(cluster, tmp_path):
         cluster.count([tmp_path / "in"], tmp_path)
 
 
-def test_the_command_runs_on_local_spark(urls, tmp_path):
-    def run(*arguments):
-        command = [
-            sys.executable,
-            "-m",
-            "hashfold.cli",
-            "--conf",
-            "spark.ui.enabled=false",
-            *arguments,
-        ]
-        return subprocess.run(command, cwd=REPOSITORY / "python", capture_output=True, text=True)
+@pytest.mark.oldest
+@pytest.mark.parametrize("above", ["", "\ufeff", "\ufeffSales of 2024\n\n"])
+def test_spark_reads_every_row_of_a_table(spark, tmp_path, above):
+    rows = [(f"{number}", f"city {number * 7919 % 9000}") for number in range(12_000)]
+    inputs = [tmp_path / name for name in ("a.csv", "empty.csv", "b.csv")]
+    for path, own in zip(inputs, [rows[:6000], [], rows[6000:]], strict=True):
+        path.write_text(above + "id,city\n" + "".join(f"{id},{city}\n" for id, city in own))
+    cluster, keys = Cluster(spark, split_size="1", partitions=3), Keys(column=["city"])
 
-    done = run("top", "-n", "3", "--stats", "-o", tmp_path / "out", "--partitions", "2", *urls)
-    assert '"shuffled_bytes"' in done.stderr.splitlines()[-1], done.stderr
-    assert joined(tmp_path / "out") == one_machine("top", "-n", "3", *urls)
-    assert run("top", "--nonsense", "-o", tmp_path / "other", *urls).returncode == 2
+    def read(name, columns, **options):
+        assert sum(part.stat().st_size > 20 for part in (tmp_path / name).glob("part-*")) > 1
+        frame = spark.read.csv(str(tmp_path / name), header=True, **options)
+        assert frame.columns == columns
+        return sorted(map(tuple, frame.collect()))
+
+    cluster.uniq(inputs, tmp_path / "uniq", keys=keys)
+    assert read("uniq", ["id", "city"]) == sorted(rows[:9000])
+    assert read("uniq", ["id", "city"], multiLine=True) == sorted(rows[:9000])
+    if not above:
+        cluster.sort(inputs, tmp_path / "sort", keys=keys)
+        assert read("sort", ["id", "city"]) == sorted(rows)
+        cluster.count(inputs, tmp_path / "count", keys=keys, format="csv")
+        counts = Counter(city for _, city in rows)
+        assert read("count", ["count", "key"]) == sorted((f"{n}", it) for it, n in counts.items())

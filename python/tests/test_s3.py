@@ -23,7 +23,7 @@ def keys(s3, prefix):
 def objects(s3, urls):
     s3("PUT", "/in/a", Path(urls[0]).read_bytes())
     s3("PUT", "/in/b.gz", gzip.compress(Path(urls[1]).read_bytes()))
-    return ["s3://bucket/in/a", "s3://bucket/in/b.gz"]
+    return ["s3://bucket/in/a", "s3a://bucket/in/b.gz"]
 
 
 @pytest.mark.parametrize("command", ["count", "uniq", "intersect", "sort"])
@@ -35,10 +35,43 @@ def test_jobs_read_and_write_objects(spark, s3, objects, urls, command):
     parts = getattr(cluster, command)(objects, f"s3://bucket/{command}").parts
     assert b"".join(s3("GET", f"/{command}/{part}") for part in parts) == expected
     assert keys(s3, f"{command}/") == [f"{command}/{name}" for name in ["_SUCCESS", *parts]]
-    # A speculative copy of a late task may outlive the job, and leave its run.
+    # A speculative copy of a late task may not have removed its run yet.
     assert not [key for key in keys(s3, f"{command}.work") if re.search("plan|scatter", key)]
     with pytest.raises(HashfoldError, match="exists"):
         getattr(cluster, command)(objects, f"s3://bucket/{command}")
+
+
+def test_an_object_is_never_taken_for_a_new_folder(s3, tmp_path):
+    s3("PUT", "/kept.txt", b"mine\n")
+    (tmp_path / "taken").mkdir()
+    kept, new = "s3://bucket/kept.txt", "s3://bucket/new"
+    cases = [(kept, new), (f"{kept}/", new), (new, kept), (new, "s3a://bucket/kept.txt")]
+    for output, work in [*cases, (kept, str(tmp_path / "taken"))]:
+        arguments = ["uniq", "-o", output, kept]
+        with (
+            pytest.raises(HashfoldError, match=r"kept\.txt/?: it exists"),
+            planned(arguments, output, Layout(work=work)),
+        ):
+            pass
+    assert s3("GET", "/kept.txt") == b"mine\n"
+    assert not keys(s3, "new")
+
+
+def test_clean_leaves_an_object_that_has_come_since(fake_s3, monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT", fake_s3.url)
+    fake_s3.objects["in"], output = b"a\n", "s3://bucket/out"
+    others = dict.fromkeys(["in", "out", "out/part-00000", "work", "work/notes"], b"a\n")
+    arguments = ["uniq", "-o", output, "s3://bucket/in"]
+    with planned(arguments, output, Layout(work="s3://bucket/work")):
+        fake_s3.objects |= others
+    assert fake_s3.objects == others
+
+
+def test_the_names_of_a_cleaned_job_are_free_again(objects):
+    output, layout = "s3a://bucket/again", Layout(work="s3a://bucket/again-work")
+    for _ in range(2):
+        with planned(["uniq", "-o", output, *objects], output, layout) as job:
+            assert job.stages[0] == ("scatter", 1)
 
 
 def test_large_results_go_up_in_several_parts(spark, s3, tmp_path):
@@ -71,7 +104,7 @@ def test_failures_name_their_cause_and_no_secret(objects):
     refusal = failure(
         objects[0], AWS_SECRET_ACCESS_KEY="wrong-secret", AWS_SESSION_TOKEN="some-token"
     )
+    assert "403" in refusal
     assert not re.search("wrong-secret|some-token|tester", refusal)
-    # Unsigned requests never ask for credentials, so this case cannot reach a metadata address.
-    none = dict.fromkeys(["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_METADATA_ENDPOINT"])
+    none = dict.fromkeys(["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"])
     assert "403" in failure(objects[0], **none, AWS_SKIP_SIGNATURE="true")
