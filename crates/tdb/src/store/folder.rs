@@ -1,25 +1,29 @@
-//! The folder in which a database is built. Jena takes a missing index for an empty one, so the
-//! files get their place, `DIR/Data-0001`, only when all are whole and on disk.
+//! A database that is being built. Jena takes a missing index for an empty one, so the files get
+//! their place, `DIR/Data-0001`, only when all are whole and on disk.
 
-use std::ffi::OsString;
-use std::fs::{self, File, TryLockError};
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
-use hashfold_engine::leftovers::Leftover;
 use hashfold_io::storage::Location;
 use hashfold_io::{Error, ErrorKind, Result};
 
+use super::draft::{Draft, taken_over};
 use super::file::{NewFile, Syncer, named};
 
 const DRAFT_SUFFIX: &str = ".hashfold-unfinished";
 const GENERATION: &str = "Data-0001";
+const NOT_EMPTY: &str =
+    "the folder is not empty; name a new one, since tdbload cannot add to a database";
 
 pub(crate) struct Folder {
     location: PathBuf,
-    draft: Leftover,
-    /// The draft itself. Its lock tells a running load from what a killed one left.
-    lock: File,
+    draft: Draft,
+    /// How many files have been created.
+    files: AtomicUsize,
     syncer: Syncer,
 }
 
@@ -45,39 +49,16 @@ impl Folder {
         let mut name = OsString::from(".");
         name.extend([location.file_name().unwrap_or_default(), DRAFT_SUFFIX.as_ref()]);
         let (beside, inside) = (location.with_file_name(&name), location.join(&name));
-        if exists {
-            let is_others = |entry: &fs::DirEntry| {
-                entry.file_name() != name && entry.file_name() != "lost+found"
-            };
-            if fs::read_dir(&location)?
-                .find(|entry| entry.as_ref().map_or(true, is_others))
-                .transpose()?
-                .is_some()
-            {
-                return Err(io::Error::other(
-                    "the folder is not empty; name a new one, since tdbload cannot add to a database",
-                ));
-            }
-            clear(&inside)?;
-        }
-        clear(&beside)?;
 
-        let syncer = Syncer::start()?;
-        let (lock, draft) = Leftover::new(|| {
-            let draft = if exists { inside } else { beside.clone() };
-            fs::create_dir(&draft)?;
-            let lock = File::open(&draft).and_then(locked);
-            let lock = lock.inspect_err(|_| drop(fs::remove_dir(&draft)))?;
-            // What cannot move out of a folder cannot move in: it is a mount point, or its parent
-            // is not ours. Then the draft stays inside, where Jena does not look either.
-            let has_moved = exists && fs::rename(&draft, &beside).is_ok();
-            Ok((lock, if has_moved { beside } else { draft }))
-        })?;
+        check_unused(&location, &name)?;
+        let draft = Draft::claim(&beside, exists.then_some(&inside))?;
+        // Another load may have finished between the first check and the claim.
+        check_unused(&location, &name)?;
         if exists {
             // The draft must be no more open to others than its place will be.
             fs::set_permissions(draft.path(), fs::metadata(&location)?.permissions())?;
         }
-        Ok(Folder { location, draft, lock, syncer })
+        Ok(Folder { location, draft, files: AtomicUsize::new(0), syncer: Syncer::start()? })
     }
 
     pub fn final_path(location: &Path, name: &str) -> PathBuf {
@@ -85,54 +66,66 @@ impl Folder {
     }
 
     pub fn create(&self, name: &str) -> Result<NewFile> {
-        let final_path = Folder::final_path(&self.location, name);
-        Ok(NewFile::create(&self.draft.path().join(name), final_path, &self.syncer)?)
+        let (draft, final_path) = (self.draft.path(), Folder::final_path(&self.location, name));
+        self.draft.check_at(draft).map_err(|source| named(&self.location, &source))?;
+        self.files.fetch_add(1, Relaxed);
+        Ok(NewFile::create(&draft.join(name), final_path, &self.syncer)?)
     }
 
     /// Waits for the disk, and moves the files to their place.
-    pub fn commit(mut self) -> Result<()> {
-        let synced = self.sync();
-        let moved = synced.and_then(|()| self.draft.keep(|draft| publish(draft, &self.location)));
-        Ok(moved.map_err(|source| named(&self.location, &source))?)
-    }
-
-    fn sync(&mut self) -> io::Result<()> {
-        self.syncer.finish()?;
-        for entry in fs::read_dir(self.draft.path())? {
-            File::open(entry?.path())?.sync_all()?;
-        }
-        self.lock.sync_all()
+    pub fn commit(self) -> Result<()> {
+        let Folder { location, draft, files, mut syncer } = self;
+        let synced = syncer.finish().and_then(|()| draft.sync());
+        let moved = synced.and_then(|()| {
+            draft.keep(|draft, path| publish(draft, path, files.into_inner(), &location))
+        });
+        Ok(moved.map_err(|source| named(&location, &source))?)
     }
 }
 
-fn publish(draft: &Path, location: &Path) -> io::Result<()> {
+fn check_unused(location: &Path, draft_name: &OsStr) -> io::Result<()> {
+    let entries = match fs::read_dir(location) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
+        entries => entries?,
+    };
+    for entry in entries {
+        let name = entry?.file_name();
+        if name != draft_name && name != "lost+found" {
+            return Err(io::Error::other(NOT_EMPTY));
+        }
+    }
+    Ok(())
+}
+
+fn publish(draft: &Draft, path: &Path, files: usize, location: &Path) -> io::Result<()> {
     let is_new = !location.try_exists()?;
     fs::create_dir_all(location)?;
     let generation = location.join(GENERATION);
-    let moved = fs::rename(draft, &generation).and_then(|()| {
-        let mut folders = location.ancestors().take(1 + usize::from(is_new));
-        let synced = folders.try_for_each(|folder| match File::open(folder) {
-            // A folder that we may write to and not read cannot be synced.
-            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Ok(()),
-            opened => opened?.sync_all(),
+    let renamed = fs::rename(path, &generation).map_err(|error| match error.kind() {
+        io::ErrorKind::DirectoryNotEmpty => io::Error::other(NOT_EMPTY),
+        _ => error,
+    });
+    let moved = renamed.and_then(|()| {
+        let settled = check_whole(draft, &generation, files).and_then(|()| {
+            location.ancestors().take(1 + usize::from(is_new)).try_for_each(sync_folder)
         });
         // A load that reports a failure leaves no database.
-        synced.inspect_err(|_| drop(fs::rename(&generation, draft)))
+        settled.inspect_err(|_| drop(fs::rename(&generation, path)))
     });
     moved.inspect_err(|_| drop(is_new.then(|| fs::remove_dir(location))))
 }
 
-fn locked(draft: File) -> io::Result<File> {
-    match draft.try_lock() {
-        Err(TryLockError::WouldBlock) => Err(io::Error::other("another load into it is running")),
-        // Some network file systems have no locks.
-        Ok(()) | Err(TryLockError::Error(_)) => Ok(draft),
-    }
+/// Without shared locks, another load can remove files until the moment of the rename.
+fn check_whole(draft: &Draft, generation: &Path, files: usize) -> io::Result<()> {
+    draft.check_at(generation)?;
+    let found = fs::read_dir(generation)?.try_fold(0, |count, entry| entry.map(|_| count + 1))?;
+    if found < files { Err(taken_over()) } else { Ok(()) }
 }
 
-fn clear(draft: &Path) -> io::Result<()> {
-    match File::open(draft) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        opened => locked(opened?).and_then(|_lock| fs::remove_dir_all(draft)),
+fn sync_folder(folder: &Path) -> io::Result<()> {
+    match File::open(folder) {
+        // A folder that we may write to and not read cannot be synced.
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => Ok(()),
+        opened => opened?.sync_all(),
     }
 }

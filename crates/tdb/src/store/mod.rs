@@ -1,5 +1,6 @@
 //! The files of a database. All numbers in them are big-endian.
 
+mod draft;
 mod file;
 mod folder;
 mod stats;

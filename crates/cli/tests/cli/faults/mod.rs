@@ -1,6 +1,7 @@
 //! Faults at each file operation in turn. Every run must give the right result or a clear error,
 //! and leave everything else as it was.
 
+mod rivals;
 mod scene;
 mod tracer;
 
