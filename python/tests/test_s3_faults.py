@@ -5,6 +5,7 @@ import gzip
 import json
 import lzma
 import random
+import re
 import signal
 import subprocess
 
@@ -116,6 +117,17 @@ def test_a_task_that_outlives_its_job_leaves_nothing(fake_s3):
     fake_s3.intercept = clean_first
     assert "has ended" in failure(fake_s3, "stage", "scatter", work, "--task=0")
     assert list(fake_s3.objects) == ["a"]
+
+
+@pytest.mark.parametrize("kibibytes", [4400, 4850, 7100])
+def test_the_budget_that_a_task_asks_for_is_enough(fake_s3, kibibytes):
+    def scatter(memory):
+        work, job = f"--work=s3://bucket/{memory}", ["sort", "-o", f"s3://bucket/out-{memory}"]
+        run(fake_s3, "stage", "plan", work, "--", *job, "-m", memory, "s3://bucket/a")
+        return run(fake_s3, "stage", "scatter", work, "--task=0").stderr.decode()
+
+    fake_s3.objects["a"] = b"a\n" + b"x" * (kibibytes << 10)
+    assert scatter(re.search(r"needs --memory (\w+)", scatter("88M"))[1]) == ""
 
 
 def test_two_jobs_cannot_both_take_an_output(fake_s3):

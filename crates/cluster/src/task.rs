@@ -7,7 +7,7 @@ use hashfold_engine::keys::Key;
 use hashfold_engine::lock;
 use hashfold_engine::sort::{Merge, Order, Record, Sorter};
 use hashfold_io::storage::{Location, Part, S3_READ_BYTES, S3_WRITE_BYTES};
-use hashfold_io::{Error, ErrorKind, Inputs, Result, Session};
+use hashfold_io::{Error, ErrorKind, Inputs, Resources, Result, Session};
 use rapidhash::v3::{RapidSecrets, rapidhash_v3_seeded};
 
 use crate::run::{RunReader, RunWriter};
@@ -52,8 +52,8 @@ impl<'a> Task<'a> {
         }
     }
 
-    /// The part of a budget that the engine must leave. It has room for a copy of a long key.
-    pub fn reserved_bytes(&self, memory: usize) -> usize {
+    /// Sets aside what the task uses outside the engine.
+    pub fn reserve(&self, resources: &Resources) -> Resources {
         let uses_s3 = self
             .job
             .output
@@ -62,7 +62,12 @@ impl<'a> Task<'a> {
             .chain([self.work.path()])
             .any(Location::is_in_s3);
         let s3_bytes = if uses_s3 { S3_READ_BYTES + S3_WRITE_BYTES } else { 0 };
-        RUN_BYTES + self.job.memory_bytes() + s3_bytes + memory / 14
+        Resources {
+            reserved: resources.reserved + RUN_BYTES + self.job.memory_bytes() + s3_bytes,
+            // Room for a copy of the longest key.
+            reserved_of_budget: Some(|memory| memory / 14),
+            ..resources.clone()
+        }
     }
 
     /// The split of a task in a stage that has one for each.

@@ -173,7 +173,7 @@ impl Command {
 
     /// Returns the manifest, if the task is the commit.
     pub fn run_task(self, job: &Job, format: Format, task: &Task<'_>) -> Result<Option<Manifest>> {
-        let job = &job.clone().set_aside(task.reserved_bytes(job.resources.budget()));
+        let job = &Job { resources: task.reserve(&job.resources), ..job.clone() };
         let without_inputs = || self.open(job, Inputs::new());
         match (task.stage, self, self.rule()) {
             (Stage::Scatter, ..) => self.scatter(job, task),

@@ -15,6 +15,9 @@ pub struct Resources {
     pub memory: Option<usize>,
     /// The part of the budget that the caller uses itself.
     pub reserved: usize,
+    /// What it uses beside that, for a given budget. A message that asks for a larger budget must
+    /// allow for this too.
+    pub reserved_of_budget: Option<fn(usize) -> usize>,
     pub threads: Option<usize>,
     pub temp_dir: Option<PathBuf>,
     pub progress: Arc<Progress>,
@@ -48,7 +51,8 @@ impl Resources {
 
     /// Plans a job in `memory`, of which its caller keeps `reserved` more than `self.reserved`.
     pub(crate) fn plan(&self, memory: usize, reserved: usize) -> Option<Plan> {
-        Plan::new(memory, self.reserved + reserved, self.threads())
+        let growing = self.reserved_of_budget.map_or(0, |bytes| bytes(memory));
+        Plan::new(memory, self.reserved + growing + reserved, self.threads())
     }
 }
 

@@ -84,8 +84,7 @@ impl Load {
         location: &Path,
         task: &Task<'_>,
     ) -> Result<Option<Manifest>> {
-        let resources =
-            Resources { reserved: task.reserved_bytes(resources.budget()), ..resources.clone() };
+        let resources = task.reserve(resources);
         let without_inputs = || self.session(&resources, Inputs::new());
         match task.stage {
             // Which thread takes a block would decide its statements' positions.
