@@ -39,8 +39,7 @@ def cluster_parser() -> argparse.ArgumentParser:
     add("--split-size", metavar="SIZE", help="the input of one task (default: 256M or more)")
     add("--partitions", metavar="N", type=int, help="the tasks that divide the keys")
     add("--stats", action="store_true", help="end standard error with the job's figures, as JSON")
-    add("-q", "--quiet", action="store_true", help="show no progress")
-    add("-h", "--help", action="store_true", help="show this, and the command's options")
+    add("--help", action="store_true", help="show this, and the command's options")
     return parser
 
 
@@ -86,12 +85,14 @@ def main() -> int:
         # One that is ignored, as under nohup, stays so.
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, raise_signalled)
-    console = Console(options.quiet)
+    console = Console(quiet="-q" in arguments or "--quiet" in arguments)
     logging.getLogger().addHandler(console)
+    # To GNU's sort, -h is an order. The binary answers for that.
+    wants_help = options.help or ("-h" in arguments and arguments[0] != "sort")
     try:
-        if options.help or not arguments:
+        if wants_help or not arguments:
             print(parser.format_help(), help_of(arguments[:1]), sep="\n")
-            return 0 if options.help else 2
+            return 0 if wants_help else 2
         run(options, arguments, console)
     except HashfoldError as error:
         console.say(str(error))
