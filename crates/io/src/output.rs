@@ -11,9 +11,15 @@ use std::path::{Path, PathBuf};
 use hashfold_engine::leftovers::Leftover;
 
 use crate::storage::local_path;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, system};
 
 const MOST_LINKS: usize = 40;
+
+/// Plain text under such a name would mislead whatever reads it next.
+const OTHER_COMPRESSIONS: [&str; 14] = [
+    "7z", "bgz", "bz2", "deflate", "gzip", "lz", "lz4", "lzma", "lzo", "snappy", "tgz", "xz",
+    "zip", "zstd",
+];
 
 /// A file that takes its name only at [`OutputFile::commit`], so it may replace one of the inputs,
 /// and a failed job leaves what was there.
@@ -66,7 +72,8 @@ impl OutputFile {
     pub fn create(path: impl AsRef<Path>) -> Result<OutputFile> {
         let path = path.as_ref();
         let name = local_path(path).map_err(|source| failure(path, &source))?.into_owned();
-        if let kind @ ("bz2" | "lz4" | "tgz" | "xz" | "zip" | "zstd") = &*extension(&name) {
+        let kind = extension(&name);
+        if OTHER_COMPRESSIONS.contains(&&*kind) {
             let name = name.display();
             return Err(Error::usage(format_args!(
                 "cannot write {name}: .{kind} is not supported; name a .gz or .zst file"
@@ -92,6 +99,23 @@ impl OutputFile {
         let Some(Draft { replaced: Some(old), .. }) = &self.draft else { return false };
         !fs::metadata(input).is_ok_and(|input| {
             input.is_file() && (input.dev(), input.ino()) != (old.dev(), old.ino())
+        })
+    }
+
+    /// Fails if this replaces `input` while a program has it open for writing, as a logger does.
+    /// That program would go on writing to the old file, which no one could read.
+    pub fn check_no_writer_of(&self, input: impl AsRef<Path>) -> Result<()> {
+        let Some(Draft { replaced: Some(old), target, .. }) = &self.draft else { return Ok(()) };
+        let is_replaced = |input: Metadata| (input.dev(), input.ino()) == (old.dev(), old.ino());
+        let writer = match fs::metadata(input).is_ok_and(is_replaced) {
+            true => fs::canonicalize(target).ok().and_then(|target| system::writer_of(&target)),
+            false => None,
+        };
+        writer.map_or(Ok(()), |process| {
+            let problem = format!(
+                "process {process} has it open for writing, so it is left as it is; name another --output"
+            );
+            Err(failure(&self.name, &io::Error::other(problem)))
         })
     }
 

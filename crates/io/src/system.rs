@@ -1,4 +1,4 @@
-//! What the machine offers when the user has not said.
+//! What the system tells: free memory, a place for temporary files, and who writes to a file.
 
 use std::env;
 use std::fs;
@@ -27,25 +27,23 @@ pub(crate) fn memory_left() -> usize {
 }
 
 /// The room under the tightest limit of our cgroup and those above it. Cached files count as room,
-/// since the kernel drops them first.
+/// since the kernel drops them first. Files in a tmpfs and shared memory (`shmem`) do not.
 fn cgroup_left(mount: &Path, cgroups: &str) -> Option<u64> {
     let rooms = cgroups.lines().filter_map(|line| {
         let (controllers, path) = line.split_once(':')?.1.split_once(":/")?;
-        let (root, limit, used) = match controllers {
-            "" => (mount.to_owned(), "memory.max", "anon"),
+        let (root, limit, uses): (_, _, &[_]) = match controllers {
+            "" => (mount.to_owned(), "memory.max", &["anon", "shmem", "slab_unreclaimable"]),
             _ if controllers.split(',').any(|name| name == "memory") => {
-                (mount.join(controllers), "memory.limit_in_bytes", "total_rss")
+                (mount.join(controllers), "memory.limit_in_bytes", &["total_rss", "total_shmem"])
             }
             _ => return None,
         };
-        let room =
-            |group: &Path| {
-                let limit: u64 =
-                    fs::read_to_string(root.join(group).join(limit)).ok()?.trim().parse().ok()?;
-                Some(limit.saturating_sub(
-                    figure(&root.join(group).join("memory.stat"), used).unwrap_or(0),
-                ))
-            };
+        let room = |group: &Path| {
+            let group = root.join(group);
+            let limit: u64 = fs::read_to_string(group.join(limit)).ok()?.trim().parse().ok()?;
+            let used = uses.iter().filter_map(|name| figure(&group.join("memory.stat"), name));
+            Some(limit.saturating_sub(used.sum()))
+        };
         Path::new(path).ancestors().filter_map(room).min()
     });
     rooms.min()
@@ -56,6 +54,20 @@ fn figure(file: &Path, name: &str) -> Option<u64> {
     fs::read_to_string(file).ok()?.lines().find_map(|line| {
         let mut words = line.split_whitespace();
         (words.next()? == name).then(|| words.next()?.parse().ok())?
+    })
+}
+
+/// A process that has the file open for writing, among those that `/proc` shows to this user.
+pub(crate) fn writer_of(canonical_path: &Path) -> Option<u32> {
+    // Reading a descriptor's link cannot hang on a dead mount, as following it could. The link's
+    // own mode tells what the descriptor is open for.
+    let writes = |link: fs::DirEntry| {
+        fs::read_link(link.path()).is_ok_and(|path| path == canonical_path)
+            && link.metadata().is_ok_and(|link| !link.permissions().readonly())
+    };
+    fs::read_dir("/proc").ok()?.flatten().find_map(|process| {
+        let id = process.file_name().to_str()?.parse().ok()?;
+        fs::read_dir(process.path().join("fd")).ok()?.flatten().any(writes).then_some(id)
     })
 }
 
@@ -106,6 +118,18 @@ mod tests {
         ];
         assert_eq!(left(&files, "0::/a/b\n"), Some(700));
         assert_eq!(left(&files, "0::/\n"), None);
+    }
+
+    #[test]
+    fn shared_memory_is_not_room() {
+        let files = [
+            ("memory.max", "1000\n"),
+            ("memory.stat", "anon 100\nfile 800\nshmem 600\n"),
+            ("memory/memory.limit_in_bytes", "1000\n"),
+            ("memory/memory.stat", "total_cache 800\ntotal_rss 100\ntotal_shmem 700\n"),
+        ];
+        assert_eq!(left(&files, "0::/\n"), Some(300));
+        assert_eq!(left(&files, "4:memory:/\n"), Some(200));
     }
 
     #[test]

@@ -68,6 +68,15 @@ fn the_default_budget_fits_a_cgroup() {
 }
 
 #[test]
+#[ignore = "needs the right to make a cgroup"]
+fn the_default_budget_leaves_a_cgroup_s_tmpfs_alone() {
+    let (dir, filling) = (larger_than_the_limits(), tempfile::tempdir_in("/dev/shm").unwrap());
+    let fill = format!("head -c 120M /dev/zero >{}/file", filling.path().display());
+    let limited = dir.sh(&in_cgroup(160 << 20, &format!("{fill} && hashfold sort --stats a b")));
+    limited.spilled().gives(dir.sh("hashfold sort a b").bytes());
+}
+
+#[test]
 #[ignore = "needs the right to mount in a namespace of its own"]
 fn a_real_disk_that_fills_is_an_error_and_keeps_what_it_had() {
     let triples = urls(1, 40_000).replace("https", "<urn:s> <urn:p> <a").replace('\n', "> .\n");

@@ -125,8 +125,22 @@ fn nor_is_one_that_was_piped_in() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn an_input_that_a_program_has_open_for_writing_is_not_replaced() {
+    for input in ["log", "<log"] {
+        let dir = Dir::with("log", "a\na\n");
+        let script =
+            format!("exec 3>>log; (hashfold uniq -o log {input} 3>&-); echo b >&3; cat log");
+        dir.sh(&script).says(&["log", "open for writing"]).gives("a\na\nb\n");
+        dir.sh("exec 3<log; hashfold uniq -o log log; cat log").gives("a\nb\n");
+    }
+    // As after `mkstemp`.
+    dir().sh("exec 3>>old; cat f | hashfold sort -o old; cat old").gives("a\nb\n");
+}
+
+#[test]
 fn the_name_of_another_compression_is_refused() {
-    for name in ["s.bz2", "s.lz4", "s.XZ", "s.zip"] {
+    for name in ["s.bz2", "s.lz4", "s.XZ", "s.zip", "s.snappy", "s.7z"] {
         let dir = dir();
         dir.sh(&format!("hashfold sort f -o {name}")).misused(&[name, ".gz or .zst"]);
         assert!(!dir.path(name).exists());
