@@ -41,6 +41,8 @@ pub struct Session<'a> {
 pub(crate) struct Demands {
     resources: Resources,
     reserved: usize,
+    /// The job's own budget, if what the caller reserves may be more in a larger one.
+    grows_above: Option<usize>,
     compressed_inputs: usize,
     /// The hungriest compression that the inputs have, or may have.
     compression: Option<Compression>,
@@ -64,24 +66,28 @@ struct Titles {
 
 impl Demands {
     fn plan(&self, memory: usize) -> Option<(Plan, Decoders)> {
-        let plain = self.resources.plan(memory, self.reserved)?;
+        // A pattern's automata and caches take up to a quarter of what is added to the budget.
+        let growth = self.grows_above.map_or(0, |budget| memory.saturating_sub(budget) / 4);
+        let reserved = self.reserved + growth;
+        let plain = self.resources.plan(memory, reserved)?;
         let Some(compression) = self.compression else {
             return Some((plain, Decoders { count: 1, bytes: 0, work_bytes: 0 }));
         };
         let fits = |allowance: &usize| {
-            let plan = self.resources.plan(memory, self.reserved + allowance);
+            let plan = self.resources.plan(memory, reserved + allowance);
             plan.is_some_and(|plan| plan.record_bytes >= plain.record_bytes)
         };
         let from_pages = (1..=32).rev().map(|steps| memory / 128 * steps).find(fits).unwrap_or(0);
         // Under the smallest budgets the pages cannot spare a quarter, and the passes help out.
-        let for_zstd = Compression::DEFAULT_ZSTD_BYTES.saturating_sub(from_pages);
-        let from_work = for_zstd.clamp(plain.work_bytes / 5, plain.work_bytes / 3);
+        // What is enough for bzip2 is enough for zstd at its default level.
+        let lacking = Compression::Bzip2.usual_bytes().saturating_sub(from_pages);
+        let from_work = lacking.clamp(plain.work_bytes / 5, plain.work_bytes / 3);
         let allowance = (from_pages + from_work).min(memory / 4);
         let most = plain.threads.min(OPEN_INPUTS).min(self.compressed_inputs);
         let count = (allowance / compression.usual_bytes()).clamp(1, most);
         let bytes = (allowance / count).min(compression.most_bytes());
         let work_bytes = (count * bytes).saturating_sub(from_pages);
-        let mut plan = self.resources.plan(memory, self.reserved + count * bytes - work_bytes)?;
+        let mut plan = self.resources.plan(memory, reserved + count * bytes - work_bytes)?;
         if work_bytes > plain.work_bytes / 5 {
             plan.block_bytes /= 2;
         }
@@ -99,6 +105,7 @@ impl<'a> Session<'a> {
         mut inputs: Inputs<'a>,
     ) -> Result<Session<'a>> {
         let memory = resources.budget();
+        let grows_above = (reserved > 0).then_some(memory);
         let reserved = reserved + inputs.settle() + inputs.len() * size_of::<Pin>();
         let reserved = reserved + Rejects::memory_bytes(syntax.on_malformed, inputs.len());
         let mut pins = Vec::with_capacity(inputs.len());
@@ -117,6 +124,7 @@ impl<'a> Session<'a> {
         let demands = Demands {
             resources: resources.clone(),
             reserved,
+            grows_above,
             compressed_inputs: compressions().count(),
             compression: compressions().max(),
         };

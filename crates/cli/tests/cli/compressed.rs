@@ -7,10 +7,10 @@ use lz4_flex::frame::{BlockMode, BlockSize, FrameEncoder, FrameInfo};
 
 use crate::harness::{COMMANDS, Dir, run, urls};
 
-type Compress = fn(&[u8]) -> Vec<u8>;
+pub type Compress = fn(&[u8]) -> Vec<u8>;
 
 /// Each with the bytes that it takes to tell the format.
-const FORMATS: [(&str, Compress, usize); 5] =
+pub const FORMATS: [(&str, Compress, usize); 5] =
     [("gz", gzip, 3), ("zst", zstd, 4), ("bz2", bzip2, 10), ("xz", xz, 6), ("lz4", lz4, 4)];
 const SKIPPABLE: &[u8] = b"\x53\x2a\x4d\x18\x03\0\0\0a\nb";
 
@@ -52,7 +52,7 @@ fn lz4(text: &[u8]) -> Vec<u8> {
 }
 
 /// What `lz4 -l` writes.
-fn legacy_lz4(text: &[u8]) -> Vec<u8> {
+pub fn legacy_lz4(text: &[u8]) -> Vec<u8> {
     let block = lz4_flex::block::compress(text);
     [&b"\x02\x21\x4c\x18"[..], &(block.len() as u32).to_le_bytes(), &block].concat()
 }
@@ -127,10 +127,20 @@ fn skippable_frames_are_skipped() {
 }
 
 #[test]
-fn zeros_after_gzip_are_padding() {
-    let padded = [gzip(b"a\n"), vec![0; 50_000]].concat();
-    run("uniq", &padded).gives("a\n");
-    run("uniq", [&padded[..], b"b\n"].concat()).fails(&["damaged"]);
+fn zeros_after_the_end_are_padding_where_the_format_s_own_tool_says_so() {
+    for compress in [gzip, bzip2, xz] {
+        let padded = [compress(b"a\n"), compress(b"b\n"), vec![0; 50_000]].concat();
+        Dir::with("f", &padded).sh("hashfold uniq f; cat f | hashfold uniq").gives("a\nb\na\nb\n");
+        run("uniq", [&padded[..], b"b\n"].concat()).fails(&["damaged"]);
+    }
+    for compress in [gzip, bzip2] {
+        run("uniq", [compress(b"a\n"), vec![0]].concat()).gives("a\n");
+        // Their tools would drop the second member, with a warning.
+        run("uniq", [compress(b"a\n"), vec![0; 4], compress(b"b\n")].concat()).fails(&["damaged"]);
+    }
+    for compress in [zstd, lz4, legacy_lz4] {
+        run("uniq", [compress(b"a\n"), vec![0; 512]].concat()).fails(&["damaged"]);
+    }
 }
 
 #[test]
@@ -235,6 +245,15 @@ fn archives_are_refused_by_name() {
             dir.sh(&format!("hashfold count {flags} f")).fails(&["f:", name]);
             dir.sh(&format!("cat f | hashfold uniq {flags}")).fails(&["standard input", name]);
         }
+    }
+}
+
+#[test]
+fn bzip2_fits_every_budget_from_15m() {
+    let dir = Dir::with("f", bzip2(b"a\n"));
+    for budget in 15..20 {
+        let uniq = format!("hashfold uniq -j 64 -m {budget}M");
+        dir.sh(&format!("{uniq} f; cat f | {uniq}")).gives("a\na\n");
     }
 }
 

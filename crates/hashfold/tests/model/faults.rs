@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::path::Path;
 
 use fastrand::Rng;
@@ -138,6 +138,35 @@ fn a_file_that_shrinks_or_is_replaced_is_an_error() {
     for command in commands(2) {
         assert_says(run_changed(command, shrink, &mut Vec::new()), "first: the file shrank");
         assert_says(run_changed(command, replace, &mut Vec::new()), "first: the file was replaced");
+    }
+}
+
+#[test]
+fn an_edit_is_noticed_even_if_the_modification_time_is_put_back() {
+    let edit = |path: &Path| {
+        let (before, file) = (fs::metadata(path).unwrap(), open(path));
+        overwrite_end(path);
+        // The clock of file times moves in steps.
+        let status_time = |file: fs::Metadata| (file.ctime(), file.ctime_nsec());
+        while {
+            file.set_modified(before.modified().unwrap()).unwrap();
+            status_time(file.metadata().unwrap()) == status_time(before.clone())
+        } {}
+    };
+    assert_says(
+        run_changed(SORT, edit, &mut Vec::new()),
+        "first: the file was replaced or changed",
+    );
+}
+
+#[test]
+fn a_new_mode_or_link_is_no_edit() {
+    let changes: [fn(&Path); 2] = [
+        |path| fs::set_permissions(path, PermissionsExt::from_mode(0o400)).unwrap(),
+        |path| fs::hard_link(path, path.with_extension("link")).unwrap(),
+    ];
+    for change in changes {
+        assert_eq!(run_changed(SORT, change, &mut Vec::new()).unwrap().records, 6);
     }
 }
 

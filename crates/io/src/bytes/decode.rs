@@ -54,10 +54,14 @@ impl Read for Decoded<'_> {
                 State::Decoding => self.decode_more()?,
                 State::Ended => break,
                 State::Malformed => {
-                    let name = self.decoder.encoding().name();
-                    return Err(invalid(format_args!(
-                        "this is not valid {name}; check --encoding, or use --raw for the bytes"
-                    )));
+                    let encoding = self.decoder.encoding();
+                    // Read as bytes, UTF-16 would be cut in the middle of its line ends.
+                    let remedy = match encoding.is_ascii_compatible() {
+                        true => "check --encoding, or use --raw for the bytes",
+                        false => "the file is cut short, damaged or in another encoding",
+                    };
+                    let name = encoding.name();
+                    return Err(invalid(format_args!("this is not valid {name}; {remedy}")));
                 }
             }
         }

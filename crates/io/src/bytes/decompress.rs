@@ -3,6 +3,7 @@
 use std::fmt::{self, Display};
 use std::io::{self, BufRead, Read};
 
+use bzip2::bufread::BzDecoder;
 use flate2::bufread::GzDecoder;
 use liblzma::stream as xz;
 
@@ -37,9 +38,6 @@ impl Display for NeedsMemory {
 impl std::error::Error for NeedsMemory {}
 
 impl Compression {
-    /// What zstd needs at its default level.
-    pub const DEFAULT_ZSTD_BYTES: usize = 2600 * KIB;
-
     /// What the format's standard levels need at most.
     pub fn usual_bytes(self) -> usize {
         BUFFER_BYTES
@@ -61,8 +59,8 @@ impl Compression {
         }
         let source = Peek::new(Box::new(Source(source)));
         Ok(Box::new(Explained(match self {
-            Compression::Gzip => Box::new(Gzip(Some(GzDecoder::new(source)))),
-            Compression::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(source)),
+            Compression::Gzip => Box::new(Members(GzDecoder::new(source))),
+            Compression::Bzip2 => Box::new(Members(BzDecoder::new(source))),
             Compression::Frames => {
                 Box::new(Frames { frame: Some(Frame::Between(source)), allowed })
             }
@@ -111,25 +109,54 @@ impl Read for Explained<'_> {
     }
 }
 
-/// The current member, or `None` at the end.
-struct Gzip<'a>(Option<GzDecoder<Peek<'a>>>);
+/// The decoder of one member of a gzip or bzip2 file.
+trait Member<'a>: Read {
+    fn source(&mut self) -> &mut Peek<'a>;
 
-impl Read for Gzip<'_> {
-    fn read(&mut self, target: &mut [u8]) -> io::Result<usize> {
-        while let Some(member) = &mut self.0 {
-            let count = member.read(target)?;
-            if count > 0 || target.is_empty() {
-                return Ok(count);
-            }
-            let goes_on = has_more_than_padding(member.get_mut())?;
-            self.0 =
-                self.0.take().filter(|_| goes_on).map(|last| GzDecoder::new(last.into_inner()));
-        }
-        Ok(0)
+    /// Starts on the member that follows.
+    fn restart(&mut self);
+
+    fn take_source(&mut self) -> Peek<'a> {
+        std::mem::replace(self.source(), Peek::new(Box::new(io::empty())))
     }
 }
 
-/// Tools that write whole blocks fill the last with zeros, which gzip itself passes over.
+impl<'a> Member<'a> for GzDecoder<Peek<'a>> {
+    fn source(&mut self) -> &mut Peek<'a> {
+        self.get_mut()
+    }
+
+    fn restart(&mut self) {
+        let source = self.take_source();
+        self.reset(source);
+    }
+}
+
+impl<'a> Member<'a> for BzDecoder<Peek<'a>> {
+    fn source(&mut self) -> &mut Peek<'a> {
+        self.get_mut()
+    }
+
+    fn restart(&mut self) {
+        *self = BzDecoder::new(self.take_source());
+    }
+}
+
+struct Members<M>(M);
+
+impl<'a, M: Member<'a>> Read for Members<M> {
+    fn read(&mut self, target: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let count = self.0.read(target)?;
+            if count > 0 || target.is_empty() || !has_more_than_padding(self.0.source())? {
+                return Ok(count);
+            }
+            self.0.restart();
+        }
+    }
+}
+
+/// Tools that write whole blocks fill the last with zeros, which gzip and bzip2 pass over.
 fn has_more_than_padding(source: &mut Peek<'_>) -> io::Result<bool> {
     if source.fill_buf()?.first().is_some_and(|&byte| byte != 0) {
         return Ok(true);

@@ -6,8 +6,10 @@ mod file;
 mod peek;
 mod pin;
 mod sniff;
+mod unsupported;
 
 use std::io::{self, Read};
+use std::path::Path;
 use std::sync::Arc;
 
 pub(crate) use decompress::{Compression, NeedsMemory};
@@ -59,11 +61,13 @@ pub(crate) fn open<'s>(
     };
 
     let mut stream = Peek::new(Box::new(Reported { stored, session }) as Stream<'s>);
-    if let Some(compression) = sniff::compression(stream.head(terminator)?) {
+    let compression = sniff::compression(stream.head(terminator)?);
+    if let Some(compression) = compression {
         let text = compression.decoder(stream, session.decoders.bytes)?;
         stream = Peek::new(Box::new(Rechecked { text, session, input }));
     }
-    Ok(Opened::Text(match sniff::encoding(stream.head(terminator)?, &session.syntax)? {
+    let name = compression.is_none().then_some(name);
+    Ok(Opened::Text(match sniff::encoding(stream.head(terminator)?, name, &session.syntax)? {
         Some(encoding) => {
             Box::new(Rechecked { text: Box::new(Decoded::new(stream, encoding)), session, input })
         }
@@ -88,8 +92,8 @@ pub(crate) fn check_unchanged(session: &Session<'_>, input: usize) -> io::Result
 }
 
 /// Whether a file that starts so is text as it is stored.
-pub(crate) fn is_plain(head: &[u8], syntax: &Syntax) -> io::Result<bool> {
-    Ok(sniff::compression(head).is_none() && sniff::encoding(head, syntax)?.is_none())
+pub(crate) fn is_plain(head: &[u8], name: &Path, syntax: &Syntax) -> io::Result<bool> {
+    Ok(sniff::compression(head).is_none() && sniff::encoding(head, Some(name), syntax)?.is_none())
 }
 
 /// Adds what is read to the job's progress.

@@ -1,6 +1,6 @@
 use std::io::{self, BufRead, Read};
 
-use super::sniff::HEAD_BYTES;
+use super::sniff::{HEAD_BYTES, is_enough};
 use super::{Stream, read_some};
 
 const BUFFER_BYTES: usize = 32 << 10;
@@ -51,10 +51,9 @@ impl<'a> Peek<'a> {
         Ok(self.buffered())
     }
 
-    /// Enough to tell the format. It does not wait for more than a record, as a live log has none.
+    /// Enough to tell the format.
     pub fn head(&mut self, terminator: u8) -> io::Result<&[u8]> {
-        while self.buffered().len() < HEAD_BYTES
-            && !self.buffered().contains(&terminator)
+        while !is_enough(self.buffered(), terminator)
             && self.read_more(HEAD_BYTES - self.buffered().len())?
         {}
         Ok(self.buffered())

@@ -1,10 +1,11 @@
 //! Tells formats by their first bytes.
 
 use std::io;
+use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8};
 
-use super::Compression;
+use super::{Compression, unsupported};
 use crate::error::invalid;
 use crate::records::Syntax;
 
@@ -32,15 +33,26 @@ pub(crate) fn compression(head: &[u8]) -> Option<Compression> {
 }
 
 /// The encoding that text must be decoded from, if any. Refuses what is not text.
-pub(crate) fn encoding(head: &[u8], syntax: &Syntax) -> io::Result<Option<&'static Encoding>> {
-    if let Some(refusal) = refusal(head) {
+/// `name` is the file's, unless `head` came out of a decompressor.
+pub(crate) fn encoding(
+    head: &[u8],
+    name: Option<&Path>,
+    syntax: &Syntax,
+) -> io::Result<Option<&'static Encoding>> {
+    let by_name = || {
+        let is_utf16 = head.starts_with(b"\xff\xfe")
+            || head.starts_with(b"\xfe\xff")
+            || unmarked_utf16(head).is_some();
+        unsupported::by_name(name.filter(|_| !is_utf16)?, head, syntax.terminator)
+    };
+    if let Some(refusal) = unsupported::by_content(head).or_else(by_name) {
         return Err(invalid(refusal));
     }
     if syntax.raw {
         return Ok(None);
     }
     if head.starts_with(b"\xff\xfe\0\0") || head.starts_with(b"\0\0\xfe\xff") {
-        return Err(invalid("this is UTF-32 text; convert it with `iconv -f UTF-32 -t UTF-8`"));
+        return Err(invalid("this is UTF-32 text; pipe it in through `iconv -f UTF-32 -t UTF-8`"));
     }
     match Encoding::for_bom(head) {
         Some((marked, _)) if marked == UTF_8 => Ok(syntax.encoding.map(|_| UTF_8)),
@@ -48,8 +60,8 @@ pub(crate) fn encoding(head: &[u8], syntax: &Syntax) -> io::Result<Option<&'stat
         None => match (syntax.encoding, unmarked_utf16(head)) {
             (None, Some(label)) => {
                 let remedy = match syntax.has_text_options {
-                    true => format!("use --encoding {label}, or --raw for its bytes"),
-                    false => format!("convert it with `iconv -f {label} -t UTF-8`"),
+                    true => format!("use --encoding {label}, or --raw if it is not text"),
+                    false => format!("pipe it in through `iconv -f {label} -t UTF-8`"),
                 };
                 Err(invalid(format_args!(
                     "this looks like UTF-16 without a byte-order mark; {remedy}"
@@ -60,23 +72,19 @@ pub(crate) fn encoding(head: &[u8], syntax: &Syntax) -> io::Result<Option<&'stat
     }
 }
 
-fn refusal(head: &[u8]) -> Option<&'static str> {
-    match head {
-        [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Some(
-            "this is a zip archive or an xlsx workbook; unpack it (`unzip -p`) or save it as CSV",
-        ),
-        [0xd0, 0xcf, 0x11, 0xe0, 0xa1, 0xb1, ..] => Some("this is an xls workbook; save it as CSV"),
-        [b'P', b'A', b'R', b'1', 0x15, ..] => {
-            Some("this is a Parquet file; export it as CSV or JSON Lines")
-        }
-        _ if matches!(head.get(257..263), Some(b"ustar\0" | b"ustar "))
-            && head[..257].contains(&0) =>
-        {
-            Some("this is a tar archive; unpack it, or pipe in `tar -xO`")
-        }
-        _ if compression(head).is_some() => Some("this is compressed twice; unpack it once"),
-        _ => None,
-    }
+/// Whether the bytes have no control characters but those that logs and exports use.
+pub(super) fn may_be_text(head: &[u8], terminator: u8) -> bool {
+    let is_usual = |&byte: &u8| {
+        byte >= b' ' || byte == terminator || b"\x01\t\n\x0c\r\x1b\x1e\x1f".contains(&byte)
+    };
+    !head.starts_with(&[0]) && head.iter().all(is_usual)
+}
+
+/// Whether the first bytes of a stream tell its format. A live log may have only one record yet.
+pub(super) fn is_enough(head: &[u8], terminator: u8) -> bool {
+    head.len() >= HEAD_BYTES
+        || compression(head).is_some()
+        || (head.contains(&terminator) && may_be_text(head, terminator))
 }
 
 /// Read as bytes, such text would give keys full of NULs and no warning.

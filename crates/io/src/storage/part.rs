@@ -49,7 +49,8 @@ impl Part {
     pub fn cut(&self, syntax: &Syntax, size: u64) -> io::Result<Vec<Part>> {
         let (opened, mut head) = (self.open()?, Vec::new());
         opened.read(0..opened.len.min(HEAD_BYTES as u64)).read_to_end(&mut head)?;
-        let (is_plain, mut parts, mut start) = (is_plain(&head, syntax)?, Vec::new(), 0u64);
+        let (is_plain, mut parts, mut start) =
+            (is_plain(&head, self.name.as_ref(), syntax)?, Vec::new(), 0u64);
         while start < opened.len || parts.is_empty() {
             let mut end =
                 if is_plain { start.saturating_add(size).min(opened.len) } else { opened.len };
