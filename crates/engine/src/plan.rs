@@ -16,6 +16,7 @@ const MIB: usize = 1 << 20;
 /// From here up the budget covers the whole process, and below it only the heap.
 const WHOLE_PROCESS_FROM: usize = 16 * MIB;
 const IMAGE_BYTES: usize = 7 * MIB;
+const SMALL_IMAGE_BYTES: usize = 11 * MIB / 2;
 const STACK_BYTES: usize = 128 * KIB;
 const SMALL_ALLOCATION_BYTES: usize = 192 * KIB;
 /// A further thread is worth having only if it can be given this much.
@@ -50,6 +51,8 @@ pub struct Plan {
 
 impl Plan {
     pub const LEAST_MEMORY: usize = MIB;
+    /// Up to this budget the command takes pains to keep little of its code resident.
+    pub const SMALL_MEMORY: usize = 64 * MIB;
     /// The budget over the longest record that it is sure to take.
     pub const RECORD_SHARE: usize = 16;
     /// Offsets within a record and its key are 32 bits wide.
@@ -62,15 +65,10 @@ impl Plan {
         if memory < Self::LEAST_MEMORY {
             return None;
         }
-        let threads = threads.clamp(1, (memory / THREAD_BYTES).max(2));
-        let process_bytes =
-            if memory < WHOLE_PROCESS_FROM { 0 } else { IMAGE_BYTES + threads * STACK_BYTES };
-        let overhead = process_bytes + SMALL_ALLOCATION_BYTES + memory / 48;
-        let usable = (memory - overhead).checked_sub(reserved)?;
-
-        // A merge of the longest records has three of them in memory, each with its key.
-        let wanted_work = (memory / Self::RECORD_SHARE).min(Self::RECORD_LIMIT).div_ceil(2) * 13;
-        let work_bytes = wanted_work.max(memory / 8).min(usable.checked_sub(memory / 16)?);
+        let threads = Self::threads_in(memory, threads);
+        let usable = (memory - overhead_bytes(memory, threads)).checked_sub(reserved)?;
+        let work_bytes =
+            wanted_work_bytes(memory).min(usable.checked_sub(least_pool_bytes(memory))?);
         let record_bytes = (work_bytes / 13 * 2).min(Self::RECORD_LIMIT);
         if work_bytes < (memory / 10).max(LEAST_WORK_BYTES) {
             return None;
@@ -105,6 +103,17 @@ impl Plan {
         })
     }
 
+    /// How many of `threads` a budget can feed.
+    pub fn threads_in(memory: usize, threads: usize) -> usize {
+        threads.clamp(1, (memory / THREAD_BYTES).max(2))
+    }
+
+    /// The most that a caller can reserve without shortening the longest record.
+    pub fn reservable_bytes(memory: usize, threads: usize) -> usize {
+        let overhead = overhead_bytes(memory, Self::threads_in(memory, threads));
+        memory.saturating_sub(overhead + wanted_work_bytes(memory) + least_pool_bytes(memory))
+    }
+
     /// The pages that workers may be filling at once.
     pub(crate) fn open_bytes(&self) -> usize {
         self.threads * (self.fan_out + 1) * self.page_bytes
@@ -121,6 +130,29 @@ impl Plan {
     }
 }
 
+fn overhead_bytes(memory: usize, threads: usize) -> usize {
+    let stacks_bytes = if memory < WHOLE_PROCESS_FROM { 0 } else { threads * STACK_BYTES };
+    image_bytes(memory) + stacks_bytes + SMALL_ALLOCATION_BYTES + memory / 48
+}
+
+fn image_bytes(memory: usize) -> usize {
+    match memory {
+        ..WHOLE_PROCESS_FROM => 0,
+        ..=Plan::SMALL_MEMORY => SMALL_IMAGE_BYTES,
+        _ => IMAGE_BYTES,
+    }
+}
+
+/// A merge of the longest records has three of them in memory, each with its key.
+fn wanted_work_bytes(memory: usize) -> usize {
+    let record_bytes = (memory / Plan::RECORD_SHARE).min(Plan::RECORD_LIMIT);
+    (record_bytes.div_ceil(2) * 13).max(memory / 8)
+}
+
+fn least_pool_bytes(memory: usize) -> usize {
+    memory / 16
+}
+
 fn power_of_two(at_most: usize, least: usize, most: usize) -> usize {
     1 << at_most.clamp(least, most).ilog2()
 }
@@ -134,8 +166,8 @@ mod tests {
         for memory in (0..60).map(|step| (MIB as f64 * 1.3f64.powi(step)) as usize) {
             for threads in [1, 2, 7, 64, 1000] {
                 let plan = Plan::new(memory, 0, threads).unwrap();
-                let image = if memory < WHOLE_PROCESS_FROM { 0 } else { IMAGE_BYTES };
-                let total = image + plan.work_bytes + plan.held_bytes + plan.open_bytes();
+                let total =
+                    image_bytes(memory) + plan.work_bytes + plan.held_bytes + plan.open_bytes();
                 assert!(total < memory, "{plan:?}");
                 assert!(plan.record_bytes >= (memory / 16).min(Plan::RECORD_LIMIT), "{plan:?}");
                 assert!(plan.held_bytes >= plan.open_bytes(), "{plan:?}");

@@ -6,7 +6,7 @@ mod heap;
 mod pool;
 mod region;
 
-pub use heap::{CountingAllocator, heap_bytes, peak_heap_bytes};
+pub use heap::{CountingAllocator, heap_bytes, peak_heap_bytes, trim_heap};
 pub(crate) use pool::{Page, Pool};
 pub use region::{Region, Shared};
 

@@ -1,0 +1,109 @@
+//! The memory that a pattern will take, worked out before the library allocates it.
+//!
+//! The library can limit its automata, but not its parser, its prefilters or its stacks. The
+//! figures here are upper estimates, which the tests of the resident size hold to account.
+
+use regex_automata::nfa::thompson::{NFA, State};
+use regex_syntax::hir::{Class, Hir, HirKind};
+
+/// A node of the syntax tree, and of each copy of its translation.
+const PARSED_CHARACTER_BYTES: usize = 640;
+/// The same for the hundreds of ranges in a class such as `\w`.
+const PARSED_CLASS_BYTES: usize = 24 << 10;
+/// Folding the case of a class can add a range for each letter of Unicode.
+const FOLDED_CLASS_BYTES: usize = 64 << 10;
+/// The least that a state takes while an NFA is built.
+const STATE_BYTES: usize = 32;
+
+/// The most that parsing takes.
+pub fn parsing_bytes(pattern: &str) -> usize {
+    let ignores_case = pattern.split("(?").skip(1).any(|group| {
+        group
+            .chars()
+            .take_while(|&flag| flag.is_alphabetic() || flag == '-')
+            .any(|flag| flag == 'i')
+    });
+    let folded = if ignores_case { pattern.matches('[').count() } else { 0 };
+    pattern.len() * PARSED_CHARACTER_BYTES
+        + named_classes(pattern) * PARSED_CLASS_BYTES
+        + folded * FOLDED_CLASS_BYTES
+}
+
+fn named_classes(pattern: &str) -> usize {
+    [r"\w", r"\W", r"\d", r"\D", r"\p", r"\P"]
+        .iter()
+        .map(|name| pattern.matches(name).count())
+        .sum()
+}
+
+/// The likely size of the NFA of a pattern that is too long to parse, if it has no `{N}`.
+pub fn unparsed_nfa_bytes(pattern: &str) -> usize {
+    let wide_classes = pattern.matches(['.', '^', 'S']).count();
+    pattern.len() * 4 * STATE_BYTES + wide_classes * 512 + named_classes(pattern) * (32 << 10)
+}
+
+/// The likely size of an NFA that is too large to build.
+pub fn nfa_bytes(hir: &Hir) -> usize {
+    let own = match hir.kind() {
+        HirKind::Literal(literal) => literal.0.len() * 2 * STATE_BYTES,
+        HirKind::Class(Class::Unicode(class)) if !class.is_ascii() => {
+            512 + class.ranges().len() * 2 * STATE_BYTES
+        }
+        HirKind::Repetition(repetition) => {
+            copies(repetition).saturating_mul(nfa_bytes(&repetition.sub))
+        }
+        kind => kind.subs().iter().map(nfa_bytes).fold(0, usize::saturating_add),
+    };
+    own.saturating_add(4 * STATE_BYTES)
+}
+
+/// How often the NFA has the repeated part.
+fn copies(repetition: &regex_syntax::hir::Repetition) -> usize {
+    repetition.max.unwrap_or(repetition.min).max(1) as usize
+}
+
+/// The cache of a PikeVM: two tables with each state's slots, and a stack.
+pub fn pike_vm_bytes(states: usize, groups: usize) -> usize {
+    states.saturating_mul(2 * (2 * groups + 1) * size_of::<usize>() + 16)
+}
+
+/// The same for an NFA of which only the size is known.
+pub fn likely_pike_vm_bytes(nfa_bytes: usize, groups: usize) -> usize {
+    pike_vm_bytes(nfa_bytes / (2 * STATE_BYTES), groups)
+}
+
+/// The longest text for which a backtracker's stack stays within `bytes`.
+///
+/// The stack has a frame for each branch and group boundary on the current path. Only a loop can
+/// pass the same ones again, and then at most once for each byte of the text.
+pub fn longest_backtracked(nfa: &NFA, hir: &Hir, bytes: usize) -> usize {
+    // While a vector doubles, it has three times its length.
+    const FRAME_BYTES: usize = 3 * 16;
+    let frames = nfa.states().iter().map(|state| match state {
+        State::Union { alternates } => alternates.len(),
+        State::BinaryUnion { .. } | State::Capture { .. } => 1,
+        _ => 0,
+    });
+    (bytes / FRAME_BYTES).saturating_sub(2 * frames.sum::<usize>()) / frames_of_a_loop(hir).max(1)
+}
+
+/// The most frames that any one loop can push at one position.
+fn frames_of_a_loop(hir: &Hir) -> usize {
+    match hir.kind() {
+        HirKind::Repetition(repetition) if repetition.max.is_none() => frames(hir),
+        kind => kind.subs().iter().map(frames_of_a_loop).max().unwrap_or(0),
+    }
+}
+
+fn frames(hir: &Hir) -> usize {
+    let inner: usize = hir.kind().subs().iter().map(frames).sum();
+    match hir.kind() {
+        HirKind::Alternation(branches) => inner + 2 * branches.len(),
+        HirKind::Capture(_) => inner + 2,
+        HirKind::Repetition(repetition) => {
+            let may_be_empty = repetition.sub.properties().minimum_len() == Some(0);
+            copies(repetition) * (inner + 1) + usize::from(may_be_empty)
+        }
+        _ => inner,
+    }
+}

@@ -1,0 +1,204 @@
+//! The capture groups of a pattern.
+
+mod footprint;
+mod matcher;
+#[cfg(test)]
+mod tests;
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use hashfold_engine::Plan;
+use hashfold_engine::memory::trim_heap;
+use hashfold_io::{Resources, Size};
+use regex_automata::PatternID;
+use regex_automata::util::captures::Captures;
+use regex_automata::util::syntax;
+use regex_syntax::hir::{Class, Hir, HirKind, Look};
+
+use super::Piece;
+use crate::{Error, Result};
+use matcher::{Allowance, Matcher};
+
+/// The budget over what an automaton may take, and again over a matcher's caches.
+const COMPILED_SHARE: usize = 16;
+/// The same for the parser, which is done before the job takes any memory.
+const PARSING_SHARE: usize = 3;
+
+pub(super) struct Pattern {
+    text: Matcher,
+    /// For records that are not UTF-8, in which `.` would otherwise stop at an accented letter.
+    bytes: Option<Matcher>,
+    /// Whether `bytes` finds the same as `text` in ASCII records. It is far smaller, and so faster.
+    bytes_serve_ascii: bool,
+    /// The key's groups, and then the weight's.
+    groups: Vec<usize>,
+    weighted: bool,
+    searchers: AtomicUsize,
+}
+
+/// One worker's means of searching.
+pub(super) struct Searcher {
+    number: usize,
+    captures: Captures,
+}
+
+impl Pattern {
+    pub fn new(pattern: &str, weight: Option<&str>, resources: &Resources) -> Result<Pattern> {
+        let (text, bytes, bytes_serve_ascii) = compile(pattern, resources)?;
+        trim_heap();
+        let count = text.groups().all_group_len();
+        let weight_group = weight.map(|name| {
+            let numbered = name.parse().ok().filter(|group| (1..count).contains(group));
+            numbered.or_else(|| text.groups().to_index(PatternID::ZERO, name)).ok_or_else(|| {
+                Error::usage("with --regex, --weight takes a capture group's number or name")
+            })
+        });
+        let weight_group = weight_group.transpose()?;
+        let key_groups = usize::from(count > 1)..count;
+        let groups =
+            key_groups.filter(|&group| Some(group) != weight_group).chain(weight_group).collect();
+        Ok(Pattern {
+            text,
+            bytes,
+            bytes_serve_ascii,
+            groups,
+            weighted: weight.is_some(),
+            searchers: AtomicUsize::new(0),
+        })
+    }
+
+    pub fn part_names(&self) -> Vec<String> {
+        let name = |&group| {
+            let name = self.text.groups().to_name(PatternID::ZERO, group);
+            name.map_or_else(|| format!("group {group}"), String::from)
+        };
+        self.groups[..self.groups.len() - usize::from(self.weighted)].iter().map(name).collect()
+    }
+
+    pub fn memory_bytes(&self) -> usize {
+        self.text.memory_bytes() + self.bytes.as_ref().map_or(0, Matcher::memory_bytes)
+    }
+
+    pub fn searcher(&self) -> Searcher {
+        let captures = Captures::all(self.text.groups().clone());
+        Searcher { number: self.searchers.fetch_add(1, Relaxed), captures }
+    }
+
+    /// Sets the pieces, if the record from `start` to `end` matches. An unused group is empty.
+    pub fn find(
+        &self,
+        Searcher { number, captures }: &mut Searcher,
+        data: &[u8],
+        start: usize,
+        end: usize,
+        pieces: &mut [Option<Piece>],
+    ) {
+        let record = &data[start..end];
+        let bytes = self.bytes.as_ref().filter(|_| {
+            (self.bytes_serve_ascii && record.is_ascii()) || str::from_utf8(record).is_err()
+        });
+        bytes.unwrap_or(&self.text).search(*number, record, captures);
+        if captures.is_match() {
+            for (piece, &group) in pieces.iter_mut().zip(&self.groups) {
+                let span = captures.get_group(group).map_or(0..0, |span| span.range());
+                *piece = Some(Piece::plain(start + span.start, start + span.end));
+            }
+        }
+    }
+}
+
+/// The first three fields of a [`Pattern`].
+fn compile(pattern: &str, resources: &Resources) -> Result<(Matcher, Option<Matcher>, bool)> {
+    let budget = resources.budget();
+    if footprint::parsing_bytes(pattern) > budget / PARSING_SHARE {
+        let groups = pattern.matches('(').count() + 1;
+        let needed = budget_for(pattern, footprint::unparsed_nfa_bytes(pattern), groups);
+        return Err(too_large(needed, if pattern.contains('{') { " or more" } else { "" }));
+    }
+    let parse = |unicode| {
+        syntax::parse_with(pattern, &syntax::Config::new().utf8(false).unicode(unicode))
+            .map_err(|error| error.to_string())
+    };
+    let text_hir = parse(true).map_err(|message| {
+        let cause = message.lines().last().unwrap_or_default().trim_start_matches("error: ");
+        Error::usage(format_args!("--regex: {cause}"))
+    })?;
+    let bytes_hir = parse(false).ok();
+
+    let threads = Plan::threads_in(budget, resources.threads());
+    let allowance = Allowance {
+        compiled_bytes: budget / COMPILED_SHARE,
+        caches_bytes: (budget / COMPILED_SHARE).min(Plan::reservable_bytes(budget, threads) / 4),
+        threads,
+    };
+    let matcher = |hir: &Hir| {
+        Matcher::new(hir, allowance).ok_or_else(|| {
+            let groups = hir.properties().explicit_captures_len() + 1;
+            let nfa_bytes = footprint::nfa_bytes(&text_hir).max(2 * allowance.compiled_bytes);
+            too_large(budget_for(pattern, nfa_bytes, groups), "")
+        })
+    };
+    let bytes_serve_ascii = bytes_hir.as_ref().is_some_and(|hir| agree_on_ascii(&text_hir, hir));
+    Ok((matcher(&text_hir)?, bytes_hir.as_ref().map(matcher).transpose()?, bytes_serve_ascii))
+}
+
+/// A budget in which a job has room beside the pattern.
+fn budget_for(pattern: &str, nfa_bytes: usize, groups: usize) -> usize {
+    let searching = footprint::likely_pike_vm_bytes(nfa_bytes, groups).saturating_mul(3);
+    let parsing = footprint::parsing_bytes(pattern) * PARSING_SHARE;
+    let compiled = nfa_bytes.saturating_mul(COMPILED_SHARE);
+    compiled.saturating_add(searching).max(parsing).clamp(16 << 20, 1 << 50)
+}
+
+fn too_large(budget: usize, or_more: &str) -> Error {
+    let budget = Size(budget.next_multiple_of(1 << 20));
+    Error::usage(format_args!(
+        "--regex: the pattern is too large for the budget; it needs --memory {budget}{or_more}"
+    ))
+}
+
+/// Whether a pattern's readings with and without Unicode differ only outside ASCII. They may not,
+/// since the Kelvin sign folds to `k`.
+fn agree_on_ascii(text: &Hir, bytes: &Hir) -> bool {
+    let is_same_node = match (text.kind(), bytes.kind()) {
+        (HirKind::Empty, HirKind::Empty)
+        | (HirKind::Concat(_), HirKind::Concat(_))
+        | (HirKind::Alternation(_), HirKind::Alternation(_)) => true,
+        (HirKind::Literal(a), HirKind::Literal(b)) => a == b,
+        (HirKind::Class(a), HirKind::Class(b)) => ascii_members(a) == ascii_members(b),
+        (HirKind::Look(a), HirKind::Look(b)) => in_ascii(*a) == in_ascii(*b),
+        (HirKind::Capture(a), HirKind::Capture(b)) => a.index == b.index,
+        (HirKind::Repetition(a), HirKind::Repetition(b)) => {
+            (a.min, a.max, a.greedy) == (b.min, b.max, b.greedy)
+        }
+        _ => false,
+    };
+    let (text, bytes) = (text.kind().subs(), bytes.kind().subs());
+    is_same_node
+        && text.len() == bytes.len()
+        && text.iter().zip(bytes).all(|(text, bytes)| agree_on_ascii(text, bytes))
+}
+
+/// A bit for each.
+fn ascii_members(class: &Class) -> u128 {
+    let bits = |first: u32, last: u32| (first..=last.min(127)).map(|code| 1 << code).sum::<u128>();
+    match class {
+        Class::Unicode(class) => {
+            class.iter().map(|range| bits(range.start().into(), range.end().into())).sum()
+        }
+        Class::Bytes(class) => {
+            class.iter().map(|range| bits(range.start().into(), range.end().into())).sum()
+        }
+    }
+}
+
+fn in_ascii(look: Look) -> Look {
+    match look {
+        Look::WordUnicode => Look::WordAscii,
+        Look::WordUnicodeNegate => Look::WordAsciiNegate,
+        Look::WordStartUnicode => Look::WordStartAscii,
+        Look::WordEndUnicode => Look::WordEndAscii,
+        other => other,
+    }
+}
