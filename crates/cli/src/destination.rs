@@ -7,7 +7,7 @@ use std::path::Path;
 
 use hashfold::{OutputFile, Result};
 use hashfold_io::text::printable;
-use rustix::fs::{FileType, fstat};
+use rustix::fs::{FileType, OFlags, fcntl_getfl, fstat};
 use rustix::termios::tcgetwinsize;
 
 use crate::progress::ProgressLine;
@@ -34,12 +34,25 @@ impl AsFd for Target {
     }
 }
 
+/// Fails unless standard output can be written. Rust's handle takes a write that it refuses for done.
+pub fn check_standard_output() -> io::Result<()> {
+    match fcntl_getfl(io::stdout())? & OFlags::RWMODE {
+        OFlags::RDONLY => {
+            Err(io::Error::other("standard output is closed, or open only for reading"))
+        }
+        _ => Ok(()),
+    }
+}
+
 impl<'a> Destination<'a> {
     pub fn open(path: Option<&Path>, progress: &'a ProgressLine) -> Result<Destination<'a>> {
         let target = match path.filter(|&path| path != "-") {
             Some(path) => Target::File(Box::new(OutputFile::create(path)?)),
             // The standard handle would copy everything through a buffer, looking for line ends.
-            None => Target::Stdout(io::stdout().as_fd().try_clone_to_owned()?.into()),
+            None => {
+                check_standard_output()?;
+                Target::Stdout(io::stdout().as_fd().try_clone_to_owned()?.into())
+            }
         };
         let kind = FileType::from_raw_mode(fstat(&target).map_err(io::Error::from)?.st_mode);
         let is_terminal = target.as_fd().is_terminal();
@@ -78,7 +91,7 @@ impl<'a> Destination<'a> {
         }
     }
 
-    pub fn finish<'p>(mut self, mut inputs: impl Iterator<Item = &'p Path>) -> Result<()> {
+    pub fn finish<'p>(mut self, inputs: impl Iterator<Item = &'p Path>) -> Result<()> {
         if let Some(unfinished) = self.unfinished.take() {
             self.write_unescaped(printable(&unfinished).as_bytes())?;
         }
@@ -88,10 +101,14 @@ impl<'a> Destination<'a> {
                 Ok(()) | Err(nix::Error::EINTR) => Ok(()),
                 Err(errno) => Err(io::Error::from(errno).into()),
             },
-            Target::File(file) if inputs.any(|input| file.may_replace(input)) => {
-                file.commit_over_input()
+            Target::File(file) => {
+                let mut is_over_input = false;
+                for input in inputs.filter(|input| file.may_replace(input)) {
+                    file.check_no_writer_of(input)?;
+                    is_over_input = true;
+                }
+                if is_over_input { file.commit_over_input() } else { file.commit() }
             }
-            Target::File(file) => file.commit(),
         }
     }
 }

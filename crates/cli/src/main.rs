@@ -17,9 +17,10 @@ mod tdbload;
 use std::process::ExitCode;
 
 use hashfold::{ErrorKind, Result};
+use hashfold_engine::Plan;
 use hashfold_engine::memory::CountingAllocator;
 
-use flags::{Arguments, Command};
+use flags::{Arguments, Command, StageCommand};
 
 #[global_allocator]
 static ALLOCATOR: CountingAllocator = CountingAllocator;
@@ -40,8 +41,19 @@ fn main() -> ExitCode {
 fn run() -> Result<ExitCode> {
     let arguments = Arguments::of_process();
     let command = arguments.parse()?;
+    if let Command::Stage(StageCommand::Plan(_) | StageCommand::Commit(_))
+    | Command::Completions { .. }
+    | Command::Man { dir: None } = command
+    {
+        destination::check_standard_output()?;
+    }
     signals::clean_up_at_the_end();
-    process::release_start_up_code();
+    let memory = match &command {
+        Command::Lines(command) => command.flags().resources.memory,
+        Command::Tdbload(flags) => flags.resources.memory,
+        _ => None,
+    };
+    process::release_start_up_code(memory.is_some_and(|memory| memory.0 <= Plan::SMALL_MEMORY));
     match command {
         Command::Lines(command) => lines::run(&command, &arguments),
         Command::Tdbload(flags) => tdbload::run(&flags, &arguments),

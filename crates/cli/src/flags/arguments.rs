@@ -72,6 +72,7 @@ pub fn parse(words: impl Iterator<Item = OsString> + Clone) -> Result<Command> {
         Ok(cli) => Ok(cli.command),
         // Help or the version. clap itself would exit with 0 even if it could not write them.
         Err(text) if !text.use_stderr() => {
+            crate::destination::check_standard_output()?;
             text.print()?;
             std::process::exit(0)
         }

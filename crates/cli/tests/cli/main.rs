@@ -2,6 +2,7 @@
 
 mod budget;
 mod cases;
+mod closed;
 mod compressed;
 mod coreutils;
 mod encodings;
@@ -15,9 +16,12 @@ mod keys;
 mod limits;
 mod output;
 mod pipes;
+#[cfg(target_os = "linux")]
+mod resident;
 mod saved_files;
 mod schemes;
 mod stages;
 mod tdbload;
 mod terminal;
+mod unsupported;
 mod usage;

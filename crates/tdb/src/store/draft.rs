@@ -102,7 +102,8 @@ fn lock_or_clear(path: &Path, is_new: bool) -> io::Result<Option<File>> {
     if !is_at(&folder, path)? {
         return Ok(None);
     }
-    let left = fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    let left =
+        fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
     if is_new && left.is_empty() {
         return Ok(Some(folder));
     }

@@ -105,7 +105,8 @@ impl Race {
             let paused = [0, 1].map(|load| self.start(scope, &dir, NAMES[load], stops[load]));
             paused.map(|load| load.finish().0)
         });
-        let errors = NAMES.map(|name| fs::read_to_string(dir.path(&format!("tmp/{name}"))).unwrap());
+        let errors =
+            NAMES.map(|name| fs::read_to_string(dir.path(&format!("tmp/{name}"))).unwrap());
         let context = format!("{self:?}, stopped at {stops:?}: {ends:?} {errors:?}");
 
         let Some(winner) = ends.iter().position(|end| *end == End::Status(0)) else {
