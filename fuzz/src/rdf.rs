@@ -26,13 +26,15 @@ pub fn check(rng: &mut Rng, bytes: &[u8]) {
         RdfSyntax::NQuads => NQuadsParser::new().for_slice(&text).try_fold(0, count),
         _ => TriGParser::new().with_base_iri(BASE).unwrap().for_slice(&text).try_fold(0, count),
     };
-    (load.syntax, load.base, load.lenient) = (Some(syntax), Some(BASE.into()), rng.u8(..4) == 0);
+    (load.syntax, load.base, load.strict) = (Some(syntax), Some(BASE.into()), rng.u8(..4) > 0);
     let (folder, inputs) = (tempfile::tempdir().unwrap(), Inputs::new().reader("in0", &text[..]));
     let resources = Resources { memory: Some(32 << 20), threads: Some(1), ..Resources::default() };
     match (load.run(&resources, inputs, &folder.path().join("db")), expected) {
         (Ok(report), Ok(statements)) => assert_eq!(report.statements, statements),
-        (Ok(_), Err(error)) => assert!(load.lenient, "{error}"),
-        (Err(error), Ok(_)) => assert_refusal(&error, &["limit of 64", "MD5", "--memory", "tar"]),
+        (Ok(_), Err(error)) => assert!(!load.strict, "{error}"),
+        (Err(error), Ok(_)) => {
+            assert_refusal(&error, &["limit of 64", "MD5", "--memory", "tar", "UnionGraph"])
+        }
         (Err(error), Err(_)) => assert_refusal(&error, &["in0", "MD5"]),
     }
 }

@@ -34,6 +34,8 @@ public class Compare {
         same("prefixes", database -> new TreeMap<>(database.prefixes().getMapping()));
         same("join", database -> QueryExec.dataset(database).query(
             "SELECT (COUNT(*) AS ?n) { ?a <urn:p:1> ?b . ?b ?p 7 }").select().next().get("n"));
+        check(same("query with a dot segment", database -> QueryExec.dataset(database).query(
+            "ASK { ?s <urn:x:iri> <http://example.org/a/../a> }").ask()), "a dotted IRI is found");
         comparePatterns();
         int kept = compareTerms(folder.resolve("terms-for-jena.nt"));
         check(Files.readString(folder.resolve("notices")).contains(" " + kept + " literals"),

@@ -2,11 +2,13 @@
 
 import itertools
 import random
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 XSD = "http://www.w3.org/2001/XMLSchema#"
+RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 # Enough for three levels in the trees of triples, of quads and of terms.
 TRIPLES, QUADS, BLANK_NODES = 125_000, 65_000, 500
 
@@ -26,10 +28,13 @@ ZONES = ["", "Z", "Z ", "+00:00", "-00:00", "+05:45", "-05:00", "+05:07", "-14:0
 ZONES += ["-00:15", "-00:30", "+01:00 "]
 TAGS = ["en", "EN", "en-us", "EN-us", "zh-hant-tw", "de-CH-1996", "en-a-BB-x-Cccc", "x-PRIV-ab"]
 TAGS += ["sr-LATN", "es-419", "i-Klingon", "en-GB-OED", "toolongforatag-ab", "a-bb"]
+TAGS += ["zh-classical", "en-US-GB", "i-AB", "i-Abcd", "x-AB", "abcd-EFGH", "EN-a"]
 TEXTS = ["", "a|b", "é😀", r"\"\\\n\r\t\f\b'", r"\u0000\u007F\uFFFD\U0001F600", "x" * 20_000]
 # Jena only warns about these.
 ODD_IRIS = ["<http://example.org/a%zz>", "<http://example.org/a#b#c>", "<http://example.org/[a]>"]
-ODD_IRIS += [r"<http://example.org/a\u0020b>"]
+ODD_IRIS += [r"<http://example.org/a\u0020b>", "<relative>", "<http://example.org/a/../b>"]
+SEGMENTS = ["a", ".", "..", ""]
+STARTS = ["http://example.org/", "file:/", "file:", "urn:xx:y/", "", "/", "//host/"]
 
 PREFIXED = """\
 @prefix ex: <urn:old:> .
@@ -95,11 +100,29 @@ def terms(rng: random.Random, has_rdf_12: bool) -> Iterator[str]:
     strings += ['"left"@EN-gb--ltr', '"right"@ar--rtl'] if has_rdf_12 else []
     strings += ['"x"^^<urn:x:type>', "<http://example.org/é>", "_:in-X_0", *ODD_IRIS]
     yield from strings
+    yield from (f'"untagged"^^<{RDF}{kind}>' for kind in ["langString", "dirLangString"])
     shorthands = [("01", "integer"), ("1.50", "decimal"), ("1e0", "double"), ("true", "boolean")]
     longhands = [("1.", "decimal"), ("1", "double"), ("1", "boolean"), ("5", "int")]
     for term in strings + [f'"{text}"^^<{XSD}{kind}>' for text, kind in shorthands + longhands]:
         yield f"<<( <urn:x:s> <urn:x:p> {term} )>>"
         yield f"<<( _:in-X_0 <urn:x:p> <<( <urn:x:s> <urn:x:p> {term} )>> )>>"
+
+
+def iris() -> Iterator[str]:
+    """Turtle whose IRIs Jena changes as it resolves them."""
+    paths = ["/".join(path) for n in (1, 2, 3) for path in itertools.product(SEGMENTS, repeat=n)]
+    # Before 6.0 Jena leaves a dot segment in the IRI that it makes of the likes of <.././a>.
+    plain = [path for path in paths if not re.fullmatch(r"/.*|\.\.?(/\.\.?)*|\.\./\./.*", path)]
+    objects = [f"<{start}{path}>" for start in STARTS for path in plain]
+    objects += ["<.>", "<..>", "<../..>", "</a/..>"]
+    objects += [f"<http://example.org/b/{path}?c/../d#e/./>" for path in paths]
+    objects += ["<a%zz>", "<http://example.org/a/../%zz>", "<local:a/../b>", "<http:a>"]
+    objects += ["dotted:a", r"dotted:a\/..\/b", r"dotted:5\%", '"x"^^<../type>']
+    yield "@prefix dotted: <http://example.org/a/./b/..>"
+    for number, base in enumerate(["", "BASE <http://example.org/a/b/../c/d/e>"]):
+        yield base
+        for at, term in enumerate(objects):
+            yield f"<urn:iri:{number}:{at}> <urn:x:iri> {term} ."
 
 
 def main(release: str, folder: Path) -> None:
@@ -113,6 +136,7 @@ def main(release: str, folder: Path) -> None:
         "terms.nt": text,
         "terms-for-jena.nt": text if has_rdf_12 else text.replace("<<(", "<<").replace(")>>", ">>"),
         "prefixed.trig": PREFIXED,
+        "iris.ttl": "".join(f"{line}\n" for line in iris()),
     }
     for name, content in files.items():
         (folder / name).write_text(content, encoding="utf-8")

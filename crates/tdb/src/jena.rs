@@ -30,6 +30,11 @@ impl Jena {
         self >= Jena(5, 4)
     }
 
+    /// The parser of Jena 6 resolves a few odd IRIs in another way than that of earlier releases.
+    pub(crate) fn has_new_iri_parser(self) -> bool {
+        self >= Jena(6, 0)
+    }
+
     pub(crate) fn normalises_decimals(self) -> bool {
         self >= Jena(6, 0)
     }

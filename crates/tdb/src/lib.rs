@@ -16,13 +16,15 @@ mod jena;
 mod load;
 mod pack;
 mod parse;
+mod report;
 mod stages;
 mod store;
 mod terms;
 mod tuples;
 
 pub use jena::Jena;
-pub use load::{Load, Report};
+pub use load::Load;
 pub use parse::RdfSyntax;
 #[cfg(feature = "fuzzing")]
 pub use parse::check_fast_parser;
+pub use report::Report;

@@ -1,12 +1,13 @@
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use hashfold_io::records::Syntax;
+use hashfold_io::rejects::{OnMalformed, RejectsFile};
 use hashfold_io::{Error, Inputs, Resources, Result, Session, Size};
 
-use crate::parse::{Counts, Parsed};
+use crate::parse::{Parsed, UNION_GRAPH, resolve_alone};
 use crate::store::{Folder, Index, Predicates, TermFile, Tree};
 use crate::tuples::{Packing, Tuples};
-use crate::{Jena, RdfSyntax, dictionary, pack, parse};
+use crate::{Jena, RdfSyntax, Report, dictionary, pack, parse};
 
 const LEAST_MEMORY: usize = 32 << 20;
 /// For the buffers of the files that are being written, and the statistics.
@@ -22,69 +23,25 @@ pub struct Load {
     pub base: Option<String>,
     /// The graph for statements that name none.
     pub graph: Option<String>,
-    /// Whether to take the IRIs and language tags that Jena only warns about.
-    pub lenient: bool,
+    /// Whether to refuse all that the W3C's grammars do, and not only what Jena does.
+    pub strict: bool,
     /// Whether to go on past a line of N-Triples or N-Quads that has a fault.
     pub skip_bad: bool,
-}
-
-/// What a load did.
-#[derive(Clone, Debug, Default)]
-pub struct Report {
-    pub input_bytes: u64,
-    pub spilled_bytes: u64,
-    /// The statements that were read, with their repeats.
-    pub statements: u64,
-    /// The distinct statements in the default graph, and in the named ones.
-    pub triples: u64,
-    pub quads: u64,
-    /// The terms that are not inlined.
-    pub terms: u64,
-    /// The literals that Jena's own loader would have changed.
-    pub kept_exact: u64,
-    pub bad_lines: u64,
-}
-
-impl Report {
-    pub(crate) fn add(&mut self, counts: Counts) {
-        self.input_bytes += counts.input_bytes;
-        self.statements += counts.triples + counts.quads;
-        self.bad_lines += counts.bad_lines;
-    }
-
-    /// The figures of the data, by their names in `--stats`.
-    pub fn figures(&self) -> [(&'static str, u64); 7] {
-        [
-            ("records", self.statements),
-            ("bad_records", self.bad_lines),
-            ("triples", self.triples),
-            ("quads", self.quads),
-            ("terms", self.terms),
-            ("kept_exact", self.kept_exact),
-            ("input_bytes", self.input_bytes),
-        ]
-    }
-
-    /// What a user should be told, a line each.
-    pub fn notices(&self) -> impl Iterator<Item = String> {
-        let counted = [
-            (self.bad_lines, "malformed line was skipped", "malformed lines were skipped"),
-            (
-                self.kept_exact,
-                "literal that Jena's own loader would change was kept exact",
-                "literals that Jena's own loader would change were kept exact",
-            ),
-        ];
-        counted
-            .into_iter()
-            .filter(|&(count, ..)| count > 0)
-            .map(|(count, one, many)| format!("{count} {}", if count == 1 { one } else { many }))
-    }
+    /// The file for such lines. It implies `skip_bad`.
+    pub rejects: Option<PathBuf>,
 }
 
 impl Load {
     pub fn new(jena: Jena) -> Load {
-        Load { jena, syntax: None, base: None, graph: None, lenient: false, skip_bad: false }
+        Load {
+            jena,
+            syntax: None,
+            base: None,
+            graph: None,
+            strict: false,
+            skip_bad: false,
+            rejects: None,
+        }
     }
 
     /// Makes a database at `location`, which must be missing or an empty folder.
@@ -94,9 +51,18 @@ impl Load {
         inputs: Inputs<'_>,
         location: &Path,
     ) -> Result<Report> {
-        let session = self.session(resources, inputs)?;
+        let rejects = self.rejects.as_ref().map(|path| RejectsFile::create(path, &inputs));
+        let rejects = rejects.transpose()?;
+        let reserved = resources.reserved + rejects.as_ref().map_or(0, RejectsFile::memory_bytes);
+        let session = self.session(&Resources { reserved, ..resources.clone() }, inputs)?;
         let folder = Folder::begin(location)?;
-        let Parsed { terms, streams, prefixes, counts } = parse::parse(&session, self, 0, 0)?;
+        let Parsed { terms, streams, prefixes, counts, has_statements } =
+            parse::parse(&session, self, 0, 0)?;
+        let mut report = Report::default();
+        report.add(counts);
+        for (input, _) in has_statements.into_iter().enumerate().filter(|&(_, has)| !has) {
+            report.add_empty_input(session.name(input));
+        }
 
         let term_file = TermFile::create(&folder, "nodes-data")?;
         let dictionary = dictionary::build(&session, terms, &term_file, self.jena)?;
@@ -110,12 +76,7 @@ impl Load {
             )?)
         })?;
 
-        let mut report = Report {
-            terms: dictionary.terms,
-            kept_exact: dictionary.kept_exact,
-            ..Report::default()
-        };
-        report.add(counts);
+        (report.terms, report.kept_exact) = (dictionary.terms, dictionary.kept_exact);
         let mut predicates = Predicates::default();
         let packing = Packing::for_term_file(term_file.len());
         let tuples = Tuples::new(&session, streams, dictionary.ids, packing)?;
@@ -129,8 +90,11 @@ impl Load {
                 tree.finish()?;
         }
         session.progress().begin("syncing", None);
-        pack::finish(folder, term_file, predicates, &prefixes, self.jena)?;
-        Ok(Report { spilled_bytes: session.engine.spilled_bytes(), ..report })
+        pack::finish(&folder, term_file, predicates, &prefixes, self.jena)?;
+        rejects.map_or(Ok(()), |file| file.commit(&session.rejects))?;
+        folder.commit()?;
+        report.spilled_bytes = session.engine.spilled_bytes();
+        Ok(report)
     }
 
     pub(crate) fn session<'a>(
@@ -139,9 +103,14 @@ impl Load {
         inputs: Inputs<'a>,
     ) -> Result<Session<'a>> {
         for (flag, iri) in [("--base", &self.base), ("--graph", &self.graph)] {
-            if let Some(Err(error)) = iri.as_deref().map(oxiri::Iri::parse) {
+            if let Some(Err(error)) = iri.as_ref().map(|iri| resolve_alone(iri, self.jena)) {
                 return Err(Error::usage(format_args!("{flag} takes an absolute IRI: {error}")));
             }
+        }
+        if self.graph.as_deref() == Some(UNION_GRAPH) {
+            return Err(Error::usage(format_args!(
+                "--graph cannot be {UNION_GRAPH}, which is Jena's name for the union of all graphs"
+            )));
         }
         let memory = resources.memory.unwrap_or_else(|| resources.budget().max(LEAST_MEMORY));
         if memory < LEAST_MEMORY {
@@ -150,14 +119,15 @@ impl Load {
                 Size(LEAST_MEMORY)
             )));
         }
-        // The library's parser has copies of a long record beside ours.
+        // The library's parser has copies of a long record beside ours. The prefixes share this room.
         let copies_bytes = 2
             * (memory / hashfold_engine::Plan::RECORD_SHARE)
                 .min(hashfold_engine::Plan::RECORD_LIMIT);
+        let on_malformed = OnMalformed::new(self.skip_bad, self.rejects.is_some());
         Session::open(
             &Resources { memory: Some(memory), ..resources.clone() },
             copies_bytes + WRITING_BYTES,
-            Syntax::default(),
+            Syntax { on_malformed, ..Syntax::default() },
             inputs,
         )
     }

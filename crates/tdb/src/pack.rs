@@ -8,6 +8,7 @@ use hashfold_io::text::excerpt;
 use hashfold_io::{Error, ErrorKind, Result, Session};
 
 use crate::Jena;
+use crate::parse::Prefixes;
 use crate::store::{Folder, Index, Predicates, Shape, TermFile, Tree};
 use crate::terms::{Annotation, Term, hash, record};
 use crate::tuples::Packing;
@@ -46,22 +47,21 @@ pub(crate) fn write_records(
     })?)
 }
 
-/// Writes the small files, and puts the database in its place.
+/// Writes the small files.
 pub(crate) fn finish(
-    folder: Folder,
+    folder: &Folder,
     terms: TermFile,
     predicates: Predicates,
-    prefixes: &BTreeMap<String, String>,
+    prefixes: &Prefixes,
     jena: Jena,
 ) -> Result<()> {
-    predicates.write(&folder, &terms)?;
-    write_prefixes(prefixes, &folder, jena)?;
-    terms.finish()?;
-    folder.commit()
+    predicates.write(folder, &terms)?;
+    write_prefixes(prefixes, folder, jena)?;
+    terms.finish()
 }
 
 /// Writes the prefixes, which have a term table of their own and an index over it.
-fn write_prefixes(prefixes: &BTreeMap<String, String>, folder: &Folder, jena: Jena) -> Result<()> {
+fn write_prefixes(prefixes: &Prefixes, folder: &Folder, jena: Jena) -> Result<()> {
     let (file, mut ids) = (TermFile::create(folder, "prefixes-data")?, BTreeMap::new());
     let mut id_of = |term: Term<'_>| {
         let mut bytes = Vec::new();

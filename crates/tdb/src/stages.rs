@@ -18,11 +18,12 @@ use hashfold_engine::keys::Key;
 use hashfold_engine::sort::{Order, Sorter};
 use hashfold_engine::store::Chain;
 use hashfold_io::records::Syntax;
+use hashfold_io::rejects::MOSTLY_MALFORMED;
 use hashfold_io::{Error, Inputs, Resources, Result, Session};
 use serde::{Deserialize, Serialize};
 
 use crate::dictionary::id_key;
-use crate::parse::{self, Counts, Parsed, Stream};
+use crate::parse::{self, Counts, Parsed, Prefixes, Stream};
 use crate::store::{Folder, Index, Predicates, TermFile, Tree};
 use crate::terms::{self, hash, record};
 use crate::tuples::{self, Packing, Tuples};
@@ -31,6 +32,8 @@ use crate::{Load, RdfSyntax, Report, pack};
 // The sections of a scatter's run, after its terms.
 const STATEMENTS: u8 = 1;
 const PREFIXES: u8 = 2;
+/// For each piece of the split: 1 if it has statements, and their number less that of its bad lines.
+const PIECES: u8 = 3;
 // Those of a fold's. The later stages have one for each index.
 const OFFSETS: u8 = 0;
 const TERM_RECORDS: u8 = 1;
@@ -94,7 +97,7 @@ impl Load {
             Stage::Fold => self.fold(&without_inputs()?, task),
             Stage::Resolve => resolve(&without_inputs()?, task),
             Stage::Pack => pack_share(&without_inputs()?, task),
-            Stage::Commit => return self.commit(location, task).map(Some),
+            Stage::Commit => return self.commit(&without_inputs()?, location, task).map(Some),
             stage => Err(Error::usage(format_args!("this job has no stage {stage}"))),
         }?;
         Ok(None)
@@ -102,7 +105,7 @@ impl Load {
 
     fn scatter(&self, resources: &Resources, task: &Task<'_>) -> Result<()> {
         let session = self.session(resources, Task::inputs(&task.pinned_parts()?))?;
-        let Parsed { terms, streams, prefixes, counts } =
+        let Parsed { terms, streams, prefixes, counts, has_statements } =
             parse::parse(&session, self, task.number as u64, task.split()[0].input)?;
         let sorter = Sorter::new(&session.engine, Order::default());
         let mut writer = sorter.writer(session.engine.plan.work_bytes / 2)?;
@@ -123,6 +126,12 @@ impl Load {
         prefixes.iter().try_for_each(|(name, iri)| {
             output.push(&[PREFIXES], name.as_bytes(), iri.as_bytes())
         })?;
+        let surpluses = session.rejects.surpluses(session.all_inputs());
+        for (index, (piece, has_any)) in task.split().iter().zip(has_statements).enumerate() {
+            let figures = [u64::from(has_any), surpluses.get(index).map_or(0, |&it| it as u64)];
+            let (input, figures) = (piece.input as u64, figures.map(u64::to_be_bytes));
+            output.push(&[PIECES], &input.to_be_bytes(), figures.as_flattened())?;
+        }
         output.finish(&counts)
     }
 
@@ -167,17 +176,19 @@ impl Load {
         output.finish(&Stretch { bytes: records.len(), ..stretch })
     }
 
-    fn commit(&self, location: &Path, task: &Task<'_>) -> Result<Manifest> {
-        let (mut report, mut prefixes) = (Report::default(), BTreeMap::new());
+    fn commit(&self, session: &Session<'_>, location: &Path, task: &Task<'_>) -> Result<Manifest> {
+        let (mut report, mut prefixes) = (Report::default(), Prefixes::new(session));
         task.each_run(Stage::Scatter, |run| {
             report.add(run.receipt::<Counts>()?);
             run.read(&KeyRange::section(PREFIXES), |record| {
                 let [name, iri] = [record.key.skip(1), record.tail]
-                    .map(|text| String::from_utf8_lossy(text.bytes()).into_owned());
-                prefixes.insert(name, iri);
+                    .map(|text| String::from_utf8_lossy(text.bytes()));
+                prefixes.declare(&name, &iri, 0);
                 Ok(())
             })
         })?;
+        prefixes.check(session)?;
+        judge_inputs(task, &mut report)?;
         task.each_run(Stage::Fold, |run| {
             let Stretch { terms, kept_exact, .. } = run.receipt()?;
             (report.terms, report.kept_exact) =
@@ -215,13 +226,40 @@ impl Load {
             tree.finish()?;
         }
         folder.create(JOB_MARK)?.write_at(mark.as_bytes(), 0)?;
-        pack::finish(folder, term_file, predicates, &prefixes, self.jena)?;
+        pack::finish(&folder, term_file, predicates, &prefixes, self.jena)?;
+        folder.commit()?;
         Ok(manifest)
     }
 }
 
 fn number(bytes: &[u8]) -> u64 {
     u64::from_be_bytes(bytes.try_into().expect("a number has eight bytes"))
+}
+
+/// Only the sum of a file's pieces tells whether it is empty, or mostly malformed.
+fn judge_inputs(task: &Task<'_>, report: &mut Report) -> Result<()> {
+    let mut inputs = BTreeMap::new();
+    for Piece { input, part } in task.job.splits.iter().flatten() {
+        inputs.insert(*input as u64, (&part.name, 0, 0));
+    }
+    task.each_run(Stage::Scatter, |run| {
+        run.read(&KeyRange::section(PIECES), |piece| {
+            let sums = inputs.get_mut(&number(piece.key.skip(1).bytes()));
+            let (_, filled_pieces, surplus) = sums.expect("a run has the pieces of its plan");
+            *filled_pieces += number(&piece.tail.bytes()[..8]);
+            *surplus += number(&piece.tail.bytes()[8..]) as i64;
+            Ok(())
+        })
+    })?;
+    for (name, filled_pieces, surplus) in inputs.into_values() {
+        if surplus < 0 {
+            return Err(Error::input(name, None, MOSTLY_MALFORMED));
+        }
+        if filled_pieces == 0 {
+            report.add_empty_input(name.as_bytes());
+        }
+    }
+    Ok(())
 }
 
 fn resolve(session: &Session<'_>, task: &Task<'_>) -> Result<()> {

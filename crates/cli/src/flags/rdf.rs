@@ -13,7 +13,7 @@ pub const EXAMPLES: &str = "\
 Examples:
   hashfold tdbload --jena 5.6 --loc DB dump.nt.gz
   hashfold tdbload --jena 6.2 --loc DB --graph urn:shop shop.ttl
-  curl -s URL | hashfold tdbload --jena 6.2 --loc DB --syntax nquads --lenient";
+  curl -s URL | hashfold tdbload --jena 6.2 --loc DB --syntax nquads --rejects bad.txt";
 
 #[derive(Args)]
 pub struct TdbFlags {
@@ -43,12 +43,18 @@ pub struct RdfFlags {
     /// The graph for statements that name none [default: the default graph]
     #[arg(long, value_name = "IRI")]
     graph: Option<String>,
-    /// Take the malformed IRIs and language tags that Jena only warns about
-    #[arg(long)]
+    /// Refuse all that the W3C's grammars do
+    #[arg(long, overrides_with = "lenient")]
+    strict: bool,
+    /// Load and count the malformed terms that Jena only warns about [default]
+    #[arg(long, overrides_with = "strict")]
     lenient: bool,
     /// Drop malformed lines of N-Triples and N-Quads, and say how many there were
     #[arg(long)]
     skip_bad: bool,
+    /// As --skip-bad, and write each such line to FILE, with its place and the reason
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    rejects: Option<PathBuf>,
 }
 
 impl RdfFlags {
@@ -61,6 +67,7 @@ impl RdfFlags {
             ))
         })?;
         let (syntax, base, graph) = (self.syntax, self.base.clone(), self.graph.clone());
-        Ok(Load { jena, syntax, base, graph, lenient: self.lenient, skip_bad: self.skip_bad })
+        let (strict, skip_bad, rejects) = (self.strict, self.skip_bad, self.rejects.clone());
+        Ok(Load { jena, syntax, base, graph, strict, skip_bad, rejects })
     }
 }

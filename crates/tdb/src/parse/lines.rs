@@ -2,24 +2,31 @@
 
 use hashfold_io::Result;
 use hashfold_io::blocks::Block;
+use hashfold_io::rejects::Problem;
 
+use super::diagnosis::diagnose;
 use super::fast::FastParser;
-use super::library::LibraryParser;
-use super::statements::Statements;
+use super::fault::Class;
+use super::reader::{Outcome, Reader};
+use super::screen::Screen;
+use super::statements::{Statements, UNION_GRAPH};
 use super::{RdfSyntax, Source};
+use crate::terms::Term;
 
 /// Parsing copies a line several times, so only one worker at a time takes on a longer block.
 const LONG_BLOCK_BYTES: usize = 512 << 10;
 
+/// Returns the number of statements.
 pub(super) fn parse(
     block: &Block<'_>,
     source: Source<'_>,
     statements: &mut Statements<'_>,
-) -> Result<()> {
+) -> Result<u64> {
     if block.text.len > LONG_BLOCK_BYTES {
         block.wait_until_oldest()?;
     }
     statements.counts.input_bytes += block.input_bytes;
+    let before = statements.counts.statements();
     let (bytes, mut fast) = (block.bytes(), FastParser::default());
     let (mut at, mut line, mut valid_end) = (0, 0, 0);
     while at < bytes.len() {
@@ -32,7 +39,7 @@ pub(super) fn parse(
         }
         match fast
             .line(block.text.padded, at, source.syntax == RdfSyntax::NQuads)
-            .filter(|_| at < valid_end)
+            .filter(|it| at < valid_end && it.graph != Some(Term::Iri(UNION_GRAPH.as_bytes())))
         {
             Some(statement) => {
                 statements.add(statement.terms, statement.graph, source.scope)?;
@@ -42,12 +49,14 @@ pub(super) fn parse(
                 let end = at
                     + memchr::memchr(b'\n', &bytes[at..]).expect("a block ends with a line end")
                     + 1;
-                if let Err(problem) = parse_unusual(&bytes[at..end], source, statements)? {
-                    if !source.load.skip_bad {
-                        return Err(
-                            block.error(line, format_args!("{problem} (--skip-bad goes on)"))
-                        );
-                    }
+                if let Err(fault) = parse_unusual(&bytes[at..end], source, statements)? {
+                    let message = || fault.message(source.syntax);
+                    let problem = match fault.objection.class {
+                        Class::Broken => Problem::Broken,
+                        Class::Misread => Problem::Misread,
+                        Class::Unsupported => return Err(block.error(line, message())),
+                    };
+                    block.reject(line, &bytes[at..end], || problem(message()))?;
                     statements.counts.bad_lines += 1;
                 }
                 at = end;
@@ -55,24 +64,25 @@ pub(super) fn parse(
         }
         line += 1;
     }
-    Ok(())
+    let added = statements.counts.statements() - before;
+    block.accept(added);
+    Ok(added)
 }
 
-/// Adds all of a line's statements, or none. There are several where CR alone ends them.
-fn parse_unusual(
-    line: &[u8],
-    source: Source<'_>,
-    statements: &mut Statements<'_>,
-) -> Result<Result<(), String>> {
+/// Adds all of a line's statements, or none.
+fn parse_unusual(line: &[u8], source: Source<'_>, statements: &mut Statements<'_>) -> Outcome {
     if line.trim_ascii().is_empty() && !line.contains(&0x0c) {
         return Ok(Ok(()));
     }
-    let read = |statements: Option<&mut Statements<'_>>| {
-        LibraryParser::new(source, None)?.feed(line, true, statements)
+    let read = |is_strict, statements: Option<&mut Statements<'_>>| {
+        let source = Source { is_strict, ..source };
+        let mut reader = Reader::new(source, Screen::new(source, None, None));
+        Outcome::Ok(reader.read(line, statements)?.and_then(|()| reader.end()))
     };
-    Ok(match read(None)? {
-        Ok(()) => read(Some(statements))?,
-        fault => fault,
+    // Only a line that has no worse fault is told that it would load without `--strict`.
+    let mut checked = read(false, None)?.map_err(|fault| diagnose(fault, line, source));
+    if checked.is_ok() && source.is_strict {
+        checked = read(true, None)?;
     }
-    .map_err(|fault| fault.problem))
+    if checked.is_ok() { read(false, Some(statements)) } else { Ok(checked) }
 }

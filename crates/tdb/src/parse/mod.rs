@@ -1,20 +1,32 @@
 //! Reads RDF into stored statements and scattered terms.
+//!
+//! The usual lines of N-Triples and N-Quads take the [`fast`] parser. All other text is cut into
+//! [`tokens`], which pass a [`screen`] on their way to the [`library`]'s parser.
 
+mod diagnosis;
 mod fast;
 #[cfg(any(test, feature = "fuzzing"))]
 mod fast_check;
 #[cfg(test)]
 mod fast_tests;
+mod fault;
+mod footprint;
+mod iri;
 mod library;
 mod lines;
-mod pieces;
+mod prefixes;
+mod reader;
+mod screen;
 mod statements;
 mod terse;
+mod tokens;
 
-use std::collections::BTreeMap;
+use std::fmt::{self, Display};
 use std::ops::Range;
 use std::str::FromStr;
 use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use hashfold_engine::fold::Partitions;
 use hashfold_engine::lock;
@@ -23,10 +35,13 @@ use hashfold_io::{Result, Session};
 
 #[cfg(any(test, feature = "fuzzing"))]
 pub use fast_check::check_fast_parser;
-pub(crate) use statements::{INLINE, NO_GRAPH, SegmentHeader, Stream};
+pub(crate) use iri::resolve_alone;
+pub(crate) use prefixes::Prefixes;
+pub(crate) use statements::{INLINE, NO_GRAPH, SegmentHeader, Stream, UNION_GRAPH};
 
 use crate::Load;
 use statements::Statements;
+use terse::TerseFiles;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum RdfSyntax {
@@ -47,6 +62,17 @@ impl FromStr for RdfSyntax {
             "trig" => Ok(RdfSyntax::TriG),
             _ => Err("expected ntriples, nquads, turtle or trig"),
         }
+    }
+}
+
+impl Display for RdfSyntax {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            RdfSyntax::NTriples => "N-Triples",
+            RdfSyntax::NQuads => "N-Quads",
+            RdfSyntax::Turtle => "Turtle",
+            RdfSyntax::TriG => "TriG",
+        })
     }
 }
 
@@ -72,6 +98,13 @@ pub(crate) struct Counts {
     pub triples: u64,
     pub quads: u64,
     pub bad_lines: u64,
+    pub warnings: u64,
+}
+
+impl Counts {
+    pub fn statements(&self) -> u64 {
+        self.triples + self.quads
+    }
 }
 
 pub(crate) struct Parsed {
@@ -79,8 +112,10 @@ pub(crate) struct Parsed {
     pub terms: Partitions,
     /// In the order of their positions.
     pub streams: Vec<Stream>,
-    pub prefixes: BTreeMap<String, String>,
+    pub prefixes: Prefixes,
     pub counts: Counts,
+    /// For each input, whether it has any statement.
+    pub has_statements: Vec<bool>,
 }
 
 /// What the parsers need to know of one input.
@@ -91,6 +126,7 @@ struct Source<'a> {
     /// Keeps its blank nodes apart from those of other inputs.
     scope: usize,
     record_bytes: usize,
+    is_strict: bool,
 }
 
 /// Each thread fills a stream of its own, numbered from `first_stream`. The inputs' blank nodes
@@ -101,6 +137,8 @@ pub(crate) fn parse(
     first_stream: u64,
     first_scope: usize,
 ) -> Result<Parsed> {
+    let graph = load.graph.as_ref().and_then(|graph| resolve_alone(graph, load.jena).ok());
+    let load = &Load { graph, ..load.clone() };
     let syntax_of = |input| {
         let problem =
             "its name does not tell its syntax; use --syntax ntriples, nquads, turtle or trig";
@@ -114,6 +152,7 @@ pub(crate) fn parse(
         syntax: syntaxes[input],
         scope: first_scope + input,
         record_bytes: session.engine.plan.record_bytes,
+        is_strict: load.strict,
     };
 
     let (engine, threads) = (&session.engine, session.engine.plan.threads);
@@ -126,41 +165,47 @@ pub(crate) fn parse(
     let spare_bytes = (engine.plan.work_bytes - Blocks::memory_bytes(session)) / threads;
     let workers = (0..threads as u64)
         .map(|stream| Statements::new(engine, &terms, load, first_stream + stream, spare_bytes));
-    let (idle, mut prefixes) = (Mutex::new(workers.collect::<Result<Vec<_>>>()?), BTreeMap::new());
+    let idle = Mutex::new(workers.collect::<Result<Vec<_>>>()?);
+    let has_statements: Vec<_> = session.all_inputs().map(|_| AtomicBool::new(false)).collect();
+    let mut terse = TerseFiles::new(session);
 
     let mut next = 0;
     for alike in syntaxes.chunk_by(|left, right| left.is_line_based() && right.is_line_based()) {
         let inputs: Range<usize> = next..next + alike.len();
         next = inputs.end;
         let order = if alike[0].is_line_based() { Order::Any } else { Order::Numbered };
+        if order == Order::Any && terse.has_outgrown_budget() {
+            continue;
+        }
         let blocks = Blocks::new(session, "parsing", Feed::Inputs(inputs.clone()), order);
         if order == Order::Any {
             let mut busy = engine.run(threads, || {
                 let mut statements = lock(&idle).pop().expect("each thread has its statements");
-                blocks
-                    .for_each(|block| lines::parse(block, source(block.input), &mut statements))?;
+                blocks.for_each(|block| {
+                    let added = lines::parse(block, source(block.input), &mut statements)?;
+                    has_statements[block.input].fetch_or(added > 0, Relaxed);
+                    Ok(())
+                })?;
                 Result::<_>::Ok(statements)
             })?;
             lock(&idle).append(&mut busy);
         } else {
-            prefixes.extend(terse::parse(
-                session,
-                &blocks,
-                inputs.start,
-                source(inputs.start),
-                &mut lock(&idle)[0],
-            )?);
+            let added =
+                terse.parse(&blocks, inputs.start, source(inputs.start), &mut lock(&idle)[0])?;
+            has_statements[inputs.start].store(added > 0, Relaxed);
         }
         blocks.finish()?;
     }
 
+    let prefixes = terse.finish()?;
     let (mut streams, mut counts) = (Vec::new(), Counts::default());
     for statements in idle.into_inner().expect("a worker's panic ends the job") {
         counts += statements.counts;
         streams.push(statements.finish()?);
     }
     streams.sort_by_key(|stream| stream.number);
-    Ok(Parsed { terms, streams, prefixes, counts })
+    let has_statements = has_statements.into_iter().map(AtomicBool::into_inner).collect();
+    Ok(Parsed { terms, streams, prefixes, counts, has_statements })
 }
 
 impl std::ops::AddAssign for Counts {
@@ -169,5 +214,6 @@ impl std::ops::AddAssign for Counts {
         self.triples += other.triples;
         self.quads += other.quads;
         self.bad_lines += other.bad_lines;
+        self.warnings += other.warnings;
     }
 }

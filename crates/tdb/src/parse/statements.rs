@@ -33,6 +33,8 @@ const TABLE_BYTES: usize = 2 << 20;
 const PENDING_BYTES: usize = 32 << 10;
 /// Jena's names for the default graph.
 const DEFAULT_GRAPHS: [&[u8]; 2] = [b"urn:x-arq:DefaultGraph", b"urn:x-arq:DefaultGraphNode"];
+/// Jena reads this name as the union of all named graphs, so no graph can have it.
+pub(crate) const UNION_GRAPH: &str = "urn:x-arq:UnionGraph";
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -267,7 +269,7 @@ pub(super) fn as_stored<'t>(
             scratch.extend_from_slice(label);
             Term::Blank(scratch)
         }
-        // Jena's way to name a blank node across files. Only `--lenient` lets it by.
+        // Jena's way to name a blank node across files. `--strict` refuses it.
         Term::Iri([b'_', b':', label @ ..]) => Term::Blank(label),
         Term::Literal(lexical, Annotation::Language { tag, direction })
             if load.jena.normalises_language_tags() =>

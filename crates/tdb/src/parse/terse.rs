@@ -5,40 +5,122 @@ use std::os::unix::ffi::OsStrExt;
 use std::path;
 
 use hashfold_io::blocks::Blocks;
-use hashfold_io::{Result, Session};
+use hashfold_io::{Error, Result, Session};
 
-use super::Source;
-use super::library::{Fault, LibraryParser};
+use super::diagnosis::diagnose;
+use super::fault::Fault;
+use super::footprint::needs_memory;
+use super::prefixes::Prefixes;
+use super::reader::Reader;
+use super::screen::Screen;
 use super::statements::Statements;
+use super::{Source, iri};
 
-/// Returns the file's prefixes.
-pub(super) fn parse(
-    session: &Session<'_>,
-    blocks: &Blocks<'_>,
+/// A load that has outgrown its budget reads on, to learn the budget that it needs, until so much
+/// text has not raised that.
+const LOOK_AHEAD_BYTES: usize = 64 << 20;
+
+/// What the files of a load share.
+pub(super) struct TerseFiles<'a> {
+    session: &'a Session<'a>,
+    prefixes: Prefixes,
+    shortage: Option<Shortage>,
+}
+
+/// Where a load outgrew its budget, and what it needs.
+#[derive(Clone, Copy)]
+struct Shortage {
     input: usize,
-    source: Source<'_>,
-    statements: &mut Statements<'_>,
-) -> Result<Vec<(String, String)>> {
-    let base = source.load.base.clone().or_else(|| own_iri(session.name(input)));
-    let mut parser = LibraryParser::new(source, base.as_deref())?;
-    let error = |fault: Fault| session.error(input, Some(fault.line), fault.problem);
-    blocks.for_each(|block| {
-        statements.counts.input_bytes += block.input_bytes;
-        parser.feed(block.bytes(), false, Some(statements))?.map_err(error)?;
-        let Some((bytes, line)) =
-            parser.open_string().filter(|&(bytes, _)| bytes > source.record_bytes)
-        else {
-            return Ok(());
+    line: u64,
+    record_bytes: usize,
+    bytes_since_growth: usize,
+}
+
+impl<'a> TerseFiles<'a> {
+    pub fn new(session: &'a Session<'a>) -> TerseFiles<'a> {
+        TerseFiles { session, prefixes: Prefixes::new(session), shortage: None }
+    }
+
+    /// Whether the load will fail, once the remaining files have been measured.
+    pub fn has_outgrown_budget(&self) -> bool {
+        self.shortage.is_some()
+    }
+
+    /// Returns the number of statements.
+    pub fn parse(
+        &mut self,
+        blocks: &Blocks<'_>,
+        input: usize,
+        source: Source<'_>,
+        statements: &mut Statements<'_>,
+    ) -> Result<u64> {
+        let TerseFiles { session, prefixes, shortage } = self;
+        let base = source.load.base.clone().or_else(|| own_iri(session.name(input)));
+        let base = base.and_then(|base| iri::resolve_alone(&base, source.load.jena).ok());
+        let mut reader = Reader::new(source, Screen::new(source, base, Some(prefixes)));
+        reader.outgrown_at = shortage.map(|_| 1);
+        let error = |fault: Fault| {
+            session.error(input, Some(fault.place.line), fault.message(source.syntax))
         };
-        let budget = session.budget_for_record(2 * bytes);
-        let remedy =
-            budget.map_or(String::new(), |budget| format!(", or else use --memory {budget}"));
-        let problem =
-            format!("a string runs on for over {bytes} bytes; look for its open quote{remedy}");
-        Err(error(Fault { line, problem }))
-    })?;
-    parser.feed(b"", true, Some(statements))?.map_err(error)?;
-    Ok(parser.prefixes())
+
+        let before = statements.counts.statements();
+        blocks.for_each(|block| {
+            statements.counts.input_bytes += block.input_bytes;
+            let first_line = reader.lines + 1;
+            if let Err(fault) = reader.read(block.bytes(), Some(statements))? {
+                let mut lines = block.bytes().split_inclusive(|&byte| byte == b'\n');
+                let index = fault.place.line.checked_sub(first_line);
+                let line = index.and_then(|index| lines.nth(index as usize)).unwrap_or_default();
+                return Err(error(diagnose(fault, line, source)));
+            }
+            if let Some((place, bytes)) =
+                reader.open_string().filter(|it| it.1 > source.record_bytes)
+            {
+                return Err(session.error(
+                    input,
+                    Some(place.line),
+                    endless_string(session, *bytes),
+                ));
+            }
+            let Some(line) = reader.outgrown_at else { return Ok(()) };
+            let first = Shortage { input, line, record_bytes: 0, bytes_since_growth: 0 };
+            let shortage = shortage.get_or_insert(first);
+            shortage.see(block.bytes().len(), reader.needed_record_bytes());
+            // The base is the one thing that goes on growing while the text is measured.
+            let is_done = shortage.bytes_since_growth > LOOK_AHEAD_BYTES
+                || reader.base_len() > source.record_bytes;
+            if is_done { Err(shortage.error(session)) } else { Ok(()) }
+        })?;
+        if shortage.is_none() {
+            reader.end().map_err(error)?;
+        }
+        Ok(statements.counts.statements() - before)
+    }
+
+    pub fn finish(self) -> Result<Prefixes> {
+        self.shortage.map_or(Ok(self.prefixes), |shortage| Err(shortage.error(self.session)))
+    }
+}
+
+impl Shortage {
+    fn see(&mut self, text_bytes: usize, record_bytes: usize) {
+        self.bytes_since_growth += text_bytes;
+        if record_bytes > self.record_bytes {
+            (self.record_bytes, self.bytes_since_growth) = (record_bytes, 0);
+        }
+    }
+
+    fn error(self, session: &Session<'_>) -> Error {
+        let needs = needs_memory(session, self.record_bytes);
+        let problem = format!("the prefixes and the open brackets hold {needs}");
+        session.error(self.input, Some(self.line), problem)
+    }
+}
+
+fn endless_string(session: &Session<'_>, bytes: usize) -> String {
+    let budget = session.budget_for_record(2 * bytes);
+    let remedy = budget.map_or(String::new(), |budget| format!(", or else use --memory {budget}"));
+    format!("a string runs on for over {bytes} bytes; look for its open quote{remedy}")
 }
 
 /// A document's base is its own address, unless it says otherwise. Standard input has none.

@@ -12,6 +12,14 @@ pub fn for_jena(release: &str) -> Load {
     Load::new(release.parse().unwrap())
 }
 
+pub fn strict() -> Load {
+    Load { strict: true, ..for_jena("6.2") }
+}
+
+pub fn skipping(release: &str) -> Load {
+    Load { skip_bad: true, ..for_jena(release) }
+}
+
 /// Loads files, given by name and content. A load that fails must leave nothing.
 pub fn load_with(
     load: &Load,
@@ -31,10 +39,12 @@ pub fn load_one(load: &Load, name: &str, text: impl AsRef<[u8]>) -> Result<(Repo
     load_with(load, &Resources::default(), &[(name, text.as_ref())])
 }
 
+/// Returns the message.
 #[track_caller]
-pub fn assert_refused(load: &Load, name: &str, text: impl AsRef<[u8]>, words: &[&str]) {
+pub fn assert_refused(load: &Load, name: &str, text: impl AsRef<[u8]>, words: &[&str]) -> String {
     let message = load_one(load, name, text).err().expect("the load fails").to_string();
     assert!(words.iter().all(|word| message.contains(word)), "{message}");
+    message
 }
 
 pub fn parse_quads(text: impl AsRef<[u8]>) -> Vec<Quad> {

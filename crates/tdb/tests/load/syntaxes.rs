@@ -77,19 +77,6 @@ fn files_as_people_save_them_give_the_same_statements() {
 }
 
 #[test]
-fn lenient_takes_what_jena_only_warns_about() {
-    let lenient = Load { lenient: true, ..for_jena("6.2") };
-    for object in ["<http://a/%zz>", "<http://a/b#c#d>", "<http://a/b|c>", "\"x\"@toolongforatag"] {
-        let text = format!("<urn:s> <urn:p> {object} .\n");
-        for name in ["f.nt", "f.ttl"] {
-            assert_refused(&for_jena("6.2"), name, &text, &[":1:", "--lenient"]);
-            assert_holds(&load_one(&lenient, name, &text).unwrap().1, &text);
-        }
-    }
-    assert_refused(&lenient, "f.nt", "<urn:s> <urn:p <urn:o> <urn:o> .\n", &[":1:"]);
-}
-
-#[test]
 fn values_that_jena_would_damage_are_kept_and_counted() {
     let literals = [
         ("18446744073709551617", "integer"),

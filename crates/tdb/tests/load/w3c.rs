@@ -41,7 +41,7 @@ fn every_test_of_the_suites_passes() {
                 }
             };
             let Some(action) = file("action") else { continue };
-            let load = Load { base: Some(action.into()), ..for_jena("6.2") };
+            let load = Load { base: Some(action.into()), strict: true, ..for_jena("6.2") };
             let loaded = load_one(&load, action.rsplit('/').next().unwrap(), read(action));
             let is_negative = typed.object.to_string().contains("Negative");
             match (loaded, file("result")) {

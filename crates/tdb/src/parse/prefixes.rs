@@ -1,0 +1,63 @@
+//! The prefixes of all inputs, within a share of the budget.
+
+use std::collections::BTreeMap;
+
+use hashfold_io::{Error, ErrorKind, Result, Session};
+
+use super::footprint::{ROOM_IN_RECORDS, needs_memory};
+
+/// What a prefix takes beside its text: in this map, and in the library's while that doubles.
+const ENTRY_BYTES: usize = 480;
+
+pub(crate) struct Prefixes {
+    /// Each name's IRI, and the scope of the input that declared it last.
+    map: BTreeMap<String, (String, usize)>,
+    bytes: usize,
+    room: usize,
+}
+
+impl Prefixes {
+    pub fn new(session: &Session<'_>) -> Prefixes {
+        let room = ROOM_IN_RECORDS * session.engine.plan.record_bytes;
+        Prefixes { map: BTreeMap::new(), bytes: 0, room }
+    }
+
+    /// The later of two declarations wins. One that does not fit is only counted.
+    pub fn declare(&mut self, name: &str, iri: &str, scope: usize) {
+        let cost = |iri: &str| ENTRY_BYTES + 2 * (name.len() + iri.len());
+        let had_room = self.fit();
+        self.bytes += cost(iri);
+        let replaced = self.map.get(name).map_or(0, |(old, _)| cost(old));
+        // Once a prefix has been left out, the count must stay above the room.
+        self.bytes -= if had_room { replaced } else { replaced.min(cost(iri)) };
+        if self.fit() {
+            self.map.insert(name.into(), (iri.into(), scope));
+        }
+    }
+
+    pub fn get(&self, name: &str, scope: usize) -> Option<&str> {
+        self.map.get(name).filter(|entry| entry.1 == scope).map(|entry| &*entry.0)
+    }
+
+    /// The memory that all declarations take, or would take.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Fails if a declaration was left out.
+    pub fn check(&self, session: &Session<'_>) -> Result<()> {
+        if self.fit() {
+            return Ok(());
+        }
+        let needs = needs_memory(session, self.bytes.div_ceil(ROOM_IN_RECORDS));
+        Err(Error::new(ErrorKind::Input, format_args!("the prefixes of all inputs hold {needs}")))
+    }
+
+    fn fit(&self) -> bool {
+        self.bytes <= self.room
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.map.iter().map(|(name, (iri, _))| (&**name, &**iri))
+    }
+}
