@@ -30,6 +30,11 @@ public class Compare {
         theirs = DatabaseMgr.connectDatasetGraph(folder.resolve("theirs").toString());
         ReorderLib.weighted(folder.resolve("ours/Data-0001/stats.opt").toString());
 
+        // Jena's cache finds any term that has been read, whatever its hash, so this comes first.
+        List<Triple> terms = parseTerms(folder.resolve("terms-for-jena.nt"));
+        Set<Triple> found = new HashSet<>(terms);
+        found.removeIf(triple -> !has(triple.getSubject(), triple.getObject()));
+
         compareDumps("dump");
         same("prefixes", database -> new TreeMap<>(database.prefixes().getMapping()));
         same("join", database -> QueryExec.dataset(database).query(
@@ -37,7 +42,7 @@ public class Compare {
         check(same("query with a dot segment", database -> QueryExec.dataset(database).query(
             "ASK { ?s <urn:x:iri> <http://example.org/a/../a> }").ask()), "a dotted IRI is found");
         comparePatterns();
-        int kept = compareTerms(folder.resolve("terms-for-jena.nt"));
+        int kept = compareTerms(terms, found);
         check(Files.readString(folder.resolve("notices")).contains(" " + kept + " literals"),
             kept + " literals are reported as kept exact");
 
@@ -136,11 +141,7 @@ public class Compare {
         System.out.println("  lookups by pattern: " + lookups);
     }
 
-    /**
-     * Each term reads back as in Jena's own load, or else as in the input, and is found. Returns
-     * how many have a value that Jena's own load changes.
-     */
-    static int compareTerms(Path file) {
+    static List<Triple> parseTerms(Path file) {
         List<Triple> given = new ArrayList<>();
         RDFParser.source(file).errorHandler(ErrorHandlerFactory.errorHandlerNoWarnings).parse(
             new StreamRDFBase() {
@@ -150,6 +151,18 @@ public class Compare {
                 }
             });
         given.removeIf(triple -> !triple.getPredicate().equals(TERM));
+        return given;
+    }
+
+    static boolean has(Node subject, Node term) {
+        return Txn.calculateRead(ours, () -> ours.contains(Quad.defaultGraphIRI, subject, TERM, term));
+    }
+
+    /**
+     * Each term reads back as in Jena's own load, or else as in the input, and is found. Returns
+     * how many have a value that Jena's own load changes.
+     */
+    static int compareTerms(List<Triple> given, Set<Triple> found) {
         Function<Node, String> within = blank -> "within";
         int keptMore = 0, keptDates = 0, keptIntegers = 0;
         for (Triple triple : given) {
@@ -163,9 +176,7 @@ public class Compare {
                 keptIntegers += new BigInteger(own.getLiteralLexicalForm()).bitLength() > 63 ? 1 : 0;
             }
 
-            Node constant = input.contains("_:within") ? own : triple.getObject();
-            if (!Txn.calculateRead(ours,
-                    () -> ours.contains(Quad.defaultGraphIRI, subject, TERM, constant))) {
+            if (!(input.contains("_:within") ? has(subject, own) : found.contains(triple))) {
                 boolean isKept = stored.equals(input) && !input.equals(byJena);
                 boolean changesType = input.endsWith("#dateTimeStamp") && byJena.endsWith("#dateTime");
                 check(isKept && (changesType || DAMAGED_DATE.matcher(input).matches()),

@@ -29,6 +29,7 @@ ZONES += ["-00:15", "-00:30", "+01:00 "]
 TAGS = ["en", "EN", "en-us", "EN-us", "zh-hant-tw", "de-CH-1996", "en-a-BB-x-Cccc", "x-PRIV-ab"]
 TAGS += ["sr-LATN", "es-419", "i-Klingon", "en-GB-OED", "toolongforatag-ab", "a-bb"]
 TAGS += ["zh-classical", "en-US-GB", "i-AB", "i-Abcd", "x-AB", "abcd-EFGH", "EN-a"]
+TAGS += ["en-US-latn", "en-US-latn-GB", "zh-yue-hant-hans", "x-a1", "x-ab-toolongforatag"]
 TEXTS = ["", "a|b", "é😀", r"\"\\\n\r\t\f\b'", r"\u0000\u007F\uFFFD\U0001F600", "x" * 20_000]
 # Jena only warns about these.
 ODD_IRIS = ["<http://example.org/a%zz>", "<http://example.org/a#b#c>", "<http://example.org/[a]>"]

@@ -30,6 +30,15 @@ impl Jena {
         self >= Jena(5, 4)
     }
 
+    /// Earlier releases choose a subtag's case by its length alone.
+    pub(crate) fn parses_language_tags(self) -> bool {
+        self >= Jena(5, 4)
+    }
+
+    pub(crate) fn takes_digits_in_private_tags(self) -> bool {
+        self >= Jena(5, 5)
+    }
+
     /// The parser of Jena 6 resolves a few odd IRIs in another way than that of earlier releases.
     pub(crate) fn has_new_iri_parser(self) -> bool {
         self >= Jena(6, 0)

@@ -275,7 +275,7 @@ pub(super) fn as_stored<'t>(
             if load.jena.normalises_language_tags() =>
         {
             tag.clone_into(scratch);
-            normalise_language_tag(scratch);
+            normalise_language_tag(scratch, load.jena);
             Term::Literal(lexical, Annotation::Language { tag: scratch, direction })
         }
         _ => term,

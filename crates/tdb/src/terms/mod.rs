@@ -4,9 +4,12 @@
 mod datetime;
 pub mod hash;
 pub mod inline;
+mod language;
 pub mod record;
 #[cfg(test)]
 mod tests;
+
+pub use language::normalise_language_tag;
 
 pub const XSD: &[u8] = b"http://www.w3.org/2001/XMLSchema#";
 
@@ -39,19 +42,6 @@ impl<'a> Annotation<'a> {
             Annotation::None
         } else {
             Annotation::Datatype(iri)
-        }
-    }
-}
-
-/// Gives a language tag the case that BCP 47 recommends, as Jena does from 5.0 on.
-pub fn normalise_language_tag(tag: &mut [u8]) {
-    tag.make_ascii_lowercase();
-    let subtags = tag.split_mut(|&byte| byte == b'-');
-    for subtag in subtags.take_while(|subtag| subtag.len() != 1).skip(1) {
-        match subtag.len() {
-            2 => subtag.make_ascii_uppercase(),
-            4 => subtag[0].make_ascii_uppercase(),
-            _ => {}
         }
     }
 }

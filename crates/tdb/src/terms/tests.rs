@@ -168,7 +168,20 @@ fn terms_get_the_hashes_and_records_of_jena_4() {
 
 #[test]
 fn language_tags_get_their_recommended_case() {
-    let mut tag = *b"ZH-hant-tw-1996-A-BB-Cccc";
-    normalise_language_tag(&mut tag);
-    assert_eq!(&tag, b"zh-Hant-TW-1996-a-bb-cccc");
+    for (release, expected) in [
+        ("5.0", "zh-Hant-TW-1996-a-bb-cccc"),
+        ("6.2", "zh-yue-Hant-TW-1996-a-bb-cccc"),
+        ("6.2", "i-AB"),
+        ("5.3", "x-AB"),
+        ("5.4", "x-ab"),
+        ("5.4", "x-A1"),
+        ("5.5", "x-a1"),
+        ("5.3", "en-US-Latn"),
+        ("5.4", "en-US-latn"),
+        ("6.2", "en-US-Latn-GB"),
+    ] {
+        let mut tag = expected.to_uppercase().into_bytes();
+        normalise_language_tag(&mut tag, release.parse().unwrap());
+        assert_eq!(str::from_utf8(&tag), Ok(expected), "{release}");
+    }
 }
