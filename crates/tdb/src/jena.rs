@@ -35,7 +35,8 @@ impl Jena {
         self >= Jena(5, 4)
     }
 
-    pub(crate) fn takes_digits_in_private_tags(self) -> bool {
+    /// Jena 5.4 cannot parse a private tag with a digit, nor subtags after a long language.
+    pub(crate) fn parses_rare_language_tags(self) -> bool {
         self >= Jena(5, 5)
     }
 

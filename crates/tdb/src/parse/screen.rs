@@ -216,7 +216,7 @@ impl<'a> Screen<'a> {
                 self.warn("a byte-order mark belongs at the start of a file")?;
                 return Ok(Some(" ".into()));
             }
-            (Kind::UnclosedIri, _) => {
+            (Kind::BrokenIri, _) => {
                 let reason = "the IRI lacks its '>', or holds white space; write a space as %20";
                 return Err(Class::Broken.because(reason));
             }

@@ -19,8 +19,8 @@ pub(super) enum Kind {
     Number,
     /// Punctuation, or a stray byte.
     Mark,
-    /// An IRI up to a byte that it cannot hold.
-    UnclosedIri,
+    /// One that lacks its `>`, or holds white space.
+    BrokenIri,
     UnclosedString,
 }
 
@@ -137,14 +137,12 @@ fn string(quote: u8, text: &[u8]) -> (Kind, usize) {
 
 /// Jena refuses these bytes too, unless they are escaped.
 fn iri(text: &[u8]) -> (Kind, usize) {
-    let is_stop = |byte: &u8| matches!(byte, b'>' | b'<' | b' ' | b'\t' | b'\r' | b'\n');
-    let len = 1 + text[1..].iter().position(is_stop).unwrap_or(text.len() - 1);
-    if text.get(len) == Some(&b'>') {
-        return (Kind::Iri, len + 1);
+    let end = memchr3(b'>', b'<', b'\n', &text[1..]).map_or(text.len(), |len| 1 + len);
+    match (text.get(end), memchr3(b' ', b'\t', b'\r', &text[..end])) {
+        (Some(b'>'), None) => (Kind::Iri, end + 1),
+        (Some(b'>'), Some(_)) => (Kind::BrokenIri, end + 1),
+        _ => (Kind::BrokenIri, end),
     }
-    // A message should show all that was meant as the IRI.
-    let end = memchr3(b'>', b'<', b'\n', &text[len..]).map_or(text.len(), |more| len + more);
-    (Kind::UnclosedIri, end + usize::from(text.get(end) == Some(&b'>')))
 }
 
 fn number_len(text: &[u8]) -> usize {

@@ -30,7 +30,7 @@ fn is_private(tag: &[u8], jena: Jena) -> bool {
     tag.starts_with(b"x-")
         && jena.parses_language_tags()
         && subtags(tag).all(|subtag| subtag.len() <= 8)
-        && (jena.takes_digits_in_private_tags() || !tag.iter().any(u8::is_ascii_digit))
+        && (jena.parses_rare_language_tags() || !tag.iter().any(u8::is_ascii_digit))
 }
 
 /// The index of the first subtag of four letters that is out of a script's place, as in
@@ -44,6 +44,10 @@ fn stray_script(tag: &[u8], jena: Jena) -> Option<usize> {
     let (first, _) = subtags(tag).enumerate().find(is_stray)?;
     let as_variants = subtags(tag).enumerate().map(|it| if is_stray(&it) { b"0000" } else { it.1 });
     let mended = String::from_utf8(as_variants.collect::<Vec<_>>().join(&b'-')).ok()?;
-    let is_parsed = jena.parses_language_tags() && !tag.starts_with(b"x-");
+    let is_parsed = match subtags(tag).next()?.len() {
+        1 => false,
+        2..=4 => jena.parses_language_tags(),
+        _ => jena.parses_rare_language_tags(),
+    };
     (is_parsed && oxilangtag::LanguageTag::parse(mended).is_ok()).then_some(first)
 }
