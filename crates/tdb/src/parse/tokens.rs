@@ -176,6 +176,7 @@ fn name_len(text: &[u8]) -> usize {
                 1
             }
             [b'\\', escaped, ..] if escaped != b'\n' => 2,
+            [b'\\', ..] => 1,
             [b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'-' | b'%' | 0x80.., ..] => 1,
             _ => return end,
         };

@@ -86,7 +86,9 @@ fn regular_text_has_no_warnings() {
 
 #[test]
 fn what_jena_refuses_or_damages_is_refused() {
-    for object in [r#""\uD83D""#, r#""\uDE00\uD83D""#, r"<urn:\uD83Dx>", "<urn:a b>", r":a\qb"] {
+    for object in
+        [r#""\uD83D""#, r#""\uDE00\uD83D""#, r"<urn:\uD83Dx>", "<urn:a b>", r":a\qb", ":a\\\nb"]
+    {
         let text = format!("PREFIX : <urn:>\n:s :p {object} .");
         assert_refused(&for_jena("6.2"), "f.ttl", text, &[":2: column 7"]);
     }
