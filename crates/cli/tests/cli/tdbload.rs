@@ -164,6 +164,8 @@ fn open_brackets_count_towards_the_budget() {
         nested(&format!("PREFIX : <urn:{long}>"), ":p [\n", "] ", 400),
         nested(&format!("BASE <file:///{long}/>"), "<p> [ ", "] ", 100),
         nested("", &format!("<urn:p> '{long}' {{|\n"), "|} ", 400),
+        "<urn:s> <urn:p> 1 ~ <urn:a> ~ <urn:b> .\n".repeat(60_000),
+        format!("<urn:{0}>\n<urn:{0}>\n'{0}'\n^^<urn:{0}> .", long.repeat(20)),
     ];
     texts.iter().for_each(|text| check_needs_memory(&Dir::with("f.ttl", text), "f.ttl"));
 }

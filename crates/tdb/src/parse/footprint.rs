@@ -33,6 +33,7 @@ struct Statement {
     /// Of its IRIs and blank nodes: the sum of their lengths, and the greatest.
     name_bytes: usize,
     longest_name: usize,
+    longest_literal: usize,
     /// The length of all terms since the last comma or semicolon, among which is the object.
     object_bytes: usize,
     /// The open `{|`, each of which also holds an object, and the longest such object.
@@ -58,7 +59,8 @@ impl Footprint {
                 }
             }
             (Kind::String | Kind::Number | Kind::AtWord, _) => {
-                return now.object_bytes += term_bytes;
+                now.object_bytes += term_bytes;
+                now.longest_literal = now.longest_literal.max(term_bytes);
             }
             (Kind::Mark, b"[" | b"(" | b"<<" | b"<<(") => now.depth += 1,
             (Kind::Mark, b"]" | b")" | b">>" | b")>>") => now.depth = now.depth.saturating_sub(1),
@@ -83,6 +85,7 @@ impl Footprint {
             _ => return,
         }
         self.peak_bytes = self.peak_bytes.max(self.reifier_bytes + now.held_bytes());
+        self.longest_record = self.longest_record.max(now.quad_name_bytes() + now.longest_literal);
     }
 
     /// Notes the length of a line, or of a string of several lines.
@@ -99,11 +102,15 @@ impl Footprint {
 }
 
 impl Statement {
+    /// The names of one quad. With its literal they count as a record, on however many lines.
+    fn quad_name_bytes(&self) -> usize {
+        self.name_bytes.min(4 * self.longest_name)
+    }
+
     fn held_bytes(&self) -> usize {
-        // The outermost level also has a graph and an object. The longest name counts as a record.
-        let names = self.name_bytes.min((2 * self.depth + 4) * self.longest_name);
-        let objects = self.annotations * self.longest_annotated;
-        self.depth * BRACKET_BYTES + names - self.longest_name + objects
+        let names =
+            (self.name_bytes - self.quad_name_bytes()).min(2 * self.depth * self.longest_name);
+        self.depth * BRACKET_BYTES + names + self.annotations * self.longest_annotated
     }
 }
 

@@ -119,9 +119,9 @@ impl<'a> Screen<'a> {
         Ok(())
     }
 
-    /// The memory that the prefixes and the base take.
+    /// The memory that the prefixes and the base take. Resolving an IRI copies the base.
     pub fn declared_bytes(&self) -> usize {
-        self.prefixes.as_deref().map_or(0, Prefixes::bytes) + self.base_len()
+        self.prefixes.as_deref().map_or(0, Prefixes::bytes) + 4 * self.base_len()
     }
 
     pub fn base_len(&self) -> usize {

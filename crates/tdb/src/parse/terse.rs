@@ -112,7 +112,7 @@ impl Shortage {
 
     fn error(self, session: &Session<'_>) -> Error {
         let needs = needs_memory(session, self.record_bytes);
-        let problem = format!("the prefixes and the open brackets hold {needs}");
+        let problem = format!("the prefixes, open brackets and pending terms hold {needs}");
         session.error(self.input, Some(self.line), problem)
     }
 }
