@@ -27,6 +27,19 @@ const LEAST_MEMORY: Size = Size(64 << 20);
 const REDO: u8 = 3;
 
 pub fn run(command: &StageCommand, arguments: &Arguments) -> Result<ExitCode> {
+    run_stage(command, arguments).map_err(with_remedy_for_a_cluster)
+}
+
+/// The remedy for a format that cannot be read is to pipe in another program's output.
+fn with_remedy_for_a_cluster(error: Error) -> Error {
+    if !["pipe in `", "pipe it in through `"].iter().any(|words| error.to_string().contains(words))
+    {
+        return error;
+    }
+    Error::new(error.kind(), format_args!("{error}; for a cluster, save that output as a file"))
+}
+
+fn run_stage(command: &StageCommand, arguments: &Arguments) -> Result<ExitCode> {
     let (stage, flags) = match command {
         StageCommand::Plan(flags) => return plan(flags, arguments).map(|()| ExitCode::SUCCESS),
         StageCommand::Clean(flag) => {

@@ -290,6 +290,20 @@ fn the_budget_that_a_task_asks_for_is_enough() {
 }
 
 #[test]
+fn remedies_do_without_the_pipes_that_a_cluster_lacks() {
+    let dir = Dir::with("utf32", b"\xff\xfe\0\0a\0\0\0\n\0\0\0");
+    dir.sh("tar czf a.gz utf32; mkfifo fifo").gives("");
+    for (input, remedy) in [
+        ("utf32", "save that output as a file"),
+        ("a.gz", "save that output as a file"),
+        ("fifo", "save it to a file"),
+        ("tmp", "FOLDER/*"),
+    ] {
+        dir.sh(&(planned("", &format!("count -o OUT {input}")) + "tasks")).fails(&[input, remedy]);
+    }
+}
+
+#[test]
 fn an_abandoned_job_leaves_a_later_output_alone() {
     let dir = Dir::with("a", "a\n").and("b", "b\n");
     dir.sh(&(planned("", "sort -o OUT a") + "tasks; mv W OLD")).gives("");
