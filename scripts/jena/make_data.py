@@ -34,6 +34,7 @@ TEXTS = ["", "a|b", "é😀", r"\"\\\n\r\t\f\b'", r"\u0000\u007F\uFFFD\U0001F600
 # Jena only warns about these.
 ODD_IRIS = ["<http://example.org/a%zz>", "<http://example.org/a#b#c>", "<http://example.org/[a]>"]
 ODD_IRIS += [r"<http://example.org/a\u0020b>", "<relative>", "<http://example.org/a/../b>"]
+ODD_IRIS += [r"<http://example.org/{a|b}\u0013\u0014\u007F>", '"x"^^<http://example.org/a|b>']
 SEGMENTS = ["a", ".", "..", ""]
 STARTS = ["http://example.org/", "file:/", "file:", "urn:xx:y/", "", "/", "//host/"]
 

@@ -17,6 +17,10 @@ impl Jena {
         self >= Jena(5, 0)
     }
 
+    pub(crate) fn escapes_iris_in_triple_terms(self) -> bool {
+        self >= Jena(5, 0)
+    }
+
     pub(crate) fn reads_plus_inf(self) -> bool {
         self >= Jena(5, 1)
     }

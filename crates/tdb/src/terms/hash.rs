@@ -35,7 +35,7 @@ pub fn of(term: Term<'_>, jena: Jena) -> [u8; 16] {
 /// Spells a term as Jena does within a triple term, which is much as N-Triples does.
 pub fn spell(term: Term<'_>, jena: Jena, put: &mut dyn FnMut(&[u8])) {
     match term {
-        Term::Iri(iri) => [b"<", iri, b">"].into_iter().for_each(put),
+        Term::Iri(iri) => spell_iri(iri, jena, put),
         Term::Blank(label) => {
             put(b"_:B");
             label.iter().for_each(|&byte| match byte {
@@ -57,7 +57,10 @@ pub fn spell(term: Term<'_>, jena: Jena, put: &mut dyn FnMut(&[u8])) {
                     let dashes: &[u8] = if direction.is_empty() { b"" } else { b"--" };
                     [b"@", tag, dashes, direction].into_iter().for_each(put);
                 }
-                Annotation::Datatype(iri) => [b"^^<", iri, b">"].into_iter().for_each(put),
+                Annotation::Datatype(iri) => {
+                    put(b"^^");
+                    spell_iri(iri, jena, put);
+                }
             }
         }
         Term::Triple(mut parts) => {
@@ -69,6 +72,24 @@ pub fn spell(term: Term<'_>, jena: Jena, put: &mut dyn FnMut(&[u8])) {
             put(if jena.has_rdf_12() { b")>>" } else { b">>" });
         }
     }
+}
+
+fn spell_iri(iri: &[u8], jena: Jena, put: &mut dyn FnMut(&[u8])) {
+    // Jena's control characters end at 20, not at 0x20.
+    let is_escaped = |byte: &u8| {
+        jena.escapes_iris_in_triple_terms() && (*byte < 20 || b" <>\"{}|^`\\\x7f".contains(byte))
+    };
+    put(b"<");
+    for piece in iri.split_inclusive(is_escaped) {
+        match piece {
+            [plain @ .., last] if is_escaped(last) => {
+                put(plain);
+                put(format!("\\u{last:04X}").as_bytes());
+            }
+            _ => put(piece),
+        }
+    }
+    put(b">");
 }
 
 fn spell_string(mut text: &[u8], put: &mut dyn FnMut(&[u8])) {
