@@ -4,7 +4,8 @@
 //! figures here are upper estimates, which the tests of the resident size hold to account.
 
 use regex_automata::nfa::thompson::{NFA, State};
-use regex_syntax::hir::{Class, Hir, HirKind};
+use regex_syntax::hir::literal::Literal;
+use regex_syntax::hir::{Class, Hir, HirKind, Repetition};
 
 /// A node of the syntax tree, and of each copy of its translation.
 const PARSED_CHARACTER_BYTES: usize = 640;
@@ -58,8 +59,14 @@ pub fn nfa_bytes(hir: &Hir) -> usize {
 }
 
 /// How often the NFA has the repeated part.
-fn copies(repetition: &regex_syntax::hir::Repetition) -> usize {
+fn copies(repetition: &Repetition) -> usize {
     repetition.max.unwrap_or(repetition.min).max(1) as usize
+}
+
+/// A prefilter may be two DFAs with a state for each byte of the prefixes.
+pub fn prefilter_bytes(nfa: &NFA, prefixes: &[Literal]) -> usize {
+    let state_bytes = nfa.byte_classes().alphabet_len().next_power_of_two() * size_of::<u32>();
+    2 * state_bytes * prefixes.iter().map(Literal::len).sum::<usize>()
 }
 
 /// The cache of a PikeVM: two tables with each state's slots, and a stack.

@@ -13,38 +13,24 @@ use regex_automata::nfa::thompson::pikevm::{self, PikeVM};
 use regex_automata::nfa::thompson::{self, NFA, WhichCaptures};
 use regex_automata::util::captures::{Captures, GroupInfo};
 use regex_automata::util::prefilter::Prefilter;
-use regex_automata::{Anchored, Input, MatchKind, hybrid, meta};
+use regex_automata::{Anchored, Input, MatchKind, meta};
 use regex_syntax::hir::Hir;
 use regex_syntax::hir::literal::Extractor;
 
+use super::allowance::{Allowance, CacheSizes};
 use super::footprint;
-
-/// Larger caches make searches no faster.
-const MOST_DFA_BYTES: usize = 1 << 20;
-const MOST_VISITED_BYTES: usize = 256 << 10;
-const MOST_CACHE_BYTES: usize = 10 * MOST_DFA_BYTES;
-/// Fewer caches that threads share are better than many too small for the fast engines.
-const LEAST_CACHE_BYTES: usize = 64 << 10;
-
-/// What a matcher may take.
-#[derive(Clone, Copy)]
-pub struct Allowance {
-    /// For each automaton.
-    pub compiled_bytes: usize,
-    /// For all caches. One PikeVM's comes on top if it takes more than half.
-    pub caches_bytes: usize,
-    pub threads: usize,
-}
 
 pub struct Matcher {
     finder: Option<meta::Regex>,
+    /// It cannot look for the start of a match, so the pattern is anchored or there is a finder.
     one_pass: Option<onepass::DFA>,
+    has_groups: bool,
     backtracker: BoundedBacktracker,
     /// The backtracker takes only texts that are shorter.
     backtracker_limit: usize,
     pike_vm: PikeVM,
-    /// One for each thread, or fewer for a large pattern.
-    caches: Vec<SharedCache>,
+    /// Empty if there is room for each thread to have its own.
+    shared_caches: Vec<SharedCache>,
     memory_bytes: usize,
 }
 
@@ -55,7 +41,7 @@ struct SharedCache(Mutex<Cache>);
 
 /// Each part is made when it is first needed.
 #[derive(Default)]
-struct Cache {
+pub struct Cache {
     finder: Option<meta::Cache>,
     one_pass: Option<onepass::Cache>,
     backtracker: Option<backtrack::Cache>,
@@ -65,74 +51,64 @@ struct Cache {
 impl Matcher {
     /// `None` if the NFA is too large.
     pub fn new(hir: &Hir, allowance: Allowance) -> Option<Matcher> {
-        let Allowance { compiled_bytes, caches_bytes, threads } = allowance;
+        let compiled_bytes = allowance.compiled_bytes;
         let config = NFA::config().utf8(false).nfa_size_limit(Some(compiled_bytes));
         let nfa = thompson::Compiler::new().configure(config).build_from_hir(hir).ok()?;
-        let (states, groups) = (nfa.states().len(), nfa.group_info().all_group_len());
-
-        // The finder has a PikeVM too, for texts on which its DFAs give up.
-        let needed = footprint::pike_vm_bytes(states, groups) + footprint::pike_vm_bytes(states, 1);
-        let count = (caches_bytes / (needed + needed.max(LEAST_CACHE_BYTES))).clamp(1, threads);
-        let each = caches_bytes / count;
-        let optional = (each - needed.min(each / 2)).min(MOST_CACHE_BYTES);
-        // The finder has up to three lazy DFAs, whose tables double as they grow.
-        let (dfa_bytes, backtracking_bytes) = (optional / 8, optional / 4);
-        let visited_bytes = (backtracking_bytes / 2).min(MOST_VISITED_BYTES);
+        let sizes = CacheSizes::new(&nfa, hir, allowance);
+        let is_anchored = nfa.is_always_start_anchored();
+        let has_groups = nfa.group_info().all_group_len() > 1;
 
         let mut prefixes = Extractor::new().extract(hir);
         prefixes.optimize_for_prefix_by_preference();
         let prefixes = prefixes.literals().unwrap_or_default();
-        // A prefilter may be two DFAs with a state for each byte of the prefixes.
-        let row_bytes = nfa.byte_classes().alphabet_len().next_power_of_two() * 4;
-        let prefix_bytes: usize = prefixes.iter().map(|prefix| prefix.len()).sum();
-        let may_prefilter = 2 * prefix_bytes * row_bytes <= compiled_bytes;
+        let may_prefilter =
+            !is_anchored && footprint::prefilter_bytes(&nfa, prefixes) <= compiled_bytes;
         let prefilter = may_prefilter.then(|| Prefilter::new(MatchKind::LeftmostFirst, prefixes));
         let prefilter = prefilter.flatten();
 
-        let least_dfa_bytes = hybrid::dfa::Config::new()
-            .unicode_word_boundary(true)
-            .get_minimum_cache_capacity(&nfa)
-            .ok()?;
-        let is_word_list = hir.properties().is_alternation_literal();
-        let finder = (least_dfa_bytes <= dfa_bytes || is_word_list).then(|| {
-            let config = meta::Config::new()
-                .utf8_empty(false)
-                .which_captures(WhichCaptures::Implicit)
-                .onepass(false)
-                .backtrack(false)
-                .auto_prefilter(may_prefilter)
-                .nfa_size_limit(Some(compiled_bytes))
-                .hybrid_cache_capacity(dfa_bytes.min(MOST_DFA_BYTES));
-            meta::Builder::new().configure(config).build_from_hir(hir).ok()
-        });
-        let finder = finder.flatten();
-        let one_pass = (groups > 1 || nfa.look_set_any().contains_word_unicode()).then(|| {
+        let one_pass = (has_groups || nfa.look_set_any().contains_word_unicode()).then(|| {
             let config = onepass::Config::new().size_limit(Some(compiled_bytes / 2));
             onepass::Builder::new().configure(config).build_from_nfa(nfa.clone()).ok()
         });
         let one_pass = one_pass.flatten();
-        let config = backtrack::Config::new().visited_capacity(visited_bytes);
+        // Without DFAs the meta engine is of use only for a list of words.
+        let finder_helps = (sizes.dfa_bytes > 0 || hir.properties().is_alternation_literal())
+            && !(is_anchored && has_groups && one_pass.is_some());
+        let finder = finder_helps.then(|| {
+            let config = meta::Config::new()
+                .utf8_empty(false)
+                .which_captures(WhichCaptures::Implicit)
+                .onepass(false)
+                .backtrack(sizes.finder_may_backtrack)
+                .auto_prefilter(may_prefilter)
+                .nfa_size_limit(Some(compiled_bytes))
+                .hybrid_cache_capacity(sizes.dfa_bytes);
+            meta::Builder::new().configure(config).build_from_hir(hir).ok()
+        });
+        let finder = finder.flatten();
+        let one_pass = one_pass.filter(|_| is_anchored || finder.is_some());
+        let config = backtrack::Config::new().visited_capacity(sizes.visited_bytes);
         let backtracker = BoundedBacktracker::builder()
             .configure(config.prefilter(prefilter.clone()))
             .build_from_nfa(nfa.clone())
             .ok()?;
-        let stack_limit =
-            footprint::longest_backtracked(&nfa, hir, backtracking_bytes - visited_bytes);
 
         let compiled = nfa.memory_usage()
             + prefilter.as_ref().map_or(0, Prefilter::memory_usage)
             + finder.as_ref().map_or(0, meta::Regex::memory_usage)
             + one_pass.as_ref().map_or(0, onepass::DFA::memory_usage);
         let config = PikeVM::config().prefilter(prefilter);
+        let shared = if sizes.count < allowance.threads { sizes.count } else { 0 };
         Some(Matcher {
             finder,
             one_pass,
-            backtracker_limit: stack_limit.min(backtracker.max_haystack_len()),
+            has_groups,
+            backtracker_limit: sizes.longest_backtracked.min(backtracker.max_haystack_len()),
             backtracker,
             pike_vm: PikeVM::builder().configure(config).build_from_nfa(nfa).ok()?,
-            caches: (0..count).map(|_| SharedCache::default()).collect(),
+            shared_caches: (0..shared).map(|_| SharedCache::default()).collect(),
             // The allocator adds to each of an NFA's many small blocks.
-            memory_bytes: compiled + compiled / 4 + count * (needed + optional),
+            memory_bytes: compiled + compiled / 4 + sizes.total_bytes,
         })
     }
 
@@ -144,28 +120,28 @@ impl Matcher {
         self.memory_bytes
     }
 
-    /// Sets `captures` to the first match. Workers with consecutive numbers get different caches,
-    /// as far as there are enough.
-    pub fn search(&self, worker: usize, text: &[u8], captures: &mut Captures) {
-        let cache = &mut *lock(&self.caches[worker % self.caches.len()].0);
-        let (nfa, mut input) = (self.pike_vm.get_nfa(), Input::new(text));
-        let mut one_pass = self.one_pass.as_ref().filter(|_| nfa.is_always_start_anchored());
-        // No DFA can tell Unicode's word boundaries outside ASCII.
-        let finder = self.finder.as_ref().filter(|_| {
-            one_pass.is_none() && (!nfa.look_set_any().contains_word_unicode() || text.is_ascii())
-        });
-        if let Some(finder) = finder {
+    /// Sets `captures` to the first match. Workers with consecutive numbers share caches evenly.
+    #[inline]
+    pub fn search(&self, worker: usize, own: &mut Cache, text: &[u8], captures: &mut Captures) {
+        match &self.shared_caches[..] {
+            [] => self.search_with(own, text, captures),
+            shared => self.search_with(&mut lock(&shared[worker % shared.len()].0), text, captures),
+        }
+    }
+
+    fn search_with(&self, cache: &mut Cache, text: &[u8], captures: &mut Captures) {
+        let mut input = Input::new(text);
+        if let Some(finder) = &self.finder {
             let cache = cache.finder.get_or_insert_with(|| finder.create_cache());
-            if captures.slots().len() == 2 {
+            if !self.has_groups {
                 return finder.search_captures_with(cache, &input, captures);
             }
             let Some(found) = finder.search_with(cache, &input) else {
-                return captures.clear();
+                return captures.set_pattern(None);
             };
             input = input.span(found.span()).anchored(Anchored::Yes);
-            one_pass = self.one_pass.as_ref();
         }
-        if let Some(dfa) = one_pass {
+        if let Some(dfa) = &self.one_pass {
             let cache = cache.one_pass.get_or_insert_with(|| dfa.create_cache());
             dfa.try_search(cache, &input, captures).expect("the search is anchored");
         } else if input.get_span().len() < self.backtracker_limit {

@@ -1,5 +1,6 @@
 //! The capture groups of a pattern.
 
+mod allowance;
 mod footprint;
 mod matcher;
 #[cfg(test)]
@@ -18,10 +19,13 @@ use regex_syntax::hir::{Class, Hir, HirKind, Look};
 
 use super::Piece;
 use crate::{Error, Result};
-use matcher::{Allowance, Matcher};
+use allowance::Allowance;
+use matcher::{Cache, Matcher};
 
-/// The budget over what an automaton may take, and again over a matcher's caches.
+/// The budget over what an automaton may take.
 const COMPILED_SHARE: usize = 16;
+/// The same for all caches.
+const CACHES_SHARE: usize = 8;
 /// The same for the parser, which is done before the job takes any memory.
 const PARSING_SHARE: usize = 3;
 
@@ -40,6 +44,8 @@ pub(super) struct Pattern {
 /// One worker's means of searching.
 pub(super) struct Searcher {
     number: usize,
+    text_cache: Cache,
+    bytes_cache: Cache,
     captures: Captures,
 }
 
@@ -81,14 +87,18 @@ impl Pattern {
     }
 
     pub fn searcher(&self) -> Searcher {
-        let captures = Captures::all(self.text.groups().clone());
-        Searcher { number: self.searchers.fetch_add(1, Relaxed), captures }
+        Searcher {
+            number: self.searchers.fetch_add(1, Relaxed),
+            text_cache: Cache::default(),
+            bytes_cache: Cache::default(),
+            captures: Captures::all(self.text.groups().clone()),
+        }
     }
 
     /// Sets the pieces, if the record from `start` to `end` matches. An unused group is empty.
     pub fn find(
         &self,
-        Searcher { number, captures }: &mut Searcher,
+        Searcher { number, text_cache, bytes_cache, captures }: &mut Searcher,
         data: &[u8],
         start: usize,
         end: usize,
@@ -98,7 +108,10 @@ impl Pattern {
         let bytes = self.bytes.as_ref().filter(|_| {
             (self.bytes_serve_ascii && record.is_ascii()) || str::from_utf8(record).is_err()
         });
-        bytes.unwrap_or(&self.text).search(*number, record, captures);
+        match bytes {
+            Some(bytes) => bytes.search(*number, bytes_cache, record, captures),
+            None => self.text.search(*number, text_cache, record, captures),
+        }
         if captures.is_match() {
             for (piece, &group) in pieces.iter_mut().zip(&self.groups) {
                 let span = captures.get_group(group).map_or(0..0, |span| span.range());
@@ -127,20 +140,20 @@ fn compile(pattern: &str, resources: &Resources) -> Result<(Matcher, Option<Matc
     let bytes_hir = parse(false).ok();
 
     let threads = Plan::threads_in(budget, resources.threads());
-    let allowance = Allowance {
-        compiled_bytes: budget / COMPILED_SHARE,
-        caches_bytes: (budget / COMPILED_SHARE).min(Plan::reservable_bytes(budget, threads) / 4),
-        threads,
-    };
-    let matcher = |hir: &Hir| {
-        Matcher::new(hir, allowance).ok_or_else(|| {
+    let compiled_bytes = budget / COMPILED_SHARE;
+    let caches_bytes = (budget / CACHES_SHARE).min(Plan::reservable_bytes(budget, threads) / 2);
+    let matcher = |hir: &Hir, caches_bytes| {
+        Matcher::new(hir, Allowance { compiled_bytes, caches_bytes, threads }).ok_or_else(|| {
             let groups = hir.properties().explicit_captures_len() + 1;
-            let nfa_bytes = footprint::nfa_bytes(&text_hir).max(2 * allowance.compiled_bytes);
+            let nfa_bytes = footprint::nfa_bytes(&text_hir).max(2 * compiled_bytes);
             too_large(budget_for(pattern, nfa_bytes, groups), "")
         })
     };
-    let bytes_serve_ascii = bytes_hir.as_ref().is_some_and(|hir| agree_on_ascii(&text_hir, hir));
-    Ok((matcher(&text_hir)?, bytes_hir.as_ref().map(matcher).transpose()?, bytes_serve_ascii))
+    // The states of a DFA are far larger with Unicode.
+    let bytes_part = if bytes_hir.is_some() { caches_bytes / 3 } else { 0 };
+    let text = matcher(&text_hir, caches_bytes - bytes_part)?;
+    let bytes = bytes_hir.as_ref().map(|hir| matcher(hir, bytes_part)).transpose()?;
+    Ok((text, bytes, bytes_hir.is_some_and(|hir| agree_on_ascii(&text_hir, &hir))))
 }
 
 /// A budget in which a job has room beside the pattern.
