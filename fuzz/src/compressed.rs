@@ -12,7 +12,7 @@ use crate::model::{Command, SORT};
 use crate::setup::{MIB, Setup, Source};
 use crate::texts::pick;
 
-const MAGICS: [&[u8]; 8] = [
+const MAGICS: [&[u8]; 13] = [
     b"",
     b"\x1f\x8b\x08",
     b"\x28\xb5\x2f\xfd",
@@ -21,6 +21,12 @@ const MAGICS: [&[u8]; 8] = [
     b"\x50\x2a\x4d\x18",
     b"\xfd7zXZ\0",
     b"BZh11AY&SY",
+    // Formats that are refused only after a look at what follows.
+    b"\x78\x9c",
+    b"ORC",
+    b"\xff\xff\xff\xff\x70\0\0\0",
+    b"\0\0\0\x20\0\0\0",
+    b"\0\x04\0\0\0\0",
 ];
 
 pub fn check(rng: &mut Rng, bytes: &[u8]) {
@@ -99,7 +105,9 @@ fn check_encoding(rng: &mut Rng, bytes: &[u8]) {
     {
         (Ok(found), Some(Ok(expected))) => assert_eq!(found, expected),
         (Ok(found), None) => panic!("invalid text was read as {found:?}"),
-        (Err(error), Some(Ok(_))) | (Ok(_), Some(Err(error))) => assert_refusal(&error, &["tar"]),
+        (Err(error), Some(Ok(_))) | (Ok(_), Some(Err(error))) => {
+            assert_refusal(&error, &["this is a"])
+        }
         (Err(_), _) => {}
     }
 }

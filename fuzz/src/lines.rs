@@ -57,7 +57,7 @@ pub fn check(rng: &mut Rng, bytes: &[u8]) {
     setup.sources.retain(|&source| way != 4 || source != crate::setup::Source::Keys);
     setup.sources.push(crate::setup::Source::File);
     if let Err(error) = case.try_check(command, &setup) {
-        let reasons = ["CR", "UTF-", "this is a", "no record has", "malformed", "past the limit"];
+        let reasons = ["CR", "UTF-", "this is ", "no record has", "malformed", "past the limit"];
         assert_refusal(&error, &reasons);
     }
 }

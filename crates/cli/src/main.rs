@@ -20,7 +20,7 @@ use hashfold::{ErrorKind, Result};
 use hashfold_engine::Plan;
 use hashfold_engine::memory::CountingAllocator;
 
-use flags::{Arguments, Command, StageCommand};
+use flags::{Arguments, Command, ResourceFlags, StageCommand};
 
 #[global_allocator]
 static ALLOCATOR: CountingAllocator = CountingAllocator;
@@ -48,12 +48,7 @@ fn run() -> Result<ExitCode> {
         destination::check_standard_output()?;
     }
     signals::clean_up_at_the_end();
-    let memory = match &command {
-        Command::Lines(command) => command.flags().resources.memory,
-        Command::Tdbload(flags) => flags.resources.memory,
-        _ => None,
-    };
-    process::release_start_up_code(memory.is_some_and(|memory| memory.0 <= Plan::SMALL_MEMORY));
+    process::release_start_up_code(may_have_small_budget(&command));
     match command {
         Command::Lines(command) => lines::run(&command, &arguments),
         Command::Tdbload(flags) => tdbload::run(&flags, &arguments),
@@ -62,4 +57,16 @@ fn run() -> Result<ExitCode> {
         Command::Man { dir } => manual::write_man_pages(dir.as_deref()),
     }?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn may_have_small_budget(command: &Command) -> bool {
+    let is_small =
+        |flags: &ResourceFlags| flags.memory.is_some_and(|size| size.0 <= Plan::SMALL_MEMORY);
+    match command {
+        Command::Lines(command) => is_small(&command.flags().resources),
+        Command::Tdbload(flags) => is_small(&flags.resources),
+        // A task's budget is in the plan, which has not been read yet.
+        Command::Stage(_) => true,
+        Command::Completions { .. } | Command::Man { .. } => false,
+    }
 }

@@ -125,7 +125,7 @@ fn every_command_and_format_fits_64m() {
 
 #[test]
 fn thousands_of_members_or_frames_fit() {
-    let text = urls(1, 150_000);
+    let text = urls(1, 400_000);
     // As bgzip makes them.
     let dir = Dir::with("f", text.as_bytes().chunks(65_280).flat_map(gzip).collect::<Vec<_>>());
     dir.within(16, "hashfold count -m 16M -j 1 f f f f f f f f >/dev/null").gives("");
@@ -146,8 +146,15 @@ fn check_many_files(files: usize, flags: &str, stored: &[u8]) {
 
 #[test]
 fn thousands_of_small_files_fit() {
+    // The heap fragments only if the keys differ, so that the job allocates between the decoders.
+    let (dir, text) = (Dir::new(), urls(1, 600_000));
+    let lines: Vec<_> = text.split_inclusive('\n').collect();
+    for (number, lines) in lines.chunks(60).enumerate() {
+        dir.write(&format!("{number}.gz"), gzip(lines.concat().as_bytes()));
+    }
+    dir.within(16, "hashfold count -m 16M -j 1 *.gz *.gz *.gz *.gz >/dev/null").gives("");
+
     let text = format!("tea\ntea\n{}\n", "x".repeat(999));
-    check_many_files(10_000, "-j 1", &gzip(text.as_bytes()));
     for (_, compress, _) in FORMATS {
         check_many_files(1500, "-j 64", &compress(text.as_bytes()));
     }
