@@ -138,7 +138,7 @@ fn overhead_bytes(memory: usize, threads: usize) -> usize {
 fn image_bytes(memory: usize) -> usize {
     match memory {
         ..WHOLE_PROCESS_FROM => 0,
-        ..=Plan::SMALL_MEMORY => SMALL_IMAGE_BYTES,
+        WHOLE_PROCESS_FROM..=Plan::SMALL_MEMORY => SMALL_IMAGE_BYTES,
         _ => IMAGE_BYTES,
     }
 }

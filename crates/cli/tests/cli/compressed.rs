@@ -196,12 +196,13 @@ fn a_failure_of_the_source_is_not_called_damage() {
 }
 
 #[test]
-fn a_file_that_is_rewritten_under_its_decoder_is_not_called_damaged() {
+fn a_file_that_is_rewritten_during_the_run_is_not_called_damaged() {
     // `uniq` waits for its reader with most of the file unread.
-    let script = "hashfold uniq -j 1 f | { head -c 1; dd if=new of=f conv=notrunc 2>&1; cat; }";
-    let text = urls(1, 100_000);
+    let script =
+        "hashfold uniq --json k -j 1 f | { head -c 1; dd if=new of=f conv=notrunc 2>&1; cat; }";
+    let text = urls(1, 100_000).replace("https", "{\"k\":\"").replace('\n', "\"}\n");
     let utf16 = ["\u{feff}", &text].concat().encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for stored in [gzip(text.as_bytes()), zstd(text.as_bytes()), utf16] {
+    for stored in [gzip(text.as_bytes()), zstd(text.as_bytes()), utf16, text.into()] {
         let dir = Dir::with("new", vec![0xdc; stored.len()]).and("f", stored);
         let _ = dir.sh(&format!("{script} >/dev/null")).says(&["f:", "changed while"]);
     }

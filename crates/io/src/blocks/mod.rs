@@ -28,7 +28,7 @@ pub use order::{Order, tables_differ};
 pub(crate) use range::count_terminators;
 pub use spool::Spool;
 
-use crate::bytes::{NeedsMemory, PinnedFile, check_unchanged};
+use crate::bytes::{NeedsMemory, PinnedFile, blame_change, check_unchanged};
 use crate::inputs::Other;
 use crate::records::{CR_ALONE, Layout, Text};
 use crate::rejects::{MOSTLY_MALFORMED, OnMalformed, PassId, Problem};
@@ -176,7 +176,7 @@ impl<'s> Blocks<'s> {
             if visited.as_ref().is_err_and(|error| error.kind() == ErrorKind::Input) {
                 self.queue.land_faulty(input, number)?;
             }
-            visited?;
+            visited.map_err(|error| blame_change(self.session, input, error))?;
             self.queue.land(number);
         }
         Ok(())

@@ -18,9 +18,10 @@ pub(crate) use peek::Peek;
 pub(crate) use pin::{Kind, Pin};
 pub(crate) use sniff::HEAD_BYTES;
 
-use crate::Session;
 use crate::inputs::Other;
 use crate::records::Syntax;
+use crate::storage::Location;
+use crate::{Error, ErrorKind, Session};
 use decode::Decoded;
 use file::{FileStream, Pipe};
 
@@ -63,14 +64,11 @@ pub(crate) fn open<'s>(
     let mut stream = Peek::new(Box::new(Reported { stored, session }) as Stream<'s>);
     let compression = sniff::compression(stream.head(terminator)?);
     if let Some(compression) = compression {
-        let text = compression.decoder(stream, session.decoders.bytes)?;
-        stream = Peek::new(Box::new(Rechecked { text, session, input }));
+        stream = Peek::new(compression.decoder(stream, session.decoders.bytes)?);
     }
     let name = compression.is_none().then_some(name);
     Ok(Opened::Text(match sniff::encoding(stream.head(terminator)?, name, &session.syntax)? {
-        Some(encoding) => {
-            Box::new(Rechecked { text: Box::new(Decoded::new(stream, encoding)), session, input })
-        }
+        Some(encoding) => Box::new(Decoded::new(stream, encoding)),
         None => Box::new(stream),
     }))
 }
@@ -91,6 +89,19 @@ pub(crate) fn check_unchanged(session: &Session<'_>, input: usize) -> io::Result
     }
 }
 
+/// A file that is rewritten under a decoder or a parser looks damaged to it. If that is what has
+/// happened to `input`, this returns the change in the place of their `error`.
+pub(crate) fn blame_change(session: &Session<'_>, input: usize, error: Error) -> Error {
+    let checked = match session.inputs.other_at(input) {
+        _ if error.kind() != ErrorKind::Input => Ok(()),
+        // S3 gives no bytes of another version.
+        Some(Other::Part(part)) if !Location::is_in_s3(part.name.as_ref()) => part.open().map(drop),
+        _ => check_unchanged(session, input),
+    };
+    let change = checked.err().and_then(|error| error.downcast::<Changed>().ok());
+    change.map_or(error, |change| session.error(input, None, change))
+}
+
 /// Whether a file that starts so is text as it is stored.
 pub(crate) fn is_plain(head: &[u8], name: &Path, syntax: &Syntax) -> io::Result<bool> {
     Ok(sniff::compression(head).is_none() && sniff::encoding(head, Some(name), syntax)?.is_none())
@@ -107,27 +118,6 @@ impl Read for Reported<'_> {
         let count = read_some(&mut self.stored, buffer)?;
         self.session.progress().advance(count as u64);
         Ok(count)
-    }
-}
-
-/// A file that is rewritten under a decoder looks damaged to it. This reports the change instead.
-struct Rechecked<'s> {
-    text: Stream<'s>,
-    session: &'s Session<'s>,
-    input: usize,
-}
-
-impl Read for Rechecked<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.text.read(buffer).map_err(|error| {
-            let checked = match self.session.inputs.other_at(self.input) {
-                _ if error.kind() != io::ErrorKind::InvalidData => Ok(()),
-                Some(Other::Part(part)) => part.open().map(drop),
-                _ => check_unchanged(self.session, self.input),
-            };
-            let change = checked.err().and_then(|error| error.downcast::<Changed>().ok());
-            change.map_or(error, io::Error::from)
-        })
     }
 }
 

@@ -251,7 +251,6 @@ fn an_input_that_changes_gives_its_first_content_or_an_error() {
 fn a_compressed_or_loaded_input_that_changes_gives_no_wrong_result() {
     let (mut rng, load) = (Rng::with_seed(4), scene::spilled().pop().unwrap());
     for scene in [load, Scene::of_compressed("uniq -m 4M -o out a")] {
-        // The decoder or the parser may be the first to stumble.
-        change_in_turn(&scene, &[0, 1, 2, 3, 4].map(|index| (index, "a")), "", &mut rng);
+        change_in_turn(&scene, &[0, 1, 2, 3, 4].map(|index| (index, "a")), ": the file", &mut rng);
     }
 }
