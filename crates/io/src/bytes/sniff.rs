@@ -39,12 +39,8 @@ pub(crate) fn encoding(
     name: Option<&Path>,
     syntax: &Syntax,
 ) -> io::Result<Option<&'static Encoding>> {
-    let by_name = || {
-        let is_utf16 = head.starts_with(b"\xff\xfe")
-            || head.starts_with(b"\xfe\xff")
-            || unmarked_utf16(head).is_some();
-        unsupported::by_name(name.filter(|_| !is_utf16)?, head, syntax.terminator)
-    };
+    let by_name =
+        || unsupported::by_name(name.filter(|_| !is_utf16(head))?, head, syntax.terminator);
     if let Some(refusal) = unsupported::by_content(head).or_else(by_name) {
         return Err(invalid(refusal));
     }
@@ -80,11 +76,15 @@ pub(super) fn may_be_text(head: &[u8], terminator: u8) -> bool {
     !head.starts_with(&[0]) && head.iter().all(is_usual)
 }
 
+fn is_utf16(head: &[u8]) -> bool {
+    matches!(head, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) || unmarked_utf16(head).is_some()
+}
+
 /// Whether the first bytes of a stream tell its format. A live log may have only one record yet.
 pub(super) fn is_enough(head: &[u8], terminator: u8) -> bool {
     head.len() >= HEAD_BYTES
         || compression(head).is_some()
-        || (head.contains(&terminator) && may_be_text(head, terminator))
+        || (head.contains(&terminator) && (may_be_text(head, terminator) || is_utf16(head)))
 }
 
 /// Read as bytes, such text would give keys full of NULs and no warning.
