@@ -7,7 +7,7 @@ use bzip2::bufread::BzDecoder;
 use flate2::bufread::GzDecoder;
 use liblzma::stream as xz;
 
-use super::{Peek, Stream};
+use super::{Peek, Stream, read_some};
 use crate::error::invalid;
 
 const KIB: usize = 1 << 10;
@@ -57,7 +57,7 @@ impl Compression {
         if self <= Compression::Bzip2 {
             afford(self.usual_bytes() - BUFFER_BYTES, allowed)?;
         }
-        let source = Peek::new(Box::new(Source(source)));
+        let source = source.through(Source);
         Ok(Box::new(Explained(match self {
             Compression::Gzip => Box::new(Members(GzDecoder::new(source))),
             Compression::Bzip2 => Box::new(Members(BzDecoder::new(source))),
@@ -82,7 +82,7 @@ fn afford(needed: usize, allowed: usize) -> io::Result<()> {
 }
 
 /// Wraps its errors, so that no decoder takes one for the end of the data or for damage.
-struct Source<'a>(Peek<'a>);
+struct Source<'a>(Stream<'a>);
 
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
@@ -90,7 +90,7 @@ struct SourceError(io::Error);
 
 impl Read for Source<'_> {
     fn read(&mut self, target: &mut [u8]) -> io::Result<usize> {
-        self.0.read(target).map_err(|error| io::Error::other(SourceError(error)))
+        read_some(&mut self.0, target).map_err(|error| io::Error::other(SourceError(error)))
     }
 }
 

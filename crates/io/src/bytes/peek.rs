@@ -20,6 +20,11 @@ impl<'a> Peek<'a> {
         Peek { inner, buffer: Vec::new(), start: 0, ended: false }
     }
 
+    /// Reads what is not yet buffered through `wrap`.
+    pub fn through<R: Read + Send + 'a>(self, wrap: fn(Stream<'a>) -> R) -> Peek<'a> {
+        Peek { inner: Box::new(wrap(self.inner)), ..self }
+    }
+
     pub fn buffered(&self) -> &[u8] {
         &self.buffer[self.start..]
     }
