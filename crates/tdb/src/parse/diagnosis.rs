@@ -77,7 +77,9 @@ fn as_turtle<'t>(
     let is_directive = first.is_directive("prefix") || first.is_directive("base");
     match last.kind {
         Kind::Iri if is_directive => Some(Class::Unsupported),
-        Kind::Mark if count > 1 && last.text != b")>>" => Some(Class::Unsupported),
+        Kind::Mark if count > 1 && line.contains(&b'<') && b".;,[]({}".contains(&last.text[0]) => {
+            Some(Class::Unsupported)
+        }
         Kind::String if last.text.starts_with(b"\"\"\"") => Some(Class::Misread),
         // A subject or a predicate may have its line to itself.
         Kind::Iri | Kind::Name if count < 3 => Some(Class::Misread),

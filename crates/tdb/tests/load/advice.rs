@@ -79,6 +79,7 @@ fn a_broken_line_may_be_skipped() {
         "<urn:s> <urn:p> .",
         "<urn:s> <urn:p> <urn:a b> .",
         "<urn:s> <urn:p> \"cut",
+        "<urn:s> <urn:p> \"cut\"^^",
         "<urn:s> <urn:p> \"a \"b\" c\" .",
         "\"s\" <urn:p> <urn:o> .",
     ];
