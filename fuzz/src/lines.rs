@@ -7,7 +7,7 @@ use hashfold::{Job, Key};
 use hashfold_io::Size;
 
 use crate::check::Case;
-use crate::model::{Document, Parts, RANKINGS, Rules, commands, fields};
+use crate::model::{Document, Parts, RANKINGS, Rules, commands, fields, one_part};
 use crate::texts::pick;
 use crate::{assert_refusal, tight_setup};
 
@@ -57,7 +57,15 @@ pub fn check(rng: &mut Rng, bytes: &[u8]) {
     setup.sources.retain(|&source| way != 4 || source != crate::setup::Source::Keys);
     setup.sources.push(crate::setup::Source::File);
     if let Err(error) = case.try_check(command, &setup) {
-        let reasons = ["CR", "UTF-", "this is ", "no record has", "malformed", "past the limit"];
+        let reasons = [
+            "CR",
+            "UTF-",
+            "this is ",
+            "no record has",
+            "malformed",
+            "past the limit",
+            "whole number",
+        ];
         assert_refusal(&error, &reasons);
     }
 }
@@ -67,11 +75,11 @@ fn counted(text: &[u8]) -> Document {
         let line = &line[line.find_not_byteset(" ")?..];
         let (digits, rest) = line.split_at(line.find_not_byteset("0123456789")?);
         let key = rest.strip_prefix(b" ").or(rest.strip_prefix(b"\t"))?;
-        Some((digits.to_str().ok()?.parse().ok()?, Some(vec![key.to_vec()])))
+        Some((digits.to_str().ok()?.parse().ok()?, one_part(key)))
     };
     let mut document = Document::lines(text);
     document.records.retain_mut(|record| {
-        let found = split(&record.parts.as_ref().unwrap()[0]);
+        let found = split(record.parts[0].as_ref().unwrap());
         found.map(|found| (record.weight, record.parts) = found).is_some()
     });
     document

@@ -7,18 +7,26 @@ use fastrand::Rng;
 use hashfold::{Inputs, Job, Key};
 
 use crate::check::Case;
-use crate::model::{COUNT, Command, SORT, UNIQS};
+use crate::model::{BOM, COUNT, Command, SORT, UNIQS};
 use crate::setup::{MIB, Setup, Source};
 use crate::texts::pick;
 use crate::{assert_refusal, tight_setup};
 
 pub fn check(rng: &mut Rng, bytes: &[u8]) {
-    let header = pick(rng, &["n,k,m\n", "k\tn\r\n", "k\n", "Title\n"]);
+    let header =
+        pick(rng, &["n,k,m\n", "k\tn\r\n", "k\n", "Title\n", "#Fields: n k\n", "# note\n", ""]);
     let text = [header.as_bytes(), bytes].concat();
     let job = Job::new().key(Key::Columns(vec!["k".into()]));
     if header.contains(',') && rng.bool() {
         return compare_with_library(&job, &text);
     }
+    let job = match rng.u8(..6) {
+        0 => job.csv(true).key(Key::Line),
+        1 => job.csv(true).no_header(rng.bool()).key(Key::Fields(vec![2, -1])),
+        2 => job.header_line(rng.u64(1..4)),
+        _ => job,
+    };
+    let job = if rng.u8(..3) == 0 { job.escape('\\') } else { job };
     let case = Case::opaque(&job.skip_bad(rng.bool()), &[&text]);
     let command = pick(rng, &[COUNT, UNIQS[0], UNIQS[1], SORT, Command::Locate(1)]);
     let tight = Setup { sources: vec![Source::Pipe], ..tight_setup(rng, text.len()) };
@@ -34,12 +42,17 @@ pub fn check(rng: &mut Rng, bytes: &[u8]) {
 }
 
 fn compare_with_library(job: &Job, text: &[u8]) {
-    let Ok(ranking) = job.clone().memory(MIB).threads(1).count(Inputs::new().reader("", text))
+    let Ok(ranking) =
+        job.clone().header_line(1).memory(MIB).threads(1).count(Inputs::new().reader("", text))
     else {
         return;
     };
-    // The library ends a row at a lone CR too, and keeps blank rows.
-    if text.replace("\r\n", "").contains(&b'\r') {
+    // The library ends a row at a lone CR too, and keeps blank rows, marks, repeated headers and
+    // the spaces around quotes.
+    let has_ours = [&b"\r"[..], b" \"", b"\" ", BOM, b"k", b"K"]
+        .iter()
+        .any(|it| text[6..].replace("\r\n", "").contains_str(it));
+    if has_ours {
         return;
     }
     let (mut found, mut expected) = (BTreeMap::new(), BTreeMap::new());

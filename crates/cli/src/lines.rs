@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use hashfold::stages::Command;
 use hashfold::{Error, Inputs, Job, Keep, Key, Matches, Rank, RankOrder, Result, Sort, Stats};
+use hashfold_io::rejects::is_same_file;
 
 use crate::destination::Destination;
 use crate::flags::{
@@ -19,6 +20,7 @@ pub fn run(command: &LineCommand, arguments: &Arguments) -> Result<()> {
     let (started, LineFlags { files, output, resources, .. }) = (Instant::now(), command.flags());
     let files = || arguments.files(files);
     let (job, what) = interpret(command)?;
+    check_rejects(command.flags().keys.rejects.as_deref(), output.as_deref())?;
     let progress = ProgressLine::start(resources.quiet, files().any(|file| file == "-"));
     let mut destination = Destination::open(output.as_deref(), &progress)?;
     let job = job
@@ -35,6 +37,17 @@ pub fn run(command: &LineCommand, arguments: &Arguments) -> Result<()> {
         report::stats(&stats.figures(), stats.spilled_bytes, started);
     }
     Ok(())
+}
+
+/// Two results in one file would overwrite each other.
+fn check_rejects(rejects: Option<&Path>, output: Option<&Path>) -> Result<()> {
+    let output = output.filter(|&output| output != "-").unwrap_or(Path::new("/dev/stdout"));
+    match rejects {
+        Some(rejects) if is_same_file(rejects, output) => {
+            Err(Error::usage("--rejects names the output; give it a file of its own"))
+        }
+        _ => Ok(()),
+    }
 }
 
 pub fn inputs<'a>(files: impl Iterator<Item = &'a OsStr>) -> Inputs<'static> {
@@ -115,15 +128,19 @@ fn with_resources(mut job: Job, flags: &ResourceFlags) -> Job {
 fn with_keys(job: Job, flags: &KeyFlags) -> Job {
     let key = match &flags.regex {
         Some(pattern) => Key::Regex(pattern.clone()),
-        None if !flags.field.is_empty() => {
-            Key::Fields(flags.field.iter().flat_map(|list| list.0.clone()).collect())
-        }
+        None if let Some(list) = &flags.field => Key::Fields(list.0.clone()),
         None if !flags.column.is_empty() => Key::Columns(flags.column.clone()),
         None if !flags.json.is_empty() => Key::Json(flags.json.clone()),
         None => Key::Line,
     };
     let job = flags.delimiter.into_iter().fold(job, Job::delimiter);
+    let job = flags.header_line.into_iter().fold(job, Job::header_line);
+    let job = flags.escape.into_iter().fold(job, Job::escape);
+    let job = flags.null.iter().fold(job, Job::null);
+    let job = flags.rejects.iter().fold(job, Job::rejects);
     (flags.encoding.iter().fold(job, Job::encoding).key(key))
+        .csv(flags.csv)
+        .no_header(flags.no_header)
         .ignore_case(flags.ignore_case)
         .trim(flags.trim)
         .skip_empty(flags.skip_empty)

@@ -10,6 +10,7 @@ use std::process::ExitCode;
 use hashfold::{Error, Format, Result};
 use hashfold_cluster::{JobPlan, Manifest, Splitting, Stage, Task};
 use hashfold_io::Size;
+use hashfold_io::rejects::check_rejects_name;
 use hashfold_io::storage::{Location, resolve};
 use hashfold_tdb::Load;
 
@@ -129,6 +130,13 @@ fn format_of(command: &LineCommand) -> Result<Format> {
     command.format().unwrap_or(FormatName::Tsv).of_rows().ok_or_else(|| Error::usage(remedy))
 }
 
+/// A slip should show now, and not when the commit writes that file.
+fn check_rejects(rejects: Option<&Path>, inputs: &[String]) -> Result<()> {
+    let Some(rejects) = rejects else { return Ok(()) };
+    check_rejects_name(rejects, inputs.iter().map(Path::new))?;
+    absolute(rejects)?.create().map(drop)
+}
+
 fn plan(flags: &PlanFlags, arguments: &Arguments) -> Result<()> {
     let text = |argument: &std::ffi::OsStr| {
         let problem = || {
@@ -165,6 +173,7 @@ fn plan(flags: &PlanFlags, arguments: &Arguments) -> Result<()> {
             let ((job, what), names) =
                 (lines::interpret(command)?, names_of(&command.flags().files)?);
             format_of(command)?;
+            check_rejects(command.flags().keys.rejects.as_deref(), &names)?;
             let (splits, partitions) = split(what.splitting(&job, names.len())?, &names)?;
             (Some(absolute(output)?.path().to_owned()), what.stages(&splits, partitions), splits)
         }

@@ -12,6 +12,7 @@ mod clean;
 mod output;
 mod plan;
 mod range;
+mod rejects;
 pub mod run;
 mod split;
 mod task;

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use hashfold_engine::Plan;
 use hashfold_io::Resources;
+use hashfold_io::rejects::RejectsFile;
 
+use crate::array::write_records;
 use crate::keeping::{self, Rule};
 use crate::run::{Purpose, Run};
 use crate::select::KeyOptions;
@@ -112,6 +114,37 @@ impl Job {
         self
     }
 
+    /// The inputs are tables, also without [`Key::Columns`]. [`Key::Line`] is then all cells of a
+    /// row, and [`Key::Fields`] numbers them.
+    pub fn csv(mut self, yes: bool) -> Job {
+        self.options.csv = yes;
+        self
+    }
+
+    /// With [`Job::csv`], the first row is data.
+    pub fn no_header(mut self, yes: bool) -> Job {
+        self.options.no_header = yes;
+        self
+    }
+
+    /// Each table's header is on this line, counted from 1.
+    pub fn header_line(mut self, line: u64) -> Job {
+        self.options.header_line = Some(line);
+        self
+    }
+
+    /// In a table, this character escapes a quote, as a backslash does in Spark's exports.
+    pub fn escape(mut self, escape: char) -> Job {
+        self.options.escape = Some(escape);
+        self
+    }
+
+    /// A part that is exactly this text, such as `\N`, is empty. Each call adds one.
+    pub fn null(mut self, text: impl Into<String>) -> Job {
+        self.options.nulls.push(text.into());
+        self
+    }
+
     /// Lower-cases keys.
     pub fn ignore_case(mut self, yes: bool) -> Job {
         self.options.ignore_case = yes;
@@ -130,9 +163,17 @@ impl Job {
         self
     }
 
-    /// Drops malformed records, where they would otherwise fail the job.
+    /// Drops malformed records, where they would otherwise fail the job. It still fails if they
+    /// are more than half of an input's.
     pub fn skip_bad(mut self, yes: bool) -> Job {
         self.options.skip_bad = yes;
+        self
+    }
+
+    /// As [`Job::skip_bad`], and writes `FILE:LINE<TAB>REASON<TAB>RECORD` for each to this file,
+    /// once all inputs have been read.
+    pub fn rejects(mut self, path: impl Into<PathBuf>) -> Job {
+        self.options.rejects = Some(path.into());
         self
     }
 
@@ -178,7 +219,7 @@ impl Job {
 
     /// Counts keys, for any ranking.
     pub fn rank(&self, inputs: Inputs<'_>, rank: Rank) -> Result<Ranking> {
-        counting::rank(&Run::open(self, inputs, Purpose::Counting)?, rank)
+        self.run(inputs, Purpose::Counting, |run| counting::rank(run, rank))
     }
 
     /// Writes `FILE:LINE<TAB>KEY` for every occurrence of the keys that have at least `min_count`.
@@ -188,7 +229,7 @@ impl Job {
         min_count: u64,
         mut output: impl Write + Send,
     ) -> Result<Stats> {
-        counting::locate(&Run::open(self, inputs, Purpose::Locating)?, min_count, &mut output)
+        self.run(inputs, Purpose::Locating, |run| counting::locate(run, min_count, &mut output))
     }
 
     /// Writes one record of each key, in input order.
@@ -236,16 +277,31 @@ impl Job {
     }
 
     /// Writes the records in the order of their keys' bytes. Those of one key keep their order.
-    pub fn sort(
-        &self,
-        inputs: Inputs<'_>,
-        how: Sort,
-        mut output: impl Write + Send,
-    ) -> Result<Stats> {
-        sort::sort(&Run::open(self, inputs, Purpose::Writing)?, how, &mut output)
+    pub fn sort(&self, inputs: Inputs<'_>, how: Sort, output: impl Write + Send) -> Result<Stats> {
+        self.run(inputs, Purpose::Sorting, |run| {
+            write_records(run, output, |output| sort::sort(run, how, output))
+        })
     }
 
-    fn keep(&self, inputs: Inputs<'_>, rule: Rule, mut output: impl Write + Send) -> Result<Stats> {
-        keeping::keep(&Run::open(self, inputs, Purpose::Writing)?, rule, &mut output)
+    fn keep(&self, inputs: Inputs<'_>, rule: Rule, output: impl Write + Send) -> Result<Stats> {
+        self.run(inputs, rule.purpose(), |run| {
+            write_records(run, output, |output| keeping::keep(run, rule, output))
+        })
+    }
+
+    fn run<T>(
+        &self,
+        inputs: Inputs<'_>,
+        purpose: Purpose,
+        command: impl FnOnce(&Run<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let Some(path) = &self.options.rejects else {
+            return command(&Run::open(self, inputs, purpose)?);
+        };
+        let file = RejectsFile::create(path, &inputs)?;
+        let run = Run::open(&self.clone().set_aside(file.memory_bytes()), inputs, purpose)?;
+        let result = command(&run)?;
+        file.commit(&run.session.rejects)?;
+        Ok(result)
     }
 }

@@ -22,8 +22,10 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
+mod array;
 mod counting;
 mod filter;
+mod heading;
 mod job;
 mod keeping;
 mod number;
@@ -35,6 +37,7 @@ mod sort;
 #[doc(hidden)]
 pub mod stages;
 mod survey;
+mod tally;
 
 pub use counting::{Format, Rank, RankOrder, Ranking};
 pub use hashfold_io::{Error, ErrorKind, Inputs, OutputFile, Phase, Progress, Result, Snapshot};

@@ -1,32 +1,62 @@
 //! Where a block's records lie.
 
+use std::ops::Range;
+
 use hashfold_engine::keys::{BATCH, Ends, Key, Splitter};
 use hashfold_io::blocks::Block;
-use hashfold_io::records::rows::{Row, Rows};
-use hashfold_io::records::{Layout, key_records};
+use hashfold_io::records::table::{Row, Rows};
+use hashfold_io::records::{Layout, json, key_records};
 
 use crate::Result;
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Place {
     pub start: u32,
-    /// Just past its line end.
+    /// Just past its line end, if it is not an array's element.
     pub end: u32,
-    /// The lines of the block before it.
+    /// The lines of the block before it, or in an array the elements.
     pub line: u32,
 }
 
 impl Place {
+    fn new((bytes, line): (Range<usize>, u32)) -> Place {
+        Place { start: bytes.start as u32, end: bytes.end as u32, line }
+    }
+
     /// The whole record, with its line end.
     #[inline]
     pub fn record<'a>(self, block: &Block<'a>) -> Key<'a> {
         Key::new(block.text.padded, self.start as usize, (self.end - self.start) as usize)
     }
 
+    /// The lines of the block before the record.
+    pub fn lines_before(self, block: &Block<'_>) -> usize {
+        lines_before(block, &[self]).next().unwrap_or_default()
+    }
+
     #[inline]
     pub fn position(self, block: &Block<'_>) -> u64 {
         block.position + u64::from(self.line)
     }
+}
+
+/// What is written before each record of a block.
+#[inline]
+pub(crate) fn record_prefix(block: &Block<'_>) -> &'static [u8] {
+    if **block.layout == Layout::JsonArray { b"," } else { b"" }
+}
+
+/// For each of a block's places, in order, the lines before its record.
+pub(crate) fn lines_before(block: &Block<'_>, places: &[Place]) -> impl Iterator<Item = usize> {
+    let (is_array, bytes) = (**block.layout == Layout::JsonArray, block.bytes());
+    places.iter().scan((0, 0), move |(counted, lines), place| {
+        if !is_array {
+            return Some(place.line as usize);
+        }
+        let start = place.end as usize - place.record(block).bytes().trim_ascii_start().len();
+        *lines += block.layout.count_lines(&bytes[std::mem::replace(counted, start)..start], b'\n');
+        Some(*lines as usize)
+    })
 }
 
 impl From<&Row> for Place {
@@ -61,17 +91,18 @@ pub(crate) fn each_batch(
             }
             Ok(())
         }
-        Layout::Keys => {
-            let records = key_records(block.bytes()).zip(0..);
-            in_batches(
-                records.map(|(record, line)| Place {
-                    start: record.start as u32,
-                    end: record.end as u32,
-                    line,
-                }),
-                visit,
-            )
+        Layout::Keys => in_batches(key_records(block.bytes()).zip(0..).map(Place::new), visit),
+        Layout::JsonArray => {
+            in_batches(json::elements(block.bytes()).zip(0..).map(Place::new), visit)
         }
+        Layout::JsonValues => in_batches(
+            json::values(block.bytes(), 0, true).scan(0, |line, value| {
+                let first = *line;
+                *line += value.lines as u32;
+                Some(Place::new((value.bytes, first)))
+            }),
+            visit,
+        ),
         Layout::Table(table) => {
             let mut rows = Rows::new(table.dialect, text);
             in_batches(std::iter::from_fn(|| Some(Place::from(&rows.next(|_, _| {})?))), visit)

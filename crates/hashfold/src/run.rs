@@ -1,6 +1,5 @@
 //! A job under way: its passes over the input, and what they have found.
 
-use std::ops::AddAssign;
 use std::sync::{Arc, Mutex};
 
 use hashfold_engine::fold::{Fold, Folded, Folding, Partitions};
@@ -11,6 +10,7 @@ use hashfold_io::blocks::{Block, Blocks, Feed, Order};
 use hashfold_io::{Resources, Session};
 
 use crate::select::{KeyReader, Keyed, Selector};
+use crate::tally::{Presence, Repeats, Tally};
 use crate::{Error, ErrorKind, Inputs, Job, Result};
 
 /// What a job did.
@@ -48,56 +48,11 @@ impl Stats {
 pub(crate) enum Purpose {
     Counting,
     Locating,
-    /// The command writes records.
-    Writing,
-}
-
-/// What a pass has seen.
-#[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
-pub(crate) struct Tally {
-    pub input_bytes: u64,
-    pub records: u64,
-    /// Records in which some part of the key was not found.
-    pub missing: u64,
-    /// Records that count as keyless because a part was empty.
-    pub emptied: u64,
-    pub bad: u64,
-    /// Rows of TSV whose quotes may not have been meant to join lines.
-    pub doubtful: u64,
-    /// The sum of all counts.
-    pub weight: u128,
-}
-
-/// The most that some records have to offer.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Finding {
-    NoRecords,
-    OnlyMalformed,
-    OnlyKeyless,
-    Keys,
-}
-
-impl Tally {
-    pub fn finding(&self) -> Finding {
-        match *self {
-            Tally { records: 0, bad: 0, .. } => Finding::NoRecords,
-            Tally { records: 0, .. } => Finding::OnlyMalformed,
-            Tally { records, missing, .. } if missing == records => Finding::OnlyKeyless,
-            _ => Finding::Keys,
-        }
-    }
-}
-
-impl AddAssign for Tally {
-    fn add_assign(&mut self, other: Tally) {
-        self.input_bytes += other.input_bytes;
-        self.records += other.records;
-        self.missing += other.missing;
-        self.emptied += other.emptied;
-        self.bad += other.bad;
-        self.doubtful += other.doubtful;
-        self.weight += other.weight;
-    }
+    /// `uniq` and `intersect`.
+    Keeping,
+    /// `diff`.
+    Subtracting,
+    Sorting,
 }
 
 pub(crate) struct Run<'a> {
@@ -250,19 +205,23 @@ impl<'a> Run<'a> {
     /// Adds a pass to the job's figures. Each input must be in one such pass.
     pub fn account(&self, feed: &Feed<'_>, tally: Tally) -> Result<()> {
         *lock(&self.tally) += tally;
-        self.check_has_keys(feed, tally.finding())
+        self.check_has_keys(feed, tally.presence())
     }
 
-    /// Fails if `feed` has records and no key, as that is a slip in the options.
-    pub fn check_has_keys(&self, feed: &Feed<'_>, finding: Finding) -> Result<()> {
-        let problem = match finding {
-            Finding::NoRecords | Finding::Keys => return Ok(()),
-            Finding::OnlyMalformed => {
-                "every record is malformed; run without --skip-bad to see why".into()
-            }
-            Finding::OnlyKeyless => self.selector.no_record_has_key(),
-        };
-        Err(self.input_error(feed, &problem))
+    pub fn add_repeats(&self, repeats: Repeats) {
+        lock(&self.tally).repeats += repeats;
+    }
+
+    pub fn repeats(&self) -> Repeats {
+        lock(&self.tally).repeats
+    }
+
+    /// Fails if `feed` has records and none has some part of the key, as that is a slip in the options.
+    pub fn check_has_keys(&self, feed: &Feed<'_>, presence: Presence) -> Result<()> {
+        match presence.lack() {
+            Some(lack) => Err(self.input_error(feed, &self.selector.no_record_has(lack))),
+            None => Ok(()),
+        }
     }
 
     /// Fails if two passes over `feed` had different fingerprints.
@@ -282,10 +241,7 @@ impl<'a> Run<'a> {
     }
 
     fn input_error(&self, feed: &Feed<'_>, problem: &str) -> Error {
-        let inputs = match feed {
-            Feed::Inputs(inputs) | Feed::Sample { inputs, .. } => inputs.clone(),
-            Feed::Spool(spool) => spool.inputs(),
-        };
+        let inputs = feed.inputs();
         match inputs.len() {
             1 => self.session.error(inputs.start, None, problem),
             _ => Error::new(ErrorKind::Input, problem),
@@ -335,16 +291,10 @@ impl<'a> Run<'a> {
     }
 
     pub fn stats(&self) -> Stats {
-        let Tally { input_bytes, records, missing, emptied, bad, doubtful, .. } =
-            *lock(&self.tally);
+        let Tally { input_bytes, records, missing, emptied, bad, .. } = *lock(&self.tally);
         let keyless = missing + emptied;
         let counted = |count: u64, what: &str| (count > 0).then(|| format!("{count} {what}"));
         let notices = [
-            self.session.title_notice(),
-            counted(
-                doubtful,
-                r"of the rows had quotes around line ends, yet each line looks like a row; if those quotes are text, use --field with --delimiter '\t'",
-            ),
             counted(
                 keyless,
                 if keyless == 1 { "record has no key" } else { "records have no key" },
@@ -364,7 +314,12 @@ impl<'a> Run<'a> {
             spilled_bytes: self.engine().spilled_bytes(),
             keyless_records: keyless,
             bad_records: bad,
-            notices: notices.into_iter().flatten().collect(),
+            notices: self
+                .session
+                .notices()
+                .into_lines()
+                .chain(notices.into_iter().flatten())
+                .collect(),
         }
     }
 }

@@ -2,8 +2,8 @@
 //!
 //! | keys | the engine's key | the tail |
 //! |---|---|---|
-//! | whole lines | the line | its epoch, or nothing in epoch 0 |
-//! | any other | a byte that puts keyless records first, and the key | the position, the record |
+//! | whole lines | the line | its epoch and any CRs before its CRLF, or nothing in epoch 0 |
+//! | any other | a byte that puts keyless records below all others, and the key | the position, the record |
 //!
 //! Equal whole lines can differ only in their line ends. An epoch is a stretch of input with one
 //! kind of line end: even for LF, odd for CRLF. So a file of LF lines carries nothing extra.
@@ -16,13 +16,14 @@ use hashfold_engine::lock;
 use hashfold_engine::sort::{self, SortWriter, Sorter};
 use hashfold_engine::turns::{Sink, Turns};
 use hashfold_io::blocks::{Block, Order};
-use hashfold_io::records::Layout;
 
+use crate::array::write_records;
+use crate::heading::Heading;
 use crate::number::{self, Ordered};
 use crate::run::Run;
 use crate::select::Keyed;
-use crate::stages::{Heading, Scattered};
-use crate::{Result, Stats};
+use crate::stages::Scattered;
+use crate::{Result, Stats, places};
 
 /// How [`Job::sort`](crate::Job::sort) orders.
 #[derive(Clone, Copy, Debug, Default)]
@@ -48,10 +49,10 @@ pub(crate) fn sort(run: &Run<'_>, how: Sort, output: &mut dyn Sink) -> Result<St
 
 /// Writes a task's range of the records that all splits have sorted.
 pub(crate) fn merge_share(run: &Run<'_>, how: Sort, task: &Task<'_>) -> Result<()> {
-    let heading = Heading::of_part(task, task.job.splits.len())?;
+    let heading = Heading::of_part(run, task, task.job.splits.len())?;
     let share = task.share_of(Stage::Scatter, &KeyRange::all(how.reverse))?;
     let sorter = task.gather(&run.session, Stage::Scatter, share.as_ref(), 0, how.order())?;
-    task.write_part(|part| write(run, sorter, &heading, part))
+    task.write_part(|part| write_records(run, part, |part| write(run, sorter, &heading, part)))
 }
 
 /// `first` is the first position of a cluster's split. Its epochs must not depend on where blocks
@@ -65,8 +66,9 @@ pub(crate) fn sort_records(run: &Run<'_>, how: Sort, first: Option<u64>) -> Resu
         let mut writer = sorter.writer(run.spare_bytes())?;
         scanner.each_block(|block, keys| {
             if order == Order::Any {
-                return keys
-                    .read(block, &mut |keyed| push_lines(&keyed, Epochs::Same(0), &mut writer));
+                return keys.read(block, &mut |keyed| {
+                    push_lines(block, &keyed, Epochs::Same(0), &mut writer)
+                });
             }
             lock(&heading).see(block);
             if !whole_lines {
@@ -78,7 +80,7 @@ pub(crate) fn sort_records(run: &Run<'_>, how: Sort, first: Option<u64>) -> Resu
                 Some(first) => Epochs::ByLine(2 * (first + block.position)),
                 None => Epochs::of(block, &epochs)?,
             };
-            keys.read(block, &mut |keyed| push_lines(&keyed, epochs, &mut writer))
+            keys.read(block, &mut |keyed| push_lines(block, &keyed, epochs, &mut writer))
         })?;
         Ok(writer.finish()?)
     })?;
@@ -99,8 +101,12 @@ fn write(run: &Run<'_>, sorter: Sorter, heading: &[u8], output: &mut dyn Sink) -
                     continue;
                 }
                 writer.put_key(key)?;
-                match tail.bytes().last() {
-                    Some(epoch) if epoch % 2 == 1 => writer.put(b"\r\n")?,
+                let epoch = (tail.len() > 0).then(|| number::read(tail.bytes(), false));
+                match epoch {
+                    Some((epoch, len)) if epoch % 2 == 1 => {
+                        writer.put_key(tail.skip(len))?;
+                        writer.put(b"\r\n")?
+                    }
                     _ => writer.put(&[run.session.syntax.terminator])?,
                 }
             }
@@ -120,17 +126,19 @@ enum Epochs {
 impl Epochs {
     fn of(block: &Block<'_>, latest: &Turns<'_, u64>) -> Result<Epochs> {
         let ended = &block.bytes()[..block.text.len - usize::from(block.unterminated)];
-        let has_cr = **block.layout == Layout::Lines && memchr::memchr(b'\r', ended).is_some();
-        let crlf_lines =
-            if has_cr { memchr::memmem::find_iter(ended, b"\r\n").count() as u64 } else { 0 };
+        let count = |end: &str| {
+            if block.has_cr { memchr::memmem::find_iter(ended, end).count() as u64 } else { 0 }
+        };
+        let (crlf_lines, lines) = (count("\r\n"), block.positions);
+        let is_uniform = crlf_lines == 0 || crlf_lines == lines && count("\r\r\n") == 0;
 
         let mut latest = latest.take(block.number)?;
-        let epochs = if crlf_lines == 0 || crlf_lines == block.lines {
-            *latest += u64::from(block.lines > 0 && (crlf_lines > 0) != (*latest % 2 == 1));
+        let epochs = if is_uniform {
+            *latest += u64::from(lines > 0 && (crlf_lines > 0) != (*latest % 2 == 1));
             Epochs::Same(*latest)
         } else {
             let first = latest.next_multiple_of(2);
-            *latest = first + 2 * block.lines;
+            *latest = first + 2 * lines;
             Epochs::ByLine(first)
         };
         latest.pass();
@@ -138,22 +146,30 @@ impl Epochs {
     }
 }
 
-fn push_lines(keyed: &Keyed<'_, '_>, epochs: Epochs, writer: &mut SortWriter<'_>) -> Result<()> {
+fn push_lines(
+    block: &Block<'_>,
+    keyed: &Keyed<'_, '_>,
+    epochs: Epochs,
+    writer: &mut SortWriter<'_>,
+) -> Result<()> {
     for index in 0..keyed.batch.len {
         let key = keyed.batch.key(index);
-        let epoch = match epochs {
-            Epochs::Same(epoch) => epoch,
+        let (epoch, more_crs) = match epochs {
+            Epochs::Same(epoch) => (epoch, &[][..]),
             Epochs::ByLine(first) => {
                 let place = keyed.places[index];
-                first + 2 * u64::from(place.line) + u64::from(place.end - place.start)
-                    - key.len() as u64
-                    - 1
+                let line_end = &place.record(block).bytes()[key.len()..];
+                let more_crs = line_end.strip_suffix(b"\r\n");
+                (
+                    first + 2 * u64::from(place.line) + u64::from(more_crs.is_some()),
+                    more_crs.unwrap_or_default(),
+                )
             }
         };
         if epoch == 0 {
             writer.push(key, &[])?;
         } else {
-            writer.push(key, &[Ordered::new(epoch, false).as_slice()])?;
+            writer.push(key, &[Ordered::new(epoch, false).as_slice(), more_crs])?;
         }
     }
     Ok(())
@@ -166,21 +182,26 @@ fn push_records(
     reverse: bool,
     writer: &mut SortWriter<'_>,
 ) -> Result<()> {
-    let [keyless_head, keyed_head] = if reverse { [1, 0] } else { [0, 1] }.map(|byte| [byte; 16]);
+    let ([keyless_head, keyed_head], prefix) = ([[0; 16], [1; 16]], places::record_prefix(block));
     for (index, place) in keyed.places[..keyed.batch.len].iter().enumerate() {
         let position = Ordered::new(first + place.position(block), false);
         writer.push_with_head(
             &keyed_head,
             1,
             keyed.batch.key(index),
-            &[position.as_slice(), place.record(block).bytes()],
+            &[position.as_slice(), prefix, place.record(block).bytes()],
         )?;
     }
     // A keyless record equals no other, so its position serves as its key.
     for place in keyed.keyless {
         let (mut head, position) = (keyless_head, first + place.position(block));
         head[1..9].copy_from_slice(&if reverse { !position } else { position }.to_be_bytes());
-        writer.push_with_head(&head, 9, Key::EMPTY, &[&[0], place.record(block).bytes()])?;
+        writer.push_with_head(
+            &head,
+            9,
+            Key::EMPTY,
+            &[&[0], prefix, place.record(block).bytes()],
+        )?;
     }
     Ok(())
 }

@@ -10,18 +10,19 @@
 //! Last, the commit adds up what the scatter saw, and writes the manifest.
 
 use std::collections::BTreeMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
 
 use hashfold_cluster::{Manifest, Piece, Splitting, Stage, Task};
 use hashfold_engine::sort::Sorter;
-use hashfold_io::UTF8_MARK;
-use hashfold_io::blocks::{Block, Feed, tables_differ};
-use hashfold_io::records::Layout;
+use hashfold_io::blocks::Feed;
+use hashfold_io::notices::Notices;
 use hashfold_io::storage::Part;
+use hashfold_io::text::printable;
 use serde::{Deserialize, Serialize};
 
+use crate::heading::Heading;
 use crate::keeping::Rule;
-use crate::run::{Purpose, Run, Tally};
+use crate::run::{Purpose, Run};
+use crate::tally::Tally;
 use crate::{
     Error, Format, Inputs, Job, Keep, Matches, Rank, Result, Sort, counting, keeping, sort,
 };
@@ -46,65 +47,9 @@ pub(crate) struct Receipt {
     pub parts: Vec<Part>,
     pub tally: Tally,
     heading: Heading,
-    title_notice: Option<String>,
-}
-
-/// What is written before the records of a split, if it comes first.
-#[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Heading {
-    pub bytes: Vec<u8>,
-    /// The length of the header row, which ends those bytes. It is 0 if there is none.
-    header_bytes: usize,
-    /// The first of its inputs that is a table, and a digest of its columns.
-    table: Option<(usize, u64)>,
-}
-
-impl Heading {
-    pub fn see(&mut self, block: &Block<'_>) {
-        self.bytes.extend_from_slice(block.heading);
-        self.header_bytes += block.header_bytes;
-        if let (None, Layout::Table(table)) = (self.table, &**block.layout) {
-            let mut digest = DefaultHasher::new();
-            table.hash(&mut digest);
-            self.table = Some((block.input, digest.finish()));
-        }
-    }
-
-    /// What starts this task's part, in an output that has the records of the first `splits`.
-    pub fn of_part(task: &Task<'_>, splits: usize) -> Result<Vec<u8>> {
-        let (mut first, mut first_table) = (Heading::default(), None);
-        for split in 0..splits {
-            let Receipt { heading, mut parts, tally, .. } = task.scattered_run(split)?.receipt()?;
-            match (heading.table, &first_table) {
-                (Some((input, digest)), None) => {
-                    (first, first_table) = (heading, Some((parts.swap_remove(input).name, digest)))
-                }
-                (Some((input, digest)), Some((name, first))) if digest != *first => {
-                    return Err(Error::input(&parts[input].name, None, tables_differ(name)));
-                }
-                _ if split == 0 => first = heading,
-                _ => {}
-            }
-            // It is enough that one task compares all tables.
-            if task.number > 0 && (first_table.is_some() || tally.records > 0) {
-                break;
-            }
-        }
-        Ok(first.for_part(task.number))
-    }
-
-    /// Each part of a table is a table. Readers such as Spark's take a file's first line for its
-    /// header, so title rows are left out. Above a header that starts with `#`, as in VCF, they
-    /// belong to the format.
-    fn for_part(self, number: usize) -> Vec<u8> {
-        let (above, header) = self.bytes.split_at(self.bytes.len() - self.header_bytes);
-        match header {
-            [] if number > 0 => Vec::new(),
-            [] | [b'#', ..] => self.bytes,
-            _ if above.starts_with(UTF8_MARK) => [UTF8_MARK, header].concat(),
-            _ => header.to_vec(),
-        }
-    }
+    notices: Notices,
+    /// The names of the first table's columns, where whole rows are the keys.
+    pub columns: Option<Vec<String>>,
 }
 
 /// What a command makes of a split.
@@ -132,7 +77,7 @@ impl Command {
         let purpose = match self {
             Command::Rank(_) => Purpose::Counting,
             Command::Locate(_) => Purpose::Locating,
-            _ => Purpose::Writing,
+            _ => self.rule().map_or(Purpose::Sorting, Rule::purpose),
         };
         Run::open(job, inputs, purpose)
     }
@@ -143,8 +88,8 @@ impl Command {
             return Err(keeping::too_few_inputs());
         }
         let syntax = self.open(job, Inputs::new())?.session.syntax;
-        // A line end in a table may lie within quotes, and a line's number needs all before it.
-        let may_cut = syntax.columns.is_empty() && !matches!(self, Command::Locate(_));
+        // A line's number needs all before it.
+        let may_cut = !matches!(self, Command::Locate(_));
         Ok(Splitting {
             syntax,
             may_cut: if may_cut { &|_| true } else { &|_| false },
@@ -177,7 +122,7 @@ impl Command {
         let without_inputs = || self.open(job, Inputs::new());
         match (task.stage, self, self.rule()) {
             (Stage::Scatter, ..) => self.scatter(job, task),
-            (Stage::Commit, ..) => return self.commit(&without_inputs()?, task).map(Some),
+            (Stage::Commit, ..) => return self.commit(job, &without_inputs()?, task).map(Some),
             (Stage::Fold, _, Some(rule)) => {
                 let last_group = task.job.splits.last().map_or(0, |split| self.group_of(split));
                 keeping::stages::fold(&without_inputs()?, rule, last_group, task)
@@ -219,13 +164,20 @@ impl Command {
             (Command::Locate(_), _) => counting::stages::scatter_places(&run, task),
             _ => counting::stages::scatter_sums(&run, task),
         }?;
-        let mut output = task.create_run()?;
-        output.push_sorted(&[], &run.session, sorter)?;
-        output.finish(&Receipt { parts, tally, heading, title_notice: run.session.title_notice() })
+        let (mut output, session) = (task.create_scattered_run(&run.session)?, &run.session);
+        output.push_sorted(&[], session, sorter)?;
+        output.finish(&Receipt {
+            parts,
+            tally,
+            heading,
+            notices: session.notices(),
+            columns: session.columns(),
+        })
     }
 
-    fn commit(self, run: &Run<'_>, task: &Task<'_>) -> Result<Manifest> {
-        let (mut groups, mut title_notice) = (BTreeMap::<usize, (Tally, String)>::new(), None);
+    fn commit(self, job: &Job, run: &Run<'_>, task: &Task<'_>) -> Result<Manifest> {
+        let (mut groups, mut notices) =
+            (BTreeMap::<usize, (Tally, String)>::new(), Notices::default());
         task.each_run(Stage::Scatter, |scattered| {
             let (receipt, split): (Receipt, _) =
                 (scattered.receipt()?, &task.job.splits[scattered.number]);
@@ -233,7 +185,7 @@ impl Command {
                 .entry(self.group_of(split))
                 .or_insert_with(|| (Tally::default(), split[0].part.name.clone()))
                 .0 += receipt.tally;
-            title_notice = title_notice.take().or(receipt.title_notice);
+            notices.append(receipt.notices);
             Ok(())
         })?;
         for (tally, name) in groups.into_values() {
@@ -241,14 +193,25 @@ impl Command {
                 if self.compares_inputs() { Error::input(name, None, error) } else { error }
             })?;
         }
-        let stats = run.stats();
-        task.commit(&stats.figures(), title_notice.into_iter().chain(stats.notices).collect())
+        task.commit_rejects(job.options.rejects.as_deref())?;
+        let (stats, splits) = (run.stats(), &task.job.splits);
+        let mut notices: Vec<_> = notices.into_lines().chain(stats.notices.clone()).collect();
+        if let Some(rule) = self.rule().filter(|_| self.compares_inputs()) {
+            task.each_run(Stage::Fold, |folded| folded.receipt().map(|it| run.add_repeats(it)))?;
+            let inputs = splits.last().map_or(0, |split| split[0].input) + 1;
+            notices.extend(rule.notice(
+                run,
+                || printable(splits[0][0].part.name.as_bytes()),
+                inputs,
+            ));
+        }
+        task.commit(&stats.figures(), notices)
     }
 }
 
-/// Ends a fold, whose run holds only `rows`.
+/// Ends a fold, whose run holds `rows`, and for a receipt the repeats that it left out.
 pub(crate) fn leave(run: &Run<'_>, rows: Sorter, task: &Task<'_>) -> Result<()> {
     let mut output = task.create_run()?;
     output.push_sorted(&[], &run.session, rows)?;
-    output.finish(&())
+    output.finish(&run.repeats())
 }

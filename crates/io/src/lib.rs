@@ -13,6 +13,7 @@ pub mod blocks;
 mod bytes;
 mod error;
 mod inputs;
+pub mod notices;
 mod output;
 mod progress;
 pub mod records;

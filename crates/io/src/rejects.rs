@@ -16,6 +16,7 @@ use hashfold_engine::store::{Chain, Cursor};
 use hashfold_engine::{Engine, lock};
 
 use crate::inputs::Other;
+use crate::storage::resolve;
 use crate::{Error, Inputs, OutputFile, Result};
 
 pub const MOSTLY_MALFORMED: &str = "more than half of its records are malformed, so it is probably \
@@ -175,9 +176,7 @@ impl RejectsFile {
             Some(Other::Stdin) => Path::new("/dev/stdin"),
             _ => inputs.name(index),
         };
-        if (0..inputs.len()).any(|index| is_same_file(path, file_of(index))) {
-            return Err(Error::usage("--rejects names an input; give it a file of its own"));
-        }
+        check_rejects_name(path, (0..inputs.len()).map(file_of))?;
         OutputFile::create(path).map(RejectsFile)
     }
 
@@ -192,8 +191,26 @@ impl RejectsFile {
     }
 }
 
-/// Whether two names lead to one regular file, or would once it is made.
+/// Fails if the file of rejects would replace one of the inputs.
+pub fn check_rejects_name<'a>(
+    path: &Path,
+    mut inputs: impl Iterator<Item = &'a Path>,
+) -> Result<()> {
+    if path == "-" {
+        return Err(Error::usage(
+            "--rejects needs a file's name; for the screen, give /dev/stderr",
+        ));
+    }
+    if inputs.any(|input| is_same_file(path, input)) {
+        return Err(Error::usage("--rejects names an input; give it a file of its own"));
+    }
+    Ok(())
+}
+
+/// Whether two names lead to one regular file or object, or would once it is made.
 pub fn is_same_file(left: &Path, right: &Path) -> bool {
+    let [left, right] = [left, right].map(|name| resolve(name).unwrap_or(name.into()));
+    let (left, right) = (&*left, &*right);
     let place = |path: &Path| {
         let path = std::path::absolute(path).ok()?;
         Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?))
@@ -202,6 +219,6 @@ pub fn is_same_file(left: &Path, right: &Path) -> bool {
         (Ok(left), Ok(right)) => {
             left.is_file() && (left.dev(), left.ino()) == (right.dev(), right.ino())
         }
-        _ => place(left).is_some_and(|left| Some(left) == place(right)),
+        _ => left == right || place(left).is_some_and(|left| Some(left) == place(right)),
     }
 }

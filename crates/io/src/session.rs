@@ -9,7 +9,9 @@ use hashfold_engine::{Engine, Plan, lock};
 
 use crate::bytes::{Compression, Kind, Pin};
 use crate::inputs::Other;
+use crate::notices::{Notices, Topic};
 use crate::records::Syntax;
+use crate::records::table::Table;
 use crate::rejects::Rejects;
 use crate::resources::{budget_that, too_little_memory};
 use crate::{Error, Inputs, Progress, Resources, Result, Size, system};
@@ -32,7 +34,9 @@ pub struct Session<'a> {
     pub(crate) demands: Demands,
     pub(crate) decoders: Decoders,
     memory: usize,
-    titles: Mutex<Option<Titles>>,
+    notices: Mutex<Notices>,
+    /// The first input that is a table, and its columns, where whole rows are the keys.
+    columns: Mutex<Option<(usize, Vec<String>)>>,
     /// The last input that starts within a file and was asked about, and the lines before it.
     lines_before_part: Mutex<Option<(usize, u64)>>,
 }
@@ -55,13 +59,6 @@ pub(crate) struct Decoders {
     pub bytes: usize,
     /// How much of all that comes out of a pass's work memory.
     pub work_bytes: usize,
-}
-
-/// The first input whose header was not its first row.
-#[derive(Clone, Copy)]
-struct Titles {
-    input: usize,
-    header_line: u64,
 }
 
 impl Demands {
@@ -148,7 +145,8 @@ impl<'a> Session<'a> {
             demands,
             decoders,
             memory,
-            titles: Mutex::default(),
+            notices: Mutex::default(),
+            columns: Mutex::default(),
             lines_before_part: Mutex::default(),
         })
     }
@@ -179,6 +177,10 @@ impl<'a> Session<'a> {
     /// An input's name as it was given.
     pub fn name(&self, input: usize) -> &[u8] {
         self.inputs.name(input).as_os_str().as_bytes()
+    }
+
+    pub fn display_name(&self, input: usize) -> String {
+        display_name(&self.inputs, input)
     }
 
     /// The inputs' size as they are stored, if all are regular files and so can be read again.
@@ -219,19 +221,34 @@ impl<'a> Session<'a> {
         })
     }
 
-    pub(crate) fn note_titles(&self, input: usize, header_line: u64) {
-        let mut titles = lock(&self.titles);
-        if titles.is_none_or(|earlier| input < earlier.input) {
-            *titles = Some(Titles { input, header_line });
+    /// `csv` or `tsv`, if an input's name has that extension, before that of any compression.
+    pub fn table_extension(&self, input: usize) -> Option<&'static str> {
+        let name = self.inputs.name(input).file_name()?.as_bytes();
+        let extensions = || name.split(|&byte| byte == b'.').skip(1);
+        let last_two = extensions().skip(extensions().count().saturating_sub(2));
+        ["csv", "tsv"]
+            .into_iter()
+            .find(|table| last_two.clone().any(|it| it.eq_ignore_ascii_case(table.as_bytes())))
+    }
+
+    pub fn note(&self, topic: Topic, input: usize, notice: impl FnOnce() -> String) {
+        lock(&self.notices).add(topic, input, || self.error(input, None, notice()).to_string());
+    }
+
+    pub fn notices(&self) -> Notices {
+        lock(&self.notices).clone()
+    }
+
+    pub(crate) fn note_columns(&self, input: usize, table: &Table) {
+        let mut columns = lock(&self.columns);
+        if columns.as_ref().is_none_or(|(earlier, _)| input < *earlier) {
+            *columns = Some((input, table.column_names()));
         }
     }
 
-    /// Says that title rows were passed over, if any were.
-    pub fn title_notice(&self) -> Option<String> {
-        let Titles { input, header_line } = (*lock(&self.titles))?;
-        let notice =
-            format!("the header is on line {header_line}; the title rows above it are passed over");
-        Some(self.error(input, None, notice).to_string())
+    /// The names of the first table's columns, where whole rows are the keys.
+    pub fn columns(&self) -> Option<Vec<String>> {
+        lock(&self.columns).clone().map(|(_, names)| names)
     }
 }
 

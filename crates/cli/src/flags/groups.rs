@@ -41,19 +41,34 @@ impl ResourceFlags {
 pub struct KeyFlags {
     /// The key is these fields, from 1, or negative from the end: 1,3 or 2-4 or -1
     #[arg(short, long, value_name = "LIST", group = "key", allow_hyphen_values = true, value_parser = field_list)]
-    pub field: Vec<FieldList>,
+    pub field: Option<FieldList>,
     /// What separates fields [default: runs of blanks] or columns [default: as the header shows]
     #[arg(short, long, value_name = "CHAR", allow_hyphen_values = true, value_parser = delimiter)]
     pub delimiter: Option<char>,
     /// The key is this column of a CSV or TSV file with a header; repeat for more
     #[arg(long, value_name = "NAME", group = "key")]
     pub column: Vec<String>,
-    /// The key is this member of each JSON Lines record, as in user.id; repeat for more
+    /// The key is this member of each JSON record, as in user.id; repeat for more
     #[arg(long, value_name = "PATH", group = "key")]
     pub json: Vec<String>,
     /// The key is the first match's capture groups, or the match if there are none
     #[arg(long, value_name = "PATTERN", group = "key", allow_hyphen_values = true)]
     pub regex: Option<String>,
+    /// Read a CSV or TSV table; the key is the whole row, or the cells that --field numbers
+    #[arg(long)]
+    pub csv: bool,
+    /// With --csv, the first row is data
+    #[arg(long)]
+    pub no_header: bool,
+    /// A table's header is on this line [default: as its rows show]
+    #[arg(long, value_name = "N")]
+    pub header_line: Option<u64>,
+    /// In a table, this character escapes a quote, as \ does in exports of Spark and MySQL
+    #[arg(long, value_name = "CHAR", allow_hyphen_values = true)]
+    pub escape: Option<char>,
+    /// A part that is exactly this text, such as \N or NA, is empty; repeat for more
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub null: Vec<String>,
     /// Lower-case the key
     #[arg(short, long)]
     pub ignore_case: bool,
@@ -66,6 +81,9 @@ pub struct KeyFlags {
     /// Drop malformed records, and say how many there were
     #[arg(long)]
     pub skip_bad: bool,
+    /// As --skip-bad, and write each one's place, fault and text to FILE
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub rejects: Option<PathBuf>,
     /// Decode the input from this encoding, such as latin1 or shift_jis
     #[arg(long, value_name = "LABEL")]
     pub encoding: Option<String>,

@@ -8,7 +8,7 @@ mod stages;
 
 use std::path::PathBuf;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{Arg, ArgAction, CommandFactory, Parser, Subcommand};
 
 pub use arguments::{Arguments, parse};
 pub use groups::{KeyFlags, ResourceFlags};
@@ -57,12 +57,35 @@ pub enum Command {
     },
 }
 
+/// Options that describe the inputs. A second value would seem to be for the files after it, and
+/// would in fact be for all.
+const GIVEN_ONCE: [&str; 10] = [
+    "base",
+    "delimiter",
+    "encoding",
+    "escape",
+    "field",
+    "graph",
+    "header_line",
+    "regex",
+    "syntax",
+    "weight",
+];
+
 pub fn definition() -> clap::Command {
     // These letters mean something else to GNU's commands of the same names.
     let long_only = |command: clap::Command, flags: &[&str]| {
         flags.iter().fold(command, |command, flag| command.mut_arg(flag, |flag| flag.short(None)))
     };
+    // All their values are kept, so that they can be compared.
+    let keep_all = |flag: Arg| match GIVEN_ONCE.contains(&flag.get_id().as_str()) {
+        true => flag.action(ArgAction::Append),
+        false => flag,
+    };
+    let long_help = Arg::new("help").long("help").action(ArgAction::Help).help("Print help");
     Cli::command()
+        .mut_subcommands(|command| command.mut_args(keep_all))
+        .mut_subcommand("sort", |sort| sort.disable_help_flag(true).arg(long_help))
         .mut_subcommand("uniq", |uniq| long_only(uniq, &["field", "delimiter"]))
         .mut_subcommand("sort", |sort| long_only(sort, &["field", "delimiter", "ignore_case"]))
 }
@@ -85,6 +108,9 @@ fn equivalent(command: &str, flag: &str) -> Option<&'static str> {
             "--regex picks a part of the line as the key, and --delimiter separates fields"
         }
         ("sort", "-f") => "--ignore-case folds case, and --field LIST picks fields",
+        ("sort", "-h" | "--human-numeric-sort") => {
+            "keys order by their bytes, and --help lists the options"
+        }
         ("sort", "-i") => {
             "--ignore-case folds case, and --regex picks a part of the line as the key"
         }

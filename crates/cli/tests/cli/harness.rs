@@ -211,6 +211,13 @@ impl Outcome {
     }
 
     #[track_caller]
+    pub fn never_advises_skipping(self) -> Outcome {
+        let advises = ["--skip-bad", "--rejects"].iter().any(|flag| self.stderr.contains(flag));
+        self.check(!advises, "no advice to skip");
+        self
+    }
+
+    #[track_caller]
     pub fn fails(self, words: &[&str]) {
         self.check(self.status == Some(1), "status 1");
         let _ = self.says(words);

@@ -6,7 +6,7 @@ use crate::harness::{Dir, run};
 fn fields_count_from_either_end() {
     run("count -f 2", " a \t b c\n").gives("1\tb\n");
     run("count -f -1,1", "a b c\n").gives("1\tc\ta\n");
-    run("count -f 2-3 -f 1", "a b c\n").gives("1\tb\tc\ta\n");
+    run("count -f 2-3,1", "a b c\n").gives("1\tb\tc\ta\n");
     run(r"count -d '\t' -f 2", "a b\t\"c\n").gives("1\t\"c\n");
     run("count -d , -f 1,2", "1,23\n12,3\n").gives("1\t1\t23\n1\t12\t3\n");
 }
@@ -38,7 +38,44 @@ fn a_record_without_the_key_equals_no_other() {
     by_second("uniq a").says(&["3 records"]).gives("1,x\n2\n3,\n5,\n");
     by_second("sort a").says(&["3 records"]).gives("2\n3,\n5,\n1,x\n4,x\n");
     by_second("diff a b").says(&["no key"]).gives("2\n3,\n5,\n");
-    by_second("intersect a b").says(&["no key"]).gives("1,x\n");
+    by_second("intersect --all a b").says(&["no key"]).gives("1,x\n4,x\n");
+}
+
+#[test]
+fn a_key_is_blank_only_if_every_part_is() {
+    let dir = Dir::with("f", "k,a\n2,\n1,b\n3,\n1,\n");
+    let by_both = |command| dir.sh(&format!("hashfold {command} --column k --column a"));
+    by_both("sort f").gives("k,a\n1,\n1,b\n2,\n3,\n");
+    by_both("diff f f").gives("k,a\n");
+    by_both("intersect f f").gives(dir.read("f"));
+
+    run("dups --column k --column a", "k,a\n1\n1,\n").gives("2\t1\t\n");
+
+    let lines = |records: &[&str]| records.join("\n") + "\n";
+    let [null, empty, absent] = [r#"{"k":1,"a":null}"#, r#"{"k":1,"a":""}"#, r#"{"k":0}"#];
+    let json = lines(&[null, "{}", empty, absent, "{}"]);
+    let by_both = |command| run(&format!("{command} --json k --json a"), &json).says(&["no key"]);
+    by_both("dups").gives("2\t1\t\n");
+    by_both("uniq").gives(lines(&[null, "{}", absent, "{}"]));
+    by_both("sort -ur").gives(lines(&[null, absent, "{}", "{}"]));
+    for command in ["count", "uniq --keep last", "sort -u"] {
+        run(&format!("{command} --json k --json typo"), &json).fails(&["no record has 'typo';"]);
+    }
+}
+
+#[test]
+fn a_comparison_by_key_says_what_it_filtered_and_left_out() {
+    let dir = Dir::with("a1", "x 1\ny 2\nx 3\ny 4\nx 5\n").and("a2", "z 6\n").and("blocked", "y\n");
+    let by_first = |command| dir.sh(&format!("hashfold {command} -f 1"));
+    by_first("diff a? blocked")
+        .says(&["a1 was filtered", "2 inputs", "2 records", "--all"])
+        .gives("x 1\n");
+    by_first("diff --all a? blocked").says(&["a1 was filtered"]).gives("x 1\nx 3\nx 5\n");
+    by_first("intersect a1 blocked").says(&["1 record", "--all"]).gives("y 2\n");
+    by_first("diff a2 blocked").gives("z 6\n");
+    dir.sh("yes 'x 1' | head -1100000 >many; hashfold diff -f 1 many blocked")
+        .says(&["at least"])
+        .gives("x 1\n");
 }
 
 #[test]

@@ -11,16 +11,21 @@ mod failures;
 mod faults;
 mod formats;
 mod harness;
+mod headers;
+mod json;
 mod keys;
 #[cfg(target_os = "linux")]
 mod limits;
 mod output;
 mod pipes;
+mod rejects;
 #[cfg(target_os = "linux")]
 mod resident;
 mod saved_files;
 mod schemes;
+mod staged_reading;
 mod stages;
+mod tables;
 mod tdbload;
 mod terminal;
 mod unsupported;

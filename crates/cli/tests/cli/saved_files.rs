@@ -113,9 +113,6 @@ fn each_file_has_its_own_header() {
 fn a_quote_in_tsv_never_swallows_rows() {
     run(BY_CITY, "id\tcity\n1\t5\" nail\n2\t\"open\n3\tOslo\n")
         .gives("1\t\"open\n1\t5\" nail\n1\tOslo\n");
-    run(BY_CITY, "id\tcity\n1\t\"open\n2\tshut\"\n")
-        .says(&["quotes around line ends", "--field"])
-        .gives("1\topen\\n2\\tshut\n");
 }
 
 #[test]

@@ -18,7 +18,7 @@ pub fn planned(options: &str, command: &str) -> String {
 }
 
 #[track_caller]
-fn check(dir: &Dir, options: &str, command: &str) {
+pub fn check(dir: &Dir, options: &str, command: &str) {
     let expected = dir.sh(&format!("hashfold {command} 2>notices")).bytes();
     let script = planned(options, &format!("{command} -m 64M -o OUT")) + "tasks; cat OUT/part-*";
     dir.sh(&script).gives(expected);

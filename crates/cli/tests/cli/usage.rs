@@ -17,6 +17,8 @@ fn flags_that_mean_something_else_to_gnu_name_our_equivalent() {
         ("sort -c", "cmp"),
         ("sort -d", "--delimiter"),
         ("sort -uf", "--ignore-case"),
+        ("sort -h", "--help"),
+        ("sort -rh", "--help"),
         ("sort -i", "--ignore-case"),
         ("sort -k2,2", "--field"),
         ("sort -rn", "hashfold count"),
@@ -61,6 +63,24 @@ fn names_may_look_like_flags_or_not_be_text() {
 #[test]
 fn the_last_of_a_repeated_option_counts() {
     run("top -n 1 -n 2 -m 1 -m 1G", "a\nb\nc\n").gives("1\ta\n1\tb\n");
+}
+
+#[test]
+fn an_option_that_describes_the_inputs_has_one_value() {
+    for (command, flag) in [
+        ("count", "--encoding"),
+        ("sort", "--field"),
+        ("top", "--regex"),
+        ("count --csv", "--header-line"),
+        ("count -f 1", "--delimiter"),
+        ("count -f 1", "--weight"),
+        ("tdbload --jena 6.2 --loc DB", "--graph"),
+        ("tdbload --jena 6.2 --loc DB", "--base"),
+        ("stage plan --work W -- uniq -o out", "--field"),
+    ] {
+        run(&format!("{command} {flag} 1 f {flag} 2"), "a\n").misused(&[flag, "'1'", "'2'"]);
+    }
+    run("count -f 2 --field 2", "a b\n").gives("1\tb\n");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 //!
 //! | part | content |
 //! |---|---|
+//! | frames | in the scatter, a preface on malformed records, which is not in the index |
 //! | frames | the records, in ascending order of key, or descending for a reversed sort |
 //! | frames | a record whose tail is the task's receipt, as JSON; then the index |
 //! | footer | [`MAGIC`], where the receipt's frame starts, the lineage, and a checksum of those |

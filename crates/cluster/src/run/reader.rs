@@ -119,6 +119,13 @@ impl<'a> RunReader<'a> {
         })
     }
 
+    pub(crate) fn read_preface(
+        &self,
+        mut visit: impl FnMut(Record<'_>) -> Result<()>,
+    ) -> Result<()> {
+        self.read_frames(0..self.offset_at(0), |record| visit(record).map(|()| true))
+    }
+
     /// Goes on for as long as `visit` says true.
     fn read_frames(
         &self,

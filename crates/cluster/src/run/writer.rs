@@ -97,6 +97,12 @@ impl RunWriter {
         Ok(())
     }
 
+    /// Makes the records so far a preface, which no range of keys includes.
+    pub(crate) fn end_preface(&mut self) -> io::Result<()> {
+        (self.index, self.index_bytes, self.starts, self.stride) = (Vec::new(), 0, 0, 1);
+        self.end_frame()
+    }
+
     fn note_start(&mut self, key: Vec<u8>) {
         self.starts += 1;
         if !(self.starts - 1).is_multiple_of(self.stride) {

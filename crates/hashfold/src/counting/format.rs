@@ -33,13 +33,20 @@ pub(super) struct RowFormat {
     /// Whether keys are tab-separated cells with escapes, and not the bytes themselves.
     escaped: bool,
     part_names: Vec<String>,
+    /// `usize::MAX` where a key has as many parts as its row has cells.
+    most_parts: usize,
 }
 
 impl RowFormat {
-    pub fn new(run: &Run<'_>) -> RowFormat {
-        let (terminator, part_names) =
-            (run.session.syntax.terminator, run.selector.part_names.clone());
-        RowFormat { terminator, escaped: run.selector.escapes, part_names }
+    /// `columns` name the parts, where whole rows are the keys.
+    pub fn new(run: &Run<'_>, columns: Option<Vec<String>>) -> RowFormat {
+        let (Run { session, selector, .. }, names) = (run, &run.selector.part_names);
+        RowFormat {
+            terminator: session.syntax.terminator,
+            escaped: selector.escapes,
+            part_names: columns.unwrap_or_else(|| names.clone()),
+            most_parts: if selector.is_whole_row() { usize::MAX } else { names.len() },
+        }
     }
 
     pub fn write_header(&self, format: Format, output: &mut impl Write) -> io::Result<()> {
@@ -84,12 +91,11 @@ impl RowFormat {
 
     fn parts<'k>(&self, key: &'k [u8]) -> impl Iterator<Item = Part<'k>> {
         let escaped = self.escaped;
-        key.splitn(self.part_names.len(), |&byte| byte == b'\t')
-            .map(move |text| Part { text, escaped })
+        key.splitn(self.most_parts, |&byte| byte == b'\t').map(move |text| Part { text, escaped })
     }
 
     fn write_json(&self, key: &[u8], output: &mut impl Write) -> io::Result<()> {
-        let (is_text, is_array) = (key.is_utf8(), self.part_names.len() > 1);
+        let (is_text, is_array) = (key.is_utf8(), self.most_parts > 1);
         output.write_all(if is_text { b",\"key\":" } else { b",\"key_base64\":" })?;
         for (index, part) in self.parts(key).enumerate() {
             output.write_all(match (index, is_array) {

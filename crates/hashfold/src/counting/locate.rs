@@ -1,7 +1,6 @@
 //! `dups --locate`: every record goes through the fold with its place, and is then replayed.
 
 use hashfold_engine::fold::{Fold, Partitions, Scatter};
-use hashfold_engine::keys::Batch;
 use hashfold_engine::sort::{self, Merge, Sorter};
 use hashfold_engine::turns::Sink;
 use hashfold_io::blocks::{Block, Order};
@@ -9,8 +8,9 @@ use hashfold_io::blocks::{Block, Order};
 use super::RankOrder;
 use crate::number::Ordered;
 use crate::run::Run;
+use crate::select::Keyed;
 use crate::survey::Repeats;
-use crate::{Result, Stats};
+use crate::{Result, Stats, places};
 
 /// A place is the input's index above the line's number.
 const LINE_BITS: u32 = 42;
@@ -34,8 +34,8 @@ pub(crate) fn locate(run: &Run<'_>, min_count: u64, output: &mut dyn Sink) -> Re
     let repeats = if min_count > 1 { Repeats::find(run, partitions.hasher())? } else { None };
     let scanned = run.scan(run.blocks("reading", &feed, Order::Numbered), |scanner| {
         let mut scatter = Scatter::keeping_all(&partitions);
-        scanner.each_hashed_batch(partitions.hasher(), |block, keyed| {
-            make_places(block, block.input, keyed.batch)?;
+        scanner.each_hashed_batch(partitions.hasher(), |block, mut keyed| {
+            make_places(block, block.input, &mut keyed)?;
             if let Some(Repeats { filter, .. }) = &repeats {
                 keyed.batch.retain(&filter.matching(keyed.batch));
             }
@@ -55,15 +55,25 @@ pub(crate) fn locate(run: &Run<'_>, min_count: u64, output: &mut dyn Sink) -> Re
 }
 
 /// Turns a batch's positions into places.
-pub(super) fn make_places(block: &Block<'_>, input: usize, batch: &mut Batch<'_>) -> Result<()> {
+pub(super) fn make_places(
+    block: &Block<'_>,
+    input: usize,
+    keyed: &mut Keyed<'_, '_>,
+) -> Result<()> {
     let first_line = block.line_number(0).expect("a numbered block knows its line");
-    if (first_line + block.lines) >> LINE_BITS != 0 || input >> (u64::BITS - LINE_BITS) != 0 {
+    if (first_line + block.text.len as u64) >> LINE_BITS != 0
+        || input >> (u64::BITS - LINE_BITS) != 0
+    {
         return Err(block.error(0, "--locate takes at most 2^22 files of 2^42 lines"));
     }
     let first_place = (input as u64) << LINE_BITS | first_line;
-    batch.values[..batch.len]
+    let lines = places::lines_before(block, &keyed.places[..keyed.batch.len]);
+    keyed
+        .batch
+        .values
         .iter_mut()
-        .for_each(|value| *value = *value - block.position + first_place);
+        .zip(lines)
+        .for_each(|(value, lines)| *value = first_place + lines as u64);
     Ok(())
 }
 

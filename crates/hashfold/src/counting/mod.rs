@@ -20,8 +20,9 @@ pub(crate) use locate::locate;
 pub use ranking::{Rank, RankOrder, Ranking};
 
 use crate::Result;
-use crate::run::{KeysFingerprint, Run, Tally};
+use crate::run::{KeysFingerprint, Run};
 use crate::survey::Repeats;
+use crate::tally::Tally;
 use top::Candidates;
 
 pub(crate) fn rank(run: &Run<'_>, rank: Rank) -> Result<Ranking> {
@@ -44,7 +45,13 @@ pub(crate) fn rank(run: &Run<'_>, rank: Rank) -> Result<Ranking> {
             }
         }
     };
-    Ok(Ranking::new(run, run.merge(rows.sorter)?, rank.order, rows.largest_count))
+    Ok(Ranking::new(
+        run,
+        run.session.columns(),
+        run.merge(rows.sorter)?,
+        rank.order,
+        rows.largest_count,
+    ))
 }
 
 struct Rows {

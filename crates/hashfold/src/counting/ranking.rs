@@ -69,6 +69,7 @@ pub struct Ranking {
 impl Ranking {
     pub(super) fn new(
         run: &Run<'_>,
+        columns: Option<Vec<String>>,
         merge: Merge,
         order: RankOrder,
         largest_count: u64,
@@ -76,7 +77,7 @@ impl Ranking {
         Ranking {
             merge,
             order,
-            rows: RowFormat::new(run),
+            rows: RowFormat::new(run, columns),
             largest_count,
             total: run.total_weight(),
             stats: run.stats(),

@@ -6,9 +6,10 @@ use hashfold_engine::sort::{Merge, Order, Sorter};
 
 use super::{Format, Rank, Ranking, locate, scatter, sort_rows};
 use crate::Result;
+use crate::heading::Heading;
 use crate::number::{self, Ordered};
 use crate::run::Run;
-use crate::stages::{Heading, Scattered, leave};
+use crate::stages::{Receipt, Scattered, leave};
 
 pub(crate) fn scatter_sums(run: &Run<'_>, task: &Task<'_>) -> Result<Scattered> {
     let (partitions, sorter) = (run.new_partitions(), Sorter::new(run.engine(), Order::default()));
@@ -37,8 +38,8 @@ pub(crate) fn scatter_places(run: &Run<'_>, task: &Task<'_>) -> Result<Scattered
         run.blocks("reading", &run.all_inputs(), hashfold_io::blocks::Order::Numbered),
         |scanner| {
             let mut writer = sorter.writer(run.spare_bytes())?;
-            scanner.each_batch(|block, keyed| {
-                locate::make_places(block, task.split()[block.input].input, keyed.batch)?;
+            scanner.each_batch(|block, mut keyed| {
+                locate::make_places(block, task.split()[block.input].input, &mut keyed)?;
                 (0..keyed.batch.len).try_for_each(|index| {
                     let (key, place) =
                         (keyed.batch.key(index), Ordered::new(keyed.batch.values[index], false));
@@ -86,7 +87,14 @@ fn own_rows(run: &Run<'_>, limit: Option<u64>, task: &Task<'_>) -> Result<Merge>
 }
 
 pub(crate) fn merge(run: &Run<'_>, rank: Rank, format: Format, task: &Task<'_>) -> Result<()> {
-    let ranking = Ranking::new(run, own_rows(run, rank.limit, task)?, rank.order, 0);
+    let mut columns = None;
+    for split in (0..task.job.splits.len()).filter(|_| run.selector.is_whole_row()) {
+        columns = task.scattered_run(split)?.receipt::<Receipt>()?.columns;
+        if columns.is_some() {
+            break;
+        }
+    }
+    let ranking = Ranking::new(run, columns, own_rows(run, rank.limit, task)?, rank.order, 0);
     task.write_part(|part| ranking.write(format, part).map(drop))
 }
 

@@ -6,10 +6,12 @@ use hashfold_io::blocks::{Feed, Order};
 
 use super::kept::Kept;
 use super::marks::Marks;
-use super::{FLAGS, Groundwork, Rule, position_in, value_at};
+use super::rule::{FLAGS, WRITTEN};
+use super::{Groundwork, Rule};
 use crate::Result;
 use crate::filter::Filter;
 use crate::run::{Run, Scanner};
+use crate::tally::Repeats;
 
 /// `subject` must be readable twice, and have about `records` records.
 pub(super) fn finish(
@@ -43,15 +45,24 @@ pub(super) fn finish(
     run.account(subject, tally)?;
 
     run.fold(partitions, rule, |spare_bytes, each_partition| {
-        let mut writer = marks.writer(spare_bytes)?;
-        let mut mark = |value, state| match position_in(value) {
-            Some(position) if state & FLAGS == wanted_flags => writer.mark(position),
+        let (mut writer, mut repeats) = (marks.writer(spare_bytes)?, Repeats::default());
+        let mut mark = |value, state| match (rule.position_in(value), state & FLAGS) {
+            (Some(position), flags) if flags == wanted_flags => {
+                repeats += rule.repeats_in(state);
+                writer.mark(position)
+            }
+            (Some(_), WRITTEN) if matches!(rule, Rule::Diff(_)) => {
+                repeats += rule.repeats_in(state);
+                repeats.count += 1;
+                Ok(())
+            }
             _ => Ok(()),
         };
         each_partition(&mut |folded| match rule.keeps_all_matches() {
             true => folded.replay(|_, value, state| mark(value, state)),
             false => folded.into_table().entries().try_for_each(|(_, state)| mark(state, state)),
         })?;
+        run.add_repeats(repeats);
         writer.finish()
     })?;
 
@@ -97,6 +108,7 @@ impl Pass<'_> {
         let keeps_loners = self.rule.keeps_loners();
         scanner.each_hashed_batch(self.partitions.hasher(), |block, keyed| {
             let batch = keyed.batch;
+            self.rule.check_positions(block)?;
             if keeps_loners {
                 keyed.keyless.iter().try_for_each(|place| marks.mark(place.position(block)))?;
             }
@@ -110,7 +122,9 @@ impl Pass<'_> {
                 }
                 batch.retain(&matching);
             }
-            batch.values[..batch.len].iter_mut().for_each(|value| *value = value_at(*value));
+            batch.values[..batch.len]
+                .iter_mut()
+                .for_each(|value| *value = self.rule.value_at(*value));
             Ok(scatter.add_hashed(batch)?)
         })?;
         marks.finish()?;

@@ -51,7 +51,7 @@ impl<'a, 's> Kept<'a, 's> {
     /// Starts on a block with no record chosen.
     pub fn begin(&mut self, block: &Block<'_>) -> &mut Bits {
         // Any further lines lie inside the block's last record.
-        let starts = block.lines.min(self.plan.block_bytes as u64 + 1);
+        let starts = block.positions.min(self.plan.block_bytes as u64 + 1);
         self.bits.first_word = block.position / 64;
         self.bits.words.clear();
         self.bits
@@ -64,13 +64,17 @@ impl<'a, 's> Kept<'a, 's> {
         let Kept { bits, plan, writer } = self;
         writer.begin(block.number);
         writer.put(block.heading)?;
+        let prefix = places::record_prefix(block);
         if bits.words.iter().any(|&word| word != 0) {
             places::each_batch(block, plan.splitter, &mut |places| {
                 let chosen =
                     Picks::filter(places.len(), |index| bits.get(places[index].position(block)));
-                Ok(chosen
-                    .iter()
-                    .try_for_each(|index| writer.put_key(places[index].record(block)))?)
+                Ok(chosen.iter().try_for_each(|index| {
+                    if !prefix.is_empty() {
+                        writer.put(prefix)?;
+                    }
+                    writer.put_key(places[index].record(block))
+                })?)
             })?;
         }
         Ok(writer.end()?)

@@ -17,95 +17,25 @@ mod general;
 mod kept;
 mod marks;
 mod others;
+mod rule;
 pub(crate) mod stages;
 mod streaming;
 
 use std::ops::Range;
 
-use hashfold_engine::fold::{Fold, Partitions};
+use hashfold_engine::fold::Partitions;
 use hashfold_engine::turns::{Sink, Turns};
 use hashfold_io::blocks::{Feed, Order, Spool};
 
+pub(crate) use rule::Rule;
+pub use rule::{Keep, Matches};
+
 use crate::filter::Filter;
-use crate::run::{KeysFingerprint, Run, Tally};
+use crate::run::{KeysFingerprint, Run};
 use crate::sample::text_bytes;
 use crate::survey::{self, Estimate, Survey};
+use crate::tally::Tally;
 use crate::{Error, Result, Stats};
-
-/// Which record of each key [`Job::uniq`](crate::Job::uniq) writes.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Keep {
-    /// The first.
-    #[default]
-    First,
-    /// The last.
-    Last,
-    /// Its only one; a key that repeats is left out.
-    Once,
-}
-
-/// Which records of each key [`Job::intersect`](crate::Job::intersect) and
-/// [`Job::diff`](crate::Job::diff) write.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Matches {
-    /// The first.
-    #[default]
-    First,
-    /// Every one.
-    All,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Rule {
-    Uniq(Keep),
-    Intersect(Matches),
-    Diff(Matches),
-}
-
-impl Rule {
-    /// Whether a record is written if its key is in no other record, or if it has none.
-    fn keeps_loners(self) -> bool {
-        !matches!(self, Rule::Intersect(_))
-    }
-
-    /// Whether a loner is no longer one if the subject itself has its key again.
-    fn minds_repeats(self) -> bool {
-        matches!(self, Rule::Uniq(_) | Rule::Diff(Matches::First))
-    }
-
-    fn keeps_all_matches(self) -> bool {
-        matches!(self, Rule::Intersect(Matches::All) | Rule::Diff(Matches::All))
-    }
-}
-
-/// A value in the fold is a position plus one, or 0 for a record of another input, above flags.
-const FLAG_BITS: u32 = 4;
-const FLAGS: u64 = (1 << FLAG_BITS) - 1;
-
-#[inline]
-fn value_at(position: u64) -> u64 {
-    (position + 1) << FLAG_BITS
-}
-
-#[inline]
-fn position_in(value: u64) -> Option<u64> {
-    (value >> FLAG_BITS).checked_sub(1)
-}
-
-impl Fold for Rule {
-    #[inline(always)]
-    fn next(self, state: u64, value: u64) -> Option<u64> {
-        // Less one, a value without a position comes after all others.
-        let earliest = || {
-            (state & !FLAGS).wrapping_sub(1).min((value & !FLAGS).wrapping_sub(1)).wrapping_add(1)
-        };
-        Some(match self {
-            Rule::Uniq(Keep::Last) => state.max(value),
-            Rule::Uniq(Keep::Once) => state | 1,
-            _ => earliest() | (state | value) & FLAGS,
-        })
-    }
-}
 
 /// What is known when the subject's keys are about to be scattered.
 struct Groundwork {
@@ -122,6 +52,13 @@ struct Groundwork {
 }
 
 pub(crate) fn keep(run: &Run<'_>, rule: Rule, output: &mut dyn Sink) -> Result<Stats> {
+    write_kept(run, rule, output)?;
+    let (mut stats, session) = (run.stats(), &run.session);
+    stats.notices.extend(rule.notice(run, || session.display_name(0), session.all_inputs().len()));
+    Ok(stats)
+}
+
+fn write_kept(run: &Run<'_>, rule: Rule, output: &mut dyn Sink) -> Result<()> {
     let all = run.session.all_inputs();
     let (subject, others) = match rule {
         Rule::Uniq(_) => (all, 0..0),
@@ -164,7 +101,7 @@ pub(crate) fn keep(run: &Run<'_>, rule: Rule, output: &mut dyn Sink) -> Result<S
                 finish_spooled(run, rule, &rest, groundwork, output)?;
             }
         }
-        return Ok(run.stats());
+        return Ok(());
     }
 
     let spooled;
@@ -195,7 +132,7 @@ pub(crate) fn keep(run: &Run<'_>, rule: Rule, output: &mut dyn Sink) -> Result<S
     if !streamed {
         general::finish(run, rule, &feed, estimate.records, groundwork, output)?;
     }
-    Ok(run.stats())
+    Ok(())
 }
 
 pub(crate) fn too_few_inputs() -> Error {

@@ -9,12 +9,14 @@ use hashfold_engine::lock;
 use hashfold_engine::store::Chain;
 use hashfold_io::blocks::{Feed, Order};
 
-use super::{FLAG_BITS, Groundwork, Rule};
+use super::rule::{FLAG_BITS, IN_OTHER};
+use super::{Groundwork, Rule};
 use crate::Result;
 use crate::filter::Filter;
-use crate::run::{Finding, Run};
+use crate::run::Run;
+use crate::tally::Presence;
 
-/// Keys in the partitions' format, each with the first flag.
+/// Keys in the partitions' format, each with its flag.
 pub(super) struct KeyChain {
     pub chain: Chain,
     pub longest_key: usize,
@@ -52,7 +54,11 @@ pub(super) fn scatter(
         bytes,
     };
     if rule.keeps_loners() {
-        return if inputs.is_empty() { Ok(()) } else { last.scatter_inputs(run, inputs, |_| 1) };
+        return if inputs.is_empty() {
+            Ok(())
+        } else {
+            last.scatter_inputs(run, inputs, |_| IN_OTHER)
+        };
     }
     let mut shared: Option<KeyChain> = None;
     loop {
@@ -123,7 +129,7 @@ impl Route<'_> {
     ) -> Result<()> {
         let feed = Feed::Inputs(inputs.clone());
         // An input without the key must not pass for one without matches, so each is judged alone.
-        let findings = Mutex::new(vec![Finding::NoRecords; inputs.len()]);
+        let presences = Mutex::new(vec![Presence::default(); inputs.len()]);
         let scanned = run.scan(run.blocks("comparing", &feed, Order::Any), |scanner| {
             let mut scatter = Scatter::new(self.partitions, self.rule, self.bytes)?;
             scanner.each_block(|block, keys| {
@@ -132,15 +138,14 @@ impl Route<'_> {
                     keyed.batch.values.fill(flag(block.input));
                     self.add(keyed.batch, &mut scatter)
                 })?;
-                let finding = &mut lock(&findings)[block.input - inputs.start];
-                *finding = keys.tally.finding().max(*finding);
+                lock(&presences)[block.input - inputs.start] |= keys.tally.presence();
                 keys.tally += earlier;
                 Ok(())
             })?;
             Ok(scatter.finish()?)
         })?;
-        for (input, &finding) in inputs.zip(lock(&findings).iter()) {
-            run.check_has_keys(&Feed::Inputs(input..input + 1), finding)?;
+        for (input, &presence) in inputs.zip(lock(&presences).iter()) {
+            run.check_has_keys(&Feed::Inputs(input..input + 1), presence)?;
         }
         run.account(&feed, scanned.tally)
     }

@@ -10,15 +10,18 @@ use hashfold_engine::fold::{Fold, Scatter};
 use hashfold_engine::keys::Key;
 use hashfold_engine::lock;
 use hashfold_engine::sort::{self, SortWriter, Sorter};
-use hashfold_engine::turns::Sink;
 use hashfold_io::blocks::Order;
 
 use super::marks::Marks;
-use super::{FLAG_BITS, FLAGS, Rule, general, position_in, value_at};
+use super::rule::FLAGS;
+use super::{Keep, Rule, general};
 use crate::Result;
+use crate::array::write_records;
+use crate::heading::Heading;
 use crate::number::{self, Ordered};
 use crate::run::{Run, Scanner};
-use crate::stages::{Heading, LINE_BITS, Scattered, leave};
+use crate::stages::{LINE_BITS, Scattered, leave};
+use crate::tally::Repeats;
 
 /// The section whose keys are positions. Without a tail, that record is to be written. With one,
 /// so is the record at the position in the tail, if this one is.
@@ -43,10 +46,18 @@ pub(crate) fn scatter(
     let scanned = run.scan(run.blocks("reading", &run.all_inputs(), Order::Output), |scanner| {
         let keyless = keeps_keyless.then(|| sorter.writer(run.spare_bytes() / 3)).transpose()?;
         if keeps_repeats {
-            scatter_positions(scanner, Scatter::keeping_all(&partitions), keyless, &heading, first)
+            scatter_positions(
+                scanner,
+                rule,
+                Scatter::keeping_all(&partitions),
+                keyless,
+                &heading,
+                first,
+            )
         } else {
             scatter_positions(
                 scanner,
+                rule,
                 Scatter::new(&partitions, rule, run.spare_bytes() / 3 * 2)?,
                 keyless,
                 &heading,
@@ -59,19 +70,25 @@ pub(crate) fn scatter(
         each_partition(&mut |folded| {
             for (key, state) in folded.table().entries() {
                 // Which position a flagged key has left depends on timing, and does not matter.
-                let state = if group == 0 && state & FLAGS == 0 { state } else { state & FLAGS };
-                let (head, len) = task.hashed_head(key);
-                let (group, state) = (Ordered::new(group as u64, true), Ordered::new(state, false));
-                writer.push_with_head(&head, len, key, &[group.as_slice(), state.as_slice()])?;
+                let position = rule.position_in(state).filter(|_| group == 0 && state & FLAGS == 0);
+                let sighting = Sighting {
+                    group: group as u64,
+                    position: position.map(|it| first + it),
+                    repeats: rule.repeats_in(state),
+                };
+                let ((head, len), tail) = (task.hashed_head(key), sighting.to_tail());
+                writer.push_with_head(&head, len, key, &tail.each_ref().map(Ordered::as_slice))?;
             }
             if !keeps_repeats {
                 return Ok(());
             }
-            folded.replay(|_, value, state| match (position_in(state), position_in(value)) {
-                (Some(earliest), Some(later)) if later != earliest => {
-                    push_mark(&mut writer, earliest, &later.to_be_bytes())
+            folded.replay(|_, value, state| {
+                match (rule.position_in(state), rule.position_in(value)) {
+                    (Some(earliest), Some(later)) if later != earliest => {
+                        push_mark(&mut writer, first + earliest, &(first + later).to_be_bytes())
+                    }
+                    _ => Ok(()),
                 }
-                _ => Ok(()),
             })
         })?;
         Ok(writer.finish()?)
@@ -81,6 +98,7 @@ pub(crate) fn scatter(
 
 fn scatter_positions(
     scanner: &mut Scanner<'_, '_>,
+    rule: Rule,
     mut scatter: Scatter<'_, impl Fold>,
     mut keyless: Option<SortWriter<'_>>,
     heading: &Mutex<Heading>,
@@ -88,6 +106,7 @@ fn scatter_positions(
 ) -> Result<()> {
     scanner.each_block(|block, keys| {
         lock(heading).see(block);
+        rule.check_positions(block)?;
         keys.read(block, &mut |keyed| {
             if let Some(writer) = &mut keyless {
                 keyed
@@ -96,9 +115,7 @@ fn scatter_positions(
                     .try_for_each(|place| push_mark(writer, first + place.position(block), &[]))?;
             }
             let batch = keyed.batch;
-            batch.values[..batch.len]
-                .iter_mut()
-                .for_each(|value| *value = value_at(first + *value));
+            batch.values[..batch.len].iter_mut().for_each(|value| *value = rule.value_at(*value));
             Ok(scatter.add(batch)?)
         })
     })?;
@@ -106,29 +123,72 @@ fn scatter_positions(
     Ok(scatter.finish()?)
 }
 
+/// What one split has of a key.
+#[derive(Clone, Copy)]
+struct Sighting {
+    group: u64,
+    /// That of the record which wins within the split, if one of the subject does.
+    position: Option<u64>,
+    repeats: Repeats,
+}
+
+impl Sighting {
+    /// Groups descend, so the subject is last, and its splits then come in their order.
+    fn to_tail(self) -> [Ordered; 3] {
+        let mut repeats =
+            Ordered::new(2 * self.repeats.count + u64::from(self.repeats.is_lower_bound), false);
+        repeats.len *= usize::from(self.group == 0 && self.repeats.count > 0);
+        [
+            Ordered::new(self.group, true),
+            Ordered::new(self.position.map_or(0, |it| it + 1), false),
+            repeats,
+        ]
+    }
+
+    fn from_tail(tail: &[u8]) -> Sighting {
+        let (group, group_len) = number::read(tail, true);
+        let (position, position_len) = number::read(&tail[group_len..], false);
+        let repeats = match &tail[group_len + position_len..] {
+            [] => 0,
+            rest => number::read(rest, false).0,
+        };
+        let repeats = Repeats { count: repeats / 2, is_lower_bound: repeats % 2 == 1 };
+        Sighting { group, position: position.checked_sub(1), repeats }
+    }
+}
+
 /// What the splits say of one key.
 #[derive(Default)]
 struct Verdict {
-    state: Option<u64>,
+    /// That of the subject as a whole.
+    own: Option<Sighting>,
     last_group: u64,
     other_groups: usize,
 }
 
 impl Verdict {
-    /// Groups come in descending order, so the subject is last.
-    fn add(&mut self, rule: Rule, group: u64, state: u64) {
-        if group == 0 {
-            self.state = self.state.map_or(Some(state), |earlier| rule.next(earlier, state));
-        } else if std::mem::replace(&mut self.last_group, group) != group {
-            self.other_groups += 1;
+    fn add(&mut self, rule: Rule, next: Sighting) {
+        match &mut self.own {
+            _ if next.group != 0 => {
+                let is_new = std::mem::replace(&mut self.last_group, next.group) != next.group;
+                self.other_groups += usize::from(is_new);
+            }
+            None => self.own = Some(next),
+            Some(own) => {
+                own.position = match rule {
+                    Rule::Uniq(Keep::Last) => next.position,
+                    Rule::Uniq(Keep::Once) => None,
+                    _ => own.position,
+                };
+                own.repeats += Repeats { count: next.repeats.count + 1, ..next.repeats };
+            }
         }
     }
 
-    fn winner(&self, rule: Rule, others: usize) -> Option<u64> {
+    fn winner(&self, rule: Rule, others: usize) -> Option<(u64, Repeats)> {
         let wanted_groups = if matches!(rule, Rule::Intersect(_)) { others } else { 0 };
-        position_in(
-            self.state.filter(|state| state & FLAGS == 0 && self.other_groups == wanted_groups)?,
-        )
+        let own = self.own.filter(|_| self.other_groups == wanted_groups)?;
+        Some((own.position?, own.repeats))
     }
 }
 
@@ -140,10 +200,11 @@ pub(crate) fn fold(run: &Run<'_>, rule: Rule, others: usize, task: &Task<'_>) ->
     let merge = keys.finish().merge(engine.plan.work_bytes - writer_bytes)?;
     let (mut writer, mut key, mut verdict) =
         (winners.writer(writer_bytes)?, Vec::new(), Verdict::default());
+    let mut repeats = Repeats::default();
     let mut settle = |verdict: &Verdict| {
-        verdict
-            .winner(rule, others)
-            .map_or(Ok(()), |position| push_mark(&mut writer, position, &[]))
+        let Some((position, left_out)) = verdict.winner(rule, others) else { return Ok(()) };
+        repeats += left_out;
+        push_mark(&mut writer, position, &[])
     };
     each_record(merge, |record| {
         if record.key.bytes() != key {
@@ -152,22 +213,21 @@ pub(crate) fn fold(run: &Run<'_>, rule: Rule, others: usize, task: &Task<'_>) ->
             key.reserve_exact(record.key.len());
             key.extend_from_slice(record.key.bytes());
         }
-        let (group, len) = number::read(record.tail.bytes(), true);
-        verdict.add(rule, group, number::read(&record.tail.bytes()[len..], false).0);
+        verdict.add(rule, Sighting::from_tail(record.tail.bytes()));
         if rule.keeps_all_matches() {
             // Each split's first record of the key wins, and takes that split's others with it.
             settle(&verdict)?;
-            verdict.state = None;
+            verdict.own = None;
         }
         Ok(())
     })?;
     settle(&verdict)?;
     writer.finish()?;
+    run.add_repeats(repeats);
     leave(run, winners, task)
 }
 
 pub(crate) fn write(run: &Run<'_>, records: u64, task: &Task<'_>) -> Result<()> {
-    const _: () = assert!(LINE_BITS + FLAG_BITS + 17 < u64::BITS, "there may be 2^17 splits");
     let (engine, first) = (run.engine(), (task.number as u64) << LINE_BITS);
     let marks = Marks::new(engine, records)?;
     let (sorter, own) = (
@@ -194,8 +254,11 @@ pub(crate) fn write(run: &Run<'_>, records: u64, task: &Task<'_>) -> Result<()> 
     })?;
     writer.finish()?;
 
+    let heading = Heading::of_part(run, task, task.job.tasks(Stage::Write))?;
     task.write_part(|part| {
-        part.put(&Heading::of_part(task, task.job.tasks(Stage::Write))?)?;
-        general::write_marked(run, &run.all_inputs(), Order::Numbered, marks, part).map(drop)
+        write_records(run, part, |part| {
+            part.put(&heading)?;
+            general::write_marked(run, &run.all_inputs(), Order::Numbered, marks, part).map(drop)
+        })
     })
 }

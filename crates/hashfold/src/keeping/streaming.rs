@@ -7,11 +7,14 @@ use hashfold_engine::memory::Region;
 use hashfold_engine::store::Chain;
 use hashfold_engine::turns::{DeferredTurn, Sink, Turns};
 use hashfold_io::blocks::{Block, Feed, Order, Spool};
+use hashfold_io::rejects::OnMalformed;
 
 use super::kept::{Bits, Kept};
 use super::others::KeyChain;
-use super::{FLAGS, Groundwork, Matches, Rule, position_in, value_at};
-use crate::run::{KeysFingerprint, Run, Tally};
+use super::rule::{FLAGS, IN_OTHER, WRITTEN};
+use super::{Groundwork, Matches, Rule};
+use crate::run::{KeysFingerprint, Run};
+use crate::tally::Tally;
 use crate::{ErrorKind, Result};
 
 pub(super) enum Outcome {
@@ -89,6 +92,7 @@ fn probe(
         let (mut matches, mut hashes) = (Vec::<(u64, u64)>::new(), KeysFingerprint::default());
         scanner.each_block(|block, reader| {
             let (bits, mut turn) = (kept.begin(block), written_keys.defer(block.number));
+            let mut repeats = 0;
             reader.read(block, &mut |keyed| {
                 let batch = keyed.batch;
                 keys.hasher().hash_batch(batch);
@@ -110,11 +114,11 @@ fn probe(
                     }
                 }
                 if 2 * size_of_val(&matches[..]) > staging_bytes(run) {
-                    keep_first(&mut matches, turn.get()?, bits);
+                    repeats += keep_first(&mut matches, turn.get()?, bits);
                 }
                 Ok(())
             })?;
-            keep_first(&mut matches, turn.get()?, bits);
+            reader.tally.repeats.count += repeats + keep_first(&mut matches, turn.get()?, bits);
             turn.pass()?;
             kept.write(block)
         })?;
@@ -125,15 +129,18 @@ fn probe(
     run.account(subject, scanned.tally)
 }
 
-/// Chooses each position whose key has not been written.
-fn keep_first(matches: &mut Vec<(u64, u64)>, written_keys: &mut [u64], bits: &mut Bits) {
+/// Chooses each position whose key has not been written, and returns how many are left out.
+fn keep_first(matches: &mut Vec<(u64, u64)>, written_keys: &mut [u64], bits: &mut Bits) -> u64 {
+    let mut repeats = matches.len() as u64;
     for (position, key) in matches.drain(..) {
         let (word, bit) = (&mut written_keys[key as usize / 64], 1 << (key % 64));
         if *word & bit == 0 {
             *word |= bit;
             bits.set(position);
+            repeats -= 1;
         }
     }
+    repeats
 }
 
 /// The keys so far, which blocks add to in turn.
@@ -162,19 +169,27 @@ fn dedupe(
         scanner.each_block(|block, keys| {
             let (bits, mut turn, tally) =
                 (kept.begin(block), known.defer(block.number), keys.tally);
+            rule.check_positions(block)?;
+            let mut repeats = 0;
             if !has_overflowed {
+                let mut add = |batch: &Batch<'_>, bits: &mut Bits| {
+                    turn.get()?.add(batch, rule, bits).map(|found| repeats += found)
+                };
                 let read = keys.read(block, &mut |keyed| {
                     keyed.keyless.iter().for_each(|place| bits.set(place.position(block)));
                     hasher.hash_batch(keyed.batch);
                     keyed.batch.values[..keyed.batch.len]
                         .iter_mut()
-                        .for_each(|value| *value = value_at(*value));
+                        .for_each(|value| *value = rule.value_at(*value));
                     if !staged.try_push(keyed.batch) {
-                        staged.drain(|batch| turn.get()?.add(batch, rule, bits))?;
-                        turn.get()?.add(keyed.batch, rule, bits)?;
+                        staged.drain(|batch| add(batch, bits))?;
+                        add(keyed.batch, bits)?;
                     }
                     Ok(())
                 });
+                if read.is_ok() {
+                    staged.drain(|batch| add(batch, bits))?;
+                }
                 match read {
                     // The spool may hold an earlier fault, so the general path is left to find both.
                     Err(error)
@@ -182,9 +197,12 @@ fn dedupe(
                             && matches!(turn.get()?, Known::Overflowed { .. }) => {}
                     read => read?,
                 }
-                staged.drain(|batch| turn.get()?.add(batch, rule, bits))?;
+                keys.tally.repeats.count += repeats;
+            } else if run.session.syntax.on_malformed != OnMalformed::Stop {
+                // Malformed records are counted and set aside by the first pass, so it must see all.
+                keys.read(block, &mut |_| Ok(()))?;
             }
-            has_overflowed = spool_if_full(run, block, &mut turn)?;
+            has_overflowed = spool_if_full(run, rule, block, &mut turn)?;
             turn.pass()?;
             if has_overflowed {
                 // The whole block is left to the general path, which will tally its records.
@@ -204,15 +222,17 @@ fn dedupe(
 /// Returns whether the block went to the spool.
 fn spool_if_full(
     run: &Run<'_>,
+    rule: Rule,
     block: &Block<'_>,
     turn: &mut DeferredTurn<'_, Known>,
 ) -> Result<bool> {
     let known = turn.get()?;
     if let Known::Table { table, is_full: true, .. } = known {
         let mut chain = Chain::new(run.engine());
-        let is_earlier =
-            |state| position_in(state).is_none_or(|position| position < block.position);
-        append_table(&mut chain, table, |state| is_earlier(state).then_some(1))?;
+        append_table(&mut chain, table, |state| match rule.position_in(state) {
+            Some(position) => (position < block.position).then_some(WRITTEN),
+            None => Some(IN_OTHER),
+        })?;
         let longest_key = table.entries().map(|(key, _)| key.len()).max().unwrap_or(0);
         *known = Known::Overflowed {
             written: KeyChain { chain, longest_key },
@@ -226,16 +246,23 @@ fn spool_if_full(
 }
 
 impl Known {
-    fn add(&mut self, batch: &Batch<'_>, rule: Rule, bits: &mut Bits) -> Result<()> {
-        if let Known::Table { table, is_full: is_full @ false, .. } = self {
-            let mut found = Found::default();
-            table.find(batch, &mut found);
-            table.insert(batch, &mut found.misses, rule, |index| {
-                bits.set(position_in(batch.values[index]).unwrap_or_default())
-            })?;
-            *is_full = !found.misses.is_empty();
-        }
-        Ok(())
+    /// For `diff`, returns how many records it left out only because their key had been written.
+    fn add(&mut self, batch: &Batch<'_>, rule: Rule, bits: &mut Bits) -> Result<u64> {
+        let Known::Table { table, is_full: is_full @ false, .. } = self else { return Ok(0) };
+        let mut found = Found::default();
+        table.find(batch, &mut found);
+        let blocked = match rule {
+            Rule::Diff(_) => {
+                found.hits.iter().filter(|&at| table.state(&found, at) & FLAGS != 0).count()
+            }
+            _ => batch.len,
+        };
+        let known = table.len();
+        table.insert(batch, &mut found.misses, rule, |index| {
+            bits.set(rule.position_in(batch.values[index]).unwrap_or_default())
+        })?;
+        *is_full = !found.misses.is_empty();
+        Ok((batch.len - blocked).saturating_sub(table.len() - known) as u64)
     }
 }
 

@@ -3,6 +3,8 @@
 use bstr::ByteSlice;
 use hashfold_engine::keys::{Key, PADDING, has_control_or};
 use hashfold_engine::memory::Region;
+use hashfold_io::blocks::Block;
+use hashfold_io::records::Layout;
 
 use super::{Coding, Piece, Selector, json};
 use crate::Result;
@@ -26,8 +28,7 @@ impl Builder {
     #[inline(always)]
     pub fn try_copy(&mut self, selector: &Selector, data: &[u8], piece: &Piece) -> bool {
         let len = piece.end - piece.start;
-        let is_usual =
-            (1..=PADDING).contains(&len) && !selector.options.trim && !selector.options.ignore_case;
+        let is_usual = (1..=PADDING).contains(&len) && selector.is_key_its_piece;
         if !(is_usual && is_bare(selector, data, piece) && self.make_room(len).is_ok()) {
             return false;
         }
@@ -36,15 +37,15 @@ impl Builder {
         true
     }
 
-    /// Appends a key, and returns how many of its parts are empty.
+    /// Appends a key, and returns whether all its parts are empty.
     #[inline]
     pub fn build(
         &mut self,
         selector: &Selector,
-        data: &[u8],
+        block: &Block<'_>,
         pieces: impl Iterator<Item = Piece>,
-    ) -> Result<usize, NoRoom> {
-        let mut empty_parts = 0;
+    ) -> Result<bool, NoRoom> {
+        let (data, mut is_blank) = (block.text.padded, true);
         for (index, piece) in pieces.enumerate() {
             self.make_room(1 + piece.end - piece.start)?;
             if index > 0 {
@@ -55,19 +56,28 @@ impl Builder {
             self.decode(
                 Key::new(data, piece.start, piece.end - piece.start),
                 if is_bare { Coding::Plain } else { piece.coding },
+                block.layout,
             );
             if selector.options.trim {
                 self.trim(start);
             }
+            if !selector.options.nulls.is_empty() && self.is_null(selector, piece.coding, start) {
+                self.filled = start;
+            }
             if selector.options.ignore_case {
                 self.lower_case(start)?;
             }
-            empty_parts += usize::from(self.filled == start);
+            is_blank &= self.filled == start;
             if !is_bare {
                 self.escape(start)?;
             }
         }
-        Ok(empty_parts)
+        Ok(is_blank)
+    }
+
+    /// MySQL writes the text `\N` with its backslash escaped, to tell it from a null.
+    fn is_null(&self, selector: &Selector, coding: Coding, start: usize) -> bool {
+        !coding.is_escaped_cell() && selector.is_null(&self.keys[start..self.filled])
     }
 
     #[inline]
@@ -82,18 +92,13 @@ impl Builder {
     }
 
     #[inline(always)]
-    fn decode(&mut self, text: Key<'_>, coding: Coding) {
-        match coding {
-            Coding::JsonEscapes => json::unescape(text.bytes(), |bytes| self.push(bytes)),
-            Coding::DoubledQuotes => {
-                let mut rest = text.bytes();
-                while let Some(at) = rest.find_byte(b'"') {
-                    self.push(&rest[..=at]);
-                    rest = &rest[at + 2..];
-                }
-                self.push(rest);
+    fn decode(&mut self, text: Key<'_>, coding: Coding, layout: &Layout) {
+        match (coding, layout) {
+            (Coding::JsonEscapes, _) => json::unescape(text.bytes(), |bytes| self.push(bytes)),
+            (Coding::Cell(spelling), Layout::Table(table)) => {
+                table.dialect.decode(text.bytes(), spelling, |bytes| self.push(bytes))
             }
-            Coding::Plain | Coding::Bare => {
+            _ => {
                 text.copy_to(&mut self.keys[self.filled..]);
                 self.filled += text.len();
             }
@@ -177,6 +182,7 @@ fn is_bare(selector: &Selector, data: &[u8], piece: &Piece) -> bool {
     piece.coding == Coding::Bare
         || !selector.escapes
         || !has_control_or(data, piece.start..piece.end, [b'"', b'\\'])
+            && !piece.coding.is_escaped_cell()
 }
 
 /// Whether a cased letter comes first, apart from the marks and punctuation that may lie within a

@@ -15,27 +15,29 @@ pub(super) struct Fields {
     delimiter: Vec<u8>,
 }
 
+/// The numbers of the key's fields, and then that of the weight if there is one.
+pub(super) fn with_weight(numbers: &[i32], weight: Option<&str>) -> Result<Vec<i32>> {
+    let weight = weight.map(str::parse::<i32>).transpose();
+    let weight =
+        weight.map_err(|_| Error::usage("with --field, --weight takes a field's number"))?;
+    let numbers: Vec<_> = numbers.iter().copied().chain(weight).collect();
+    if numbers.contains(&0) { Err(Error::usage("fields are numbered from 1")) } else { Ok(numbers) }
+}
+
 impl Fields {
-    pub fn new(numbers: &[i32], weight: Option<&str>, delimiter: Option<char>) -> Result<Fields> {
-        let weight = weight.map(str::parse::<i32>).transpose();
-        let weight =
-            weight.map_err(|_| Error::usage("with --field, --weight takes a field's number"))?;
+    pub fn new(numbers: &[i32], delimiter: Option<char>) -> Fields {
         let (mut from_start, mut from_end) = (Vec::new(), Vec::new());
-        for (part, &number) in numbers.iter().chain(&weight).enumerate() {
-            let distance = number
-                .unsigned_abs()
-                .checked_sub(1)
-                .ok_or_else(|| Error::usage("fields are numbered from 1"))?;
-            if number > 0 { &mut from_start } else { &mut from_end }
-                .push((distance as usize, part));
+        for (part, &number) in numbers.iter().enumerate() {
+            let side = if number > 0 { &mut from_start } else { &mut from_end };
+            side.push((number.unsigned_abs() as usize - 1, part));
         }
         from_start.sort_unstable();
         from_end.sort_unstable();
-        Ok(Fields {
+        Fields {
             from_start,
             from_end,
             delimiter: delimiter.map(String::from).unwrap_or_default().into(),
-        })
+        }
     }
 
     /// Sets the pieces that the record from `start` to `end` has.

@@ -4,52 +4,24 @@ mod builder;
 mod counted;
 mod fields;
 mod json;
+mod lookalike;
+mod options;
 mod reader;
 mod regex;
+mod weight;
 
 use hashfold_io::Resources;
-use hashfold_io::records::Syntax;
-use hashfold_io::records::rows::Cell;
+use hashfold_io::records::table::{Cell, Columns, Spelling};
+use hashfold_io::records::{Format, Syntax};
+use hashfold_io::rejects::OnMalformed;
 
+pub use options::Key;
+pub(crate) use options::KeyOptions;
 pub(crate) use reader::{KeyReader, Keyed};
 
 use crate::run::Purpose;
+use crate::tally::Lack;
 use crate::{Error, Result};
-
-/// The part of a record that is its key.
-///
-/// A key of columns, of members or of several parts is kept as tab-separated cells, with `\t`,
-/// `\n`, `\r` and `\\` for those bytes.
-#[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub enum Key {
-    /// The whole line.
-    #[default]
-    Line,
-    /// Fields, from 1, or negative from the end. Runs of blanks or a delimiter separate them.
-    Fields(Vec<i32>),
-    /// Columns of a CSV or TSV file, by the names in its header.
-    Columns(Vec<String>),
-    /// Members of a JSON Lines record, as in `user.id` or `tags.0`. `\.` is a dot within a name.
-    Json(Vec<String>),
-    /// The capture groups of a pattern's first match, or the match if it has none.
-    Regex(String),
-}
-
-#[derive(Clone, Default)]
-pub(crate) struct KeyOptions {
-    pub raw: bool,
-    pub zero_terminated: bool,
-    pub encoding: Option<String>,
-    pub key: Key,
-    pub delimiter: Option<char>,
-    pub ignore_case: bool,
-    pub trim: bool,
-    pub skip_empty: bool,
-    pub skip_bad: bool,
-    pub weight: Option<String>,
-    pub counted: bool,
-}
 
 /// Options that have been checked, ready for use on records.
 pub(crate) struct Selector {
@@ -59,8 +31,14 @@ pub(crate) struct Selector {
     pub part_names: Vec<String>,
     /// Whether keys are escaped cells.
     pub escapes: bool,
-    /// Whether a record with an empty part counts as one without a key.
-    empty_is_keyless: bool,
+    /// Whether a record whose parts are all blank counts as one without a key.
+    blank_is_keyless: bool,
+    /// Whether a record that lacks some of its parts still has a key.
+    missing_is_empty: bool,
+    /// Whether a piece goes into the key as it is, and nothing else does if it is the only one.
+    is_key_its_piece: bool,
+    /// Whether the command would move or drop a header that it took for a line.
+    moves_header: bool,
 }
 
 /// Each finds the key's parts, and then the weight if there is one.
@@ -69,6 +47,8 @@ enum Finder {
     Counted,
     Fields(fields::Fields),
     Columns,
+    /// All cells of a row, however many.
+    Row,
     Json(json::Paths),
     Regex(Box<regex::Pattern>),
 }
@@ -86,11 +66,22 @@ enum Coding {
     Plain,
     /// Plain, and known to have nothing that a key would escape.
     Bare,
-    DoubledQuotes,
+    Cell(Spelling),
     JsonEscapes,
+    /// JSON's `null`, which has no text.
+    Null,
+}
+
+impl Coding {
+    #[inline(always)]
+    fn is_escaped_cell(self) -> bool {
+        matches!(self, Coding::Cell(Spelling::Escaped | Spelling::QuotedAndEscaped))
+    }
 }
 
 impl Piece {
+    const EMPTY: Piece = Piece { start: 0, end: 0, coding: Coding::Bare };
+
     #[inline]
     fn plain(start: usize, end: usize) -> Piece {
         Piece { start, end, coding: Coding::Plain }
@@ -99,8 +90,8 @@ impl Piece {
 
 impl From<Cell> for Piece {
     #[inline]
-    fn from(Cell { start, end, quoted }: Cell) -> Piece {
-        Piece { start, end, coding: if quoted { Coding::DoubledQuotes } else { Coding::Plain } }
+    fn from(Cell { start, end, spelling }: Cell) -> Piece {
+        Piece { start, end, coding: Coding::Cell(spelling) }
     }
 }
 
@@ -116,27 +107,41 @@ impl Selector {
             terminator: if options.zero_terminated { 0 } else { b'\n' },
             raw: options.raw || options.zero_terminated,
             encoding: options.encoding.as_deref().map(Syntax::encoding_named).transpose()?,
-            ..Syntax::default()
+            on_malformed: OnMalformed::new(options.skip_bad, options.rejects.is_some()),
+            format: Format::Lines,
         };
         let weight = options.weight.as_deref();
         let with_weight = |names: &[String]| {
             names.iter().cloned().chain(options.weight.clone()).collect::<Vec<_>>()
         };
         let (finder, mut part_names) = match &options.key {
+            Key::Line if options.csv => {
+                syntax.format = Format::Table(options.table(Columns::All));
+                (Finder::Row, vec![String::new()])
+            }
             Key::Line => {
                 (if options.counted { Finder::Counted } else { Finder::Line }, vec![String::new()])
             }
             Key::Fields(numbers) => {
                 let names = numbers.iter().map(|number| format!("field {number}")).collect();
-                (Finder::Fields(fields::Fields::new(numbers, weight, options.delimiter)?), names)
+                let numbers = fields::with_weight(numbers, weight)?;
+                if options.csv {
+                    syntax.format = Format::Table(options.table(Columns::Numbered(numbers)));
+                    (Finder::Columns, names)
+                } else {
+                    (Finder::Fields(fields::Fields::new(&numbers, options.delimiter)), names)
+                }
             }
             Key::Columns(names) => {
-                syntax.columns = with_weight(names);
-                syntax.separator = options.delimiter.map(|separator| separator as u8);
+                syntax.format = Format::Table(options.table(Columns::Named(with_weight(names))));
                 (Finder::Columns, names.clone())
             }
             Key::Json(paths) => {
-                (Finder::Json(json::Paths::new(&with_weight(paths))?), paths.clone())
+                let tree = json::Paths::new(&with_weight(paths))?;
+                if !options.zero_terminated {
+                    syntax.format = Format::Json { wants_members: tree.wants_members() };
+                }
+                (Finder::Json(tree), paths.clone())
             }
             Key::Regex(pattern) => {
                 let pattern = regex::Pattern::new(pattern, weight, resources)?;
@@ -144,7 +149,7 @@ impl Selector {
                 (Finder::Regex(Box::new(pattern)), names)
             }
         };
-        let has_named_parts = matches!(finder, Finder::Columns | Finder::Json(_));
+        let has_named_parts = matches!(finder, Finder::Columns | Finder::Row | Finder::Json(_));
         match part_names.len() {
             0 => return Err(Error::usage("the key has no parts")),
             1 => part_names[0] = "key".into(),
@@ -152,8 +157,14 @@ impl Selector {
         }
         let selector = Selector {
             escapes: has_named_parts || part_names.len() > 1,
-            empty_is_keyless: purpose == Purpose::Writing
-                && (has_named_parts || matches!(finder, Finder::Fields(_))),
+            blank_is_keyless: !matches!(purpose, Purpose::Counting | Purpose::Locating)
+                && matches!(finder, Finder::Fields(_) | Finder::Columns | Finder::Json(_)),
+            is_key_its_piece: !(options.ignore_case
+                || options.trim
+                || matches!(finder, Finder::Row))
+                && options.nulls.is_empty(),
+            moves_header: matches!(purpose, Purpose::Subtracting | Purpose::Sorting),
+            missing_is_empty: purpose == Purpose::Sorting || matches!(finder, Finder::Columns),
             finder,
             options: options.clone(),
             part_names,
@@ -163,7 +174,21 @@ impl Selector {
 
     /// Whether each key is its line, unchanged.
     pub fn is_whole_line(&self) -> bool {
-        matches!(self.finder, Finder::Line) && !self.options.ignore_case && !self.options.trim
+        matches!(self.finder, Finder::Line) && self.is_key_its_piece
+    }
+
+    fn is_null(&self, text: &[u8]) -> bool {
+        self.options.nulls.iter().any(|null| null.as_bytes() == text)
+    }
+
+    /// Whether each key has as many parts as its row has cells.
+    pub fn is_whole_row(&self) -> bool {
+        matches!(self.finder, Finder::Row)
+    }
+
+    /// Whether two records with one key can differ in more than their spelling.
+    pub fn is_partial(&self) -> bool {
+        self.options.key != Key::Line
     }
 
     pub fn is_weighted(&self) -> bool {
@@ -178,13 +203,24 @@ impl Selector {
         }
     }
 
-    pub fn no_record_has_key(&self) -> String {
-        let quoted = |names: &[String]| format!("'{}'", names.join("' and '"));
-        match &self.options.key {
-            Key::Fields(_) if self.options.delimiter.is_none() => {
-                "no record has those fields; if blanks do not separate them, use --delimiter".into()
+    /// The error for inputs in which no record has `lack`.
+    pub fn no_record_has(&self, lack: Lack) -> String {
+        let named = |parts: Vec<String>| match lack {
+            Lack::Part(part) => {
+                parts.get(part).or(self.options.weight.as_ref()).cloned().into_iter().collect()
             }
-            Key::Fields(_) => "no record has those fields; check --field and --delimiter".into(),
+            Lack::Key => parts,
+        };
+        let quoted = |names: &[String]| format!("'{}'", named(names.to_vec()).join("' and '"));
+        match &self.options.key {
+            Key::Fields(numbers) => {
+                let numbers = named(numbers.iter().map(i32::to_string).collect()).join(" and ");
+                let remedy = match self.options.delimiter.is_some() || self.options.csv {
+                    true => "check --field and --delimiter",
+                    false => "if blanks do not separate the fields, use --delimiter",
+                };
+                format!("no record has field {numbers}; {remedy}")
+            }
             Key::Columns(names) => {
                 format!("no row has a cell for {}; check --delimiter", quoted(names))
             }
@@ -192,48 +228,8 @@ impl Selector {
                 r"no record has {}; check the path, and write a dot within a name as \.",
                 quoted(paths)
             ),
-            _ => "no record matches the pattern; check --regex".into(),
+            Key::Regex(_) => "no record matches the pattern; check --regex".into(),
+            Key::Line => "no record is a row of a table".into(),
         }
-    }
-}
-
-impl KeyOptions {
-    fn check(&self, purpose: Purpose) -> Result<()> {
-        let is_table = matches!(self.key, Key::Columns(_));
-        let has_fields = is_table || matches!(self.key, Key::Fields(_));
-        let conflicts = [
-            (
-                self.encoding.is_some() && (self.raw || self.zero_terminated),
-                "--encoding cannot go with --raw or -z, which read bytes",
-            ),
-            (self.delimiter.is_some() && !has_fields, "--delimiter needs --field or --column"),
-            (
-                self.delimiter.is_some_and(|delimiter| "\n\r".contains(delimiter)),
-                "a line end cannot be the delimiter",
-            ),
-            (
-                is_table
-                    && self.delimiter.is_some_and(|delimiter| {
-                        !delimiter.is_ascii() || "\"\0".contains(delimiter)
-                    }),
-                "with --column, the delimiter must be an ASCII character other than a quote",
-            ),
-            (
-                self.weight.is_some() && self.key == Key::Line,
-                "--weight needs --field, --column, --json or --regex",
-            ),
-            (
-                self.counted && self.key != Key::Line,
-                "with --counted, the key is all that follows the count",
-            ),
-            (
-                (self.counted || self.weight.is_some()) && purpose != Purpose::Counting,
-                "--weight and --counted are only for count, top and dups, without --locate",
-            ),
-        ];
-        conflicts
-            .iter()
-            .find(|(found, _)| *found)
-            .map_or(Ok(()), |(_, message)| Err(Error::usage(message)))
     }
 }

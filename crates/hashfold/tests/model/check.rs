@@ -66,6 +66,15 @@ impl Case {
             (records, expected.keyless),
             "{context}"
         );
+        if self.rules.blank_is_missing {
+            let told =
+                stats.notices.iter().find_map(|it| it.split_once("after it; ")?.1.split_once(' '));
+            assert_eq!(
+                told.and_then(|it| it.0.parse().ok()).unwrap_or(0),
+                expected.repeats,
+                "{context}"
+            );
+        }
         Ok(stats)
     }
 

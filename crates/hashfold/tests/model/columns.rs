@@ -20,32 +20,69 @@ fn any_cell(rng: &mut Rng) -> Vec<u8> {
     jumble(rng, &["a", "a", "B", " ", ",", ";", "\t", "|", "\"", "\n", "\r\n", "\\", "é"], 3)
 }
 
-fn encode(rng: &mut Rng, cell: &[u8], separator: u8) -> Vec<u8> {
-    let is_plain = cell.find_byteset([separator, b'"', b'\n']).is_none() && !cell.trim().is_empty();
-    if is_plain && rng.u8(..4) > 0 {
-        return cell.to_vec();
-    }
-    [&b"\""[..], &cell.replace("\"", "\"\""), b"\""].concat()
+/// How a program writes its tables.
+#[derive(Clone, Copy)]
+struct Style {
+    separator: u8,
+    /// What precedes a quote within quotes.
+    escape: char,
+    has_header: bool,
 }
 
-fn table(rng: &mut Rng, separator: u8, picked: &[usize], rows: usize) -> Document {
-    let end = pick(rng, &[&b"\n"[..], b"\r\n"]);
+impl Style {
+    fn any(rng: &mut Rng) -> Style {
+        let (separator, escape) = (pick(rng, b",,;\t|"), pick(rng, &['"', '"', '\\']));
+        Style { separator, escape, has_header: rng.u8(..4) > 0 }
+    }
+
+    fn job(self, picked: &[usize]) -> Job {
+        let job = match self.has_header {
+            true => job(&picked.iter().map(|&column| NAMES[column]).collect::<Vec<_>>()),
+            false => {
+                let numbers = Key::Fields(picked.iter().map(|&column| column as i32 + 1).collect());
+                Job::new().csv(true).no_header(true).delimiter(self.separator.into()).key(numbers)
+            }
+        };
+        // In TSV, quotes may be text unless they are known to be meant.
+        if self.separator == b'\t' || self.escape != '"' { job.escape(self.escape) } else { job }
+    }
+
+    fn encode(self, rng: &mut Rng, cell: &[u8]) -> Vec<u8> {
+        let special = [self.separator, b'"', b'\n', self.escape as u8];
+        if cell.find_byteset(special).is_none() && !cell.trim().is_empty() && rng.u8(..4) > 0 {
+            return cell.to_vec();
+        }
+        let cell = if self.escape == '"' { cell.to_vec() } else { cell.replace("\\", "\\\\") };
+        let space = pick(rng, &[&b""[..], b"", b"", b"", b"", b"", b" "]);
+        [space, b"\"", &cell.replace("\"", format!("{}\"", self.escape)), b"\"", space].concat()
+    }
+}
+
+fn table(rng: &mut Rng, style: Style, picked: &[usize], rows: usize) -> Document {
+    let (end, separator) = (pick(rng, &[&b"\n"[..], b"\n", b"\r\n", b"\r\r\n"]), style.separator);
     let above = pick(rng, &[&b""[..], b"", BOM, b"Sales in May\n\n", b"\"Two\nlines\"\n"]);
-    let header = NAMES.map(|name| encode(rng, name.as_bytes(), separator)).join(&separator);
-    let heading = [above, &header, end].concat();
+    let header =
+        [&NAMES.map(|name| style.encode(rng, name.as_bytes())).join(&separator), end].concat();
+    let heading = if style.has_header { [above, &header].concat() } else { Vec::new() };
+    let trailing = &[separator][..usize::from(rng.u8(..5) == 0)];
     let (mut bytes, mut records) = (heading.clone(), Vec::new());
     let mut line = heading.find_iter("\n").count() + 1;
     for index in 0..rows {
-        if rng.u8(..10) == 0 {
-            bytes.extend([&[separator; 2][..rng.usize(..=2)], end].concat());
-            line += 1;
-        }
+        let filler = match rng.u8(..30) {
+            0..3 => [&[separator; 2][..rng.usize(..=2)], end].concat(),
+            3 if style.has_header && index > 0 => [pick(rng, &[&b""[..], BOM]), &header].concat(),
+            _ => Vec::new(),
+        };
+        line += usize::from(!filler.is_empty());
+        bytes.extend(filler);
         let width = if index > 0 && rng.u8(..10) == 0 { rng.usize(1..3) } else { 3 };
         let cells: Vec<_> = (0..width).map(|_| any_cell(rng)).collect();
-        let row: Vec<_> = cells.iter().map(|cell| encode(rng, cell, separator)).collect();
-        let (row, is_ended) = (row.join(&separator), index + 1 < rows || rng.bool());
+        let row: Vec<_> = cells.iter().map(|cell| style.encode(rng, cell)).collect();
+        let row = [&row.join(&separator)[..], if width == 3 { trailing } else { b"" }].concat();
+        let is_ended = index + 1 < rows || rng.bool();
         bytes.extend([&row[..], if is_ended { end } else { b"" }].concat());
-        let parts = picked.iter().map(|&column| cells.get(column).cloned()).collect();
+        let parts =
+            filled(picked.iter().map(|&column| cells.get(column).cloned()).collect(), |_| true);
         let written = [&row[..], if is_ended { end } else { b"\n" }].concat();
         records.push(Record { bytes: written, line, parts, weight: 1 });
         line += row.find_iter("\n").count() + 1;
@@ -55,17 +92,19 @@ fn table(rng: &mut Rng, separator: u8, picked: &[usize], rows: usize) -> Documen
 
 #[test]
 fn tables_match_the_model() {
-    for_seeds(0..30, |rng| {
-        let separator = pick(rng, b",,;\t|");
+    for_seeds(0..40, |rng| {
+        let style = Style::any(rng);
         let picked: Vec<_> = (0..rng.usize(1..=2)).map(|_| rng.usize(..3)).collect();
         let mut document = || {
             let rows = pick(rng, &[0, 3, 3, 40, 40, 1500]);
-            table(rng, separator, &picked, rows)
+            table(rng, style, &picked, rows)
         };
         let documents = vec![document(), document()];
-        let job = job(&picked.iter().map(|&column| NAMES[column]).collect::<Vec<_>>());
         let rules = Rules { named: true, blank_is_missing: true, ..any_rules(rng) };
-        Case::new(job, rules, documents).check_all(rng);
+        let case = Case::new(style.job(&picked), rules, documents);
+        for command in commands(2) {
+            case.check(command, &Setup::any(rng, case.bytes()).without_keys());
+        }
     });
 }
 
@@ -122,7 +161,11 @@ fn jumbled_tables_read_the_same_at_every_block_size() {
         let job = job(&["k"]).skip_bad(true);
         let command = pick(rng, &[COUNT, UNIQ, UNIQS[1], SORT]);
         let whole = Setup::plain(MIB, Source::File);
-        let (expected, _) = Case::opaque(&job, &[&text]).succeed(command, &whole);
-        writes(&job, command, &[text], expected);
+        match Case::opaque(&job, &[&text]).run(command, &whole) {
+            Ok((expected, _)) => drop(writes(&job, command, &[text], expected)),
+            Err(error) => {
+                fails(&job, command, &[text], error.to_string().split_once("in0").unwrap().1)
+            }
+        }
     });
 }

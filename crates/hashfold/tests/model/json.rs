@@ -53,9 +53,13 @@ fn mutate(rng: &mut Rng, text: &str) -> String {
     characters.into_iter().collect()
 }
 
+fn pointer(path: &str) -> String {
+    format!("/{}", path.replace('.', "/"))
+}
+
 /// The member at `path`, unless there is none or it is null.
 fn member<'v>(value: &'v Value, path: &str) -> Option<&'v Value> {
-    value.pointer(&format!("/{}", path.replace('.', "/"))).filter(|value| !value.is_null())
+    value.pointer(&pointer(path)).filter(|value| !value.is_null())
 }
 
 /// Records, some malformed. `serde_json` does not keep a value's text, so records whose key it
@@ -63,7 +67,8 @@ fn member<'v>(value: &'v Value, path: &str) -> Option<&'v Value> {
 fn document(rng: &mut Rng, paths: &[&str], count: usize) -> (Document, u64) {
     let parts = |value: &Value| -> Parts {
         let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
-        paths.iter().map(|path| Some(text(member(value, path)?).into_bytes())).collect()
+        let parts = paths.iter().map(|path| Some(text(member(value, path)?).into_bytes()));
+        filled(parts.collect(), |part| value.pointer(&pointer(paths[part])).is_some())
     };
     let is_fair = |line: &String| match serde_json::from_str::<Value>(line) {
         Ok(value) => paths.iter().all(|path| {
@@ -76,13 +81,19 @@ fn document(rng: &mut Rng, paths: &[&str], count: usize) -> (Document, u64) {
     };
     let any_line = |_| {
         let line = any_value(rng, 3);
-        if rng.bool() { mutate(rng, &line) } else { line }
+        if rng.u8(..3) == 0 { mutate(rng, &line) } else { line }
     };
     let mut lines = vec![br#"{"a":{"a":"x","b":"y","0":"z"},"b":"w"}"#.to_vec()];
-    lines.extend((0..count).map(any_line).filter(is_fair).map(String::into_bytes));
+    for line in (0..count).map(any_line).filter(is_fair) {
+        // Two whole objects keep a malformed line from making a value with the next.
+        let guards = if serde_json::from_str::<Value>(&line).is_err() { 2 } else { 0 };
+        lines.push(line.into_bytes());
+        lines.extend(vec![b"{}".to_vec(); guards]);
+    }
 
     let parse = |line: &[u8]| serde_json::from_slice::<Value>(line).ok();
-    let mut document = Document::keyed(&save(rng, &lines), |line| parts(&parse(line)?));
+    let mut document =
+        Document::keyed(&save(rng, &lines), |line| parts(&parse(line).unwrap_or_default()));
     document.records.retain(|record| record.line == 1 || parse(&record.bytes).is_some());
     let bad = lines.len() - document.records.len();
     (document, bad as u64)
@@ -112,11 +123,104 @@ fn members_match_the_model() {
         // An iterator would give only the records that are well formed.
         let case = Case::new(job(paths).skip_bad(true), rules, documents);
         for command in commands(2) {
-            let mut setup = Setup::any(rng, case.bytes());
-            setup.sources.retain(|&source| source != Source::Keys);
-            setup.sources.push(Source::Pipe);
-            case.check(command, &setup);
+            case.check(command, &Setup::any(rng, case.bytes()).without_keys());
         }
+    });
+}
+
+/// Objects with white space of any kind between their tokens, and each one's parts.
+fn spread_values(rng: &mut Rng, count: usize) -> Vec<(Vec<u8>, Parts)> {
+    let value = |_| {
+        let key =
+            pick(rng, &["a", "b", "", r#"],\"{"#, r"\\"]).to_owned() + &"x".repeat(rng.usize(..3));
+        let tokens = [
+            "{",
+            r#""a""#,
+            ":",
+            "[",
+            "{",
+            "}",
+            ",",
+            "1",
+            "]",
+            ",",
+            r#""b""#,
+            ":",
+            &format!("\"{key}\""),
+        ];
+        let spaces = pick(rng, &[&[""][..], &["", "", " ", "\n", "\r\n\t", "\n\n  "]]);
+        let text: String =
+            tokens.iter().flat_map(|token| [*token, pick(rng, spaces)]).chain(["}"]).collect();
+        let key: String = serde_json::from_str(tokens[12]).unwrap();
+        (text.into_bytes(), one_part(key.as_bytes()))
+    };
+    (0..count).map(value).collect()
+}
+
+/// With `is_array`, a record is written after a comma, and the array's brackets are left to the caller.
+fn spread_document(rng: &mut Rng, is_array: bool) -> Document {
+    let count = pick(rng, &[1, 5, 400]);
+    let (mut bytes, mut records) =
+        (if is_array { b"\n[".to_vec() } else { Vec::new() }, Vec::new());
+    for (index, (text, parts)) in spread_values(rng, count).into_iter().enumerate() {
+        let (before, after): (&[u8], &[u8]) = match is_array {
+            true => (pick(rng, &[&b""[..], b" ", b"\n"]), b""),
+            false => (b"", pick(rng, &[&b"\n"[..], b" \r\n"])),
+        };
+        bytes.extend([&b","[..usize::from(is_array && index > 0)], before].concat());
+        let line = bytes.iter().filter(|&&byte| byte == b'\n').count() + 1;
+        bytes.extend([&text, after].concat());
+        let written = [&b","[..usize::from(is_array)], before, &text, after].concat();
+        records.push(Record { bytes: written, line, parts, weight: 1 });
+    }
+    bytes.extend(if is_array { pick(rng, &[&b"]"[..], b"\n]\n"]) } else { b"" });
+    Document { bytes, heading: b"["[..usize::from(is_array)].to_vec(), records }
+}
+
+#[test]
+fn arrays_and_values_of_several_lines_match_the_model() {
+    for_seeds(200..212, |rng| {
+        let is_array = rng.bool();
+        let documents = vec![spread_document(rng, is_array), spread_document(rng, is_array)];
+        let rules = Rules { named: true, blank_is_missing: true, ..any_rules(rng) };
+        let case = Case::new(job(&["b"]), rules, documents);
+        for command in commands(2) {
+            case.check(command, &Setup::any(rng, case.bytes()).without_keys());
+        }
+    });
+}
+
+#[test]
+fn jumbled_json_reads_the_same_at_every_block_size() {
+    for_seeds(300..340, |rng| {
+        let pieces = [
+            "{\"b\":1}\n",
+            "{\"b\":2}\n",
+            "{",
+            "{\n",
+            "}",
+            "[",
+            "]",
+            "\"b\":",
+            "3",
+            ",",
+            "\n",
+            " ",
+            "\"",
+        ];
+        let start = pick(rng, &["{\n\"b\":0}\n", "[{\"b\":0},"]);
+        let text =
+            [start.as_bytes(), &jumble(rng, &pieces, 30), "{\"b\":4}\n".repeat(20).as_bytes()]
+                .concat();
+        let (job, command) =
+            (job(&["b"]).skip_bad(true), pick(rng, &[Command::Locate(1), UNIQS[1], SORT]));
+        let case = Case::opaque(&job, &[&text]);
+        let [whole, cut] = [None, Some(rng.usize(1..40))].map(|block_bytes| {
+            let run = case.run(command, &Setup { block_bytes, ..Setup::plain(MIB, Source::Pipe) });
+            run.map(|(output, stats)| (output, stats.bad_records))
+                .map_err(|error| error.to_string())
+        });
+        assert_eq!(whole, cut);
     });
 }
 

@@ -28,7 +28,7 @@ fn documents(rng: &mut Rng, first: &str, parts: impl Fn(&[u8]) -> Parts) -> Vec<
 #[test]
 fn cleaned_lines_match_the_model() {
     for_seeds(0..12, |rng| {
-        let documents = documents(rng, "a", |line| Some(vec![line.to_vec()]));
+        let documents = documents(rng, "a", one_part);
         Case::new(Job::new(), any_rules(rng), documents).check_all(rng);
     });
 }
@@ -50,7 +50,9 @@ fn fields_match_the_model() {
 #[test]
 fn a_pattern_matches_the_model() {
     for_seeds(200..206, |rng| {
-        let documents = documents(rng, "a,b", |line| fields(line, Some(','), &[1, 2]));
+        let documents = documents(rng, "a,b", |line| {
+            if line.contains(&b',') { fields(line, Some(','), &[1, 2]) } else { vec![None] }
+        });
         let job = Job::new().key(Key::Regex("(?-u)^([^,]*),([^,]*)".into()));
         Case::new(job, any_rules(rng), documents).check_all(rng);
     });
@@ -110,7 +112,7 @@ fn overflow_is_an_error_only_within_one_key() {
 #[test]
 fn a_weight_must_be_a_whole_number() {
     let job = Job::new().key(Key::Fields(vec![1])).weight("2");
-    for weight in ["-1", "1.5", "x", "", "18446744073709551616"] {
+    for weight in ["-1", "1.5", "x", "18446744073709551616"] {
         fails(&job, COUNT, &[format!("a 1\na {weight}\n")], "in0:2: the weight");
     }
     let stats = writes(&job.skip_bad(true), COUNT, &["a 1\na x\na 4\n"], "5\ta\n");

@@ -9,7 +9,20 @@ use hashfold::{Keep, Matches, Rank, RankOrder, Sort};
 
 pub const BOM: &[u8] = b"\xef\xbb\xbf";
 
-pub type Parts = Option<Vec<Vec<u8>>>;
+/// `None` for a part that is missing.
+pub type Parts = Vec<Option<Vec<u8>>>;
+
+pub fn one_part(part: &[u8]) -> Parts {
+    vec![Some(part.to_vec())]
+}
+
+/// A null, or a cell beyond the end of its row, is empty unless the key has nothing else.
+pub fn filled(parts: Parts, is_blank: impl Fn(usize) -> bool) -> Parts {
+    let has_any = parts.iter().any(Option::is_some);
+    let fill =
+        |(index, part): (usize, Option<_>)| part.or((has_any && is_blank(index)).then(Vec::new));
+    parts.into_iter().enumerate().map(fill).collect()
+}
 
 pub const COUNT: Command = rank(RankOrder::MostFirst, None, 0);
 pub const DUPS: Command = rank(RankOrder::MostFirst, None, 2);
@@ -74,20 +87,27 @@ pub struct Record {
 impl Document {
     /// Lines that are their own keys.
     pub fn lines(bytes: &[u8]) -> Document {
-        Document::keyed(bytes, |line| Some(vec![line.to_vec()]))
+        Document::keyed(bytes, one_part)
     }
 
     pub fn keyed(bytes: &[u8], parts: impl Fn(&[u8]) -> Parts) -> Document {
         let heading = if bytes.starts_with(BOM) { BOM } else { &[] };
-        let body = Document::split(&bytes[heading.len()..], b'\n', |line| {
-            parts(line.strip_suffix(b"\r\n").or(line.strip_suffix(b"\n")).unwrap_or(line))
+        // A mark may start any line, as where files were joined.
+        let unmarked = bytes.split_inclusive(|&byte| byte == b'\n').flat_map(|mut line| {
+            while let Some(rest) = line.strip_prefix(BOM) {
+                line = rest;
+            }
+            line
+        });
+        let body = Document::split(&unmarked.copied().collect::<Vec<_>>(), b'\n', |line| {
+            parts(line.strip_suffix(b"\n").map_or(line, |line| line.trim_end_with(|it| it == '\r')))
         });
         Document { bytes: bytes.to_vec(), heading: heading.to_vec(), ..body }
     }
 
     pub fn raw(bytes: &[u8], terminator: u8) -> Document {
         Document::split(bytes, terminator, |line| {
-            Some(vec![line.strip_suffix(&[terminator]).unwrap_or(line).to_vec()])
+            one_part(line.strip_suffix(&[terminator]).unwrap_or(line))
         })
     }
 
@@ -121,7 +141,7 @@ pub struct Rules {
     pub skip_empty: bool,
     /// The parts are columns or members, and so are escaped even when there is one.
     pub named: bool,
-    /// Commands that write records take an empty part for a missing one.
+    /// Commands that write records take a key whose parts are all empty for none.
     pub blank_is_missing: bool,
 }
 
@@ -134,6 +154,8 @@ struct Entry<'a> {
 pub struct Expected {
     pub output: Vec<u8>,
     pub keyless: u64,
+    /// The records that `intersect` or `diff` would also write with `--all`.
+    pub repeats: usize,
 }
 
 impl Rules {
@@ -146,8 +168,12 @@ impl Rules {
         }
     }
 
-    fn entry(self, input: usize, record: &Record, writes: bool) -> Option<Entry<'_>> {
-        let Some(parts) = &record.parts else { return Some(Entry { input, key: None, record }) };
+    fn entry(self, input: usize, record: &Record, command: Command) -> Option<Entry<'_>> {
+        let writes = !matches!(command, Command::Rank(_) | Command::Locate(_));
+        let parts = filled(record.parts.clone(), |_| matches!(command, Command::Sort(_)));
+        let Some(parts) = parts.into_iter().collect::<Option<Vec<_>>>() else {
+            return Some(Entry { input, key: None, record });
+        };
         let mut parts: Vec<_> = parts.iter().map(|part| self.clean(part)).collect();
         if self.skip_empty && parts.iter().all(Vec::is_empty) {
             return None;
@@ -157,7 +183,7 @@ impl Rules {
                 parts.iter_mut().for_each(|part| *part = part.replace(byte, escape));
             }
         }
-        let is_missing = writes && self.blank_is_missing && parts.iter().any(Vec::is_empty);
+        let is_missing = writes && self.blank_is_missing && parts.iter().all(Vec::is_empty);
         Some(Entry { input, key: (!is_missing).then(|| parts.join(&b'\t')), record })
     }
 
@@ -165,7 +191,7 @@ impl Rules {
         let writes = !matches!(command, Command::Rank(_) | Command::Locate(_));
         let mut entries = Vec::new();
         for (input, document) in documents.iter().enumerate() {
-            entries.extend(document.records.iter().filter_map(|it| self.entry(input, it, writes)));
+            entries.extend(document.records.iter().filter_map(|it| self.entry(input, it, command)));
         }
         let mut groups = Groups::new();
         for (index, entry) in entries.iter().enumerate() {
@@ -196,14 +222,32 @@ impl Rules {
                 if let Command::Sort(Sort { reverse, .. }) = command {
                     let key = |&at: &usize| entries[at].key.as_ref();
                     match reverse {
-                        true => chosen.sort_by_key(|at| key(at).map(Reverse)),
+                        true => chosen.sort_by_key(|at| Reverse(key(at))),
                         false => chosen.sort_by_key(key),
                     }
                 }
                 output.extend(chosen.iter().flat_map(|&at| &entries[at].record.bytes));
+                if documents[0].heading == b"[" {
+                    output = output.replacen("[,", "[", 1);
+                    output.extend(if output.starts_with(b"[\n") { &b"\n]\n"[..] } else { b"]\n" });
+                }
             }
         }
-        Expected { output, keyless: entries.iter().filter(|it| it.key.is_none()).count() as u64 }
+        let kept_by = |command| {
+            (0..entries.len())
+                .filter(|&at| is_kept(command, &entries, &groups, at, documents.len()))
+                .count()
+        };
+        let repeats = match command {
+            Command::Intersect(_) => kept_by(Command::Intersect(Matches::All)) - kept_by(command),
+            Command::Diff(_) => kept_by(Command::Diff(Matches::All)) - kept_by(command),
+            _ => 0,
+        };
+        Expected {
+            output,
+            repeats,
+            keyless: entries.iter().filter(|it| it.key.is_none()).count() as u64,
+        }
     }
 }
 

@@ -97,6 +97,12 @@ impl Setup {
         }
     }
 
+    /// For inputs of which an iterator of keys would give only a part.
+    pub fn without_keys(mut self) -> Setup {
+        self.sources.iter_mut().filter(|it| **it == Source::Keys).for_each(|it| *it = Source::Pipe);
+        self
+    }
+
     pub fn apply(&self, job: &Job) -> Job {
         let setup = self.clone();
         let job = job.clone().memory(self.memory).threads(self.threads);

@@ -79,7 +79,7 @@ fn records_spill_apart_from_their_keys() {
             };
             let text: String = (0..10_000).map(line).collect();
             Document::keyed(text.as_bytes(), |line| {
-                line.split(|&byte| byte == b' ').nth(1).map(|field| vec![field.to_vec()])
+                vec![line.split(|&byte| byte == b' ').nth(1).map(<[u8]>::to_vec)]
             })
         };
         let job = Job::new().key(Key::Fields(vec![2]));

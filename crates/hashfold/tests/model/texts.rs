@@ -57,6 +57,10 @@ pub fn save(rng: &mut Rng, lines: &[Vec<u8>]) -> Vec<u8> {
         if index == 0 || index + 1 < lines.len() || rng.bool() {
             text.extend(if crlf { &b"\r\n"[..] } else { b"\n" });
         }
+        if index + 1 < lines.len() && rng.f64() < changes / 8.0 {
+            text.pop();
+            text.extend([b"\r\n", BOM].concat());
+        }
     }
     text
 }

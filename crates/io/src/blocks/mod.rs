@@ -6,10 +6,12 @@
 
 mod buffer;
 mod flight;
+mod marks;
 mod order;
 mod queue;
 mod range;
 mod spool;
+mod start;
 mod stream;
 
 use std::fmt::Display;
@@ -24,7 +26,7 @@ use hashfold_engine::keys::PADDING;
 use hashfold_engine::turns::Turns;
 use rapidhash::v3::{RapidSecrets, rapidhash_v3_seeded};
 
-pub use order::{Order, tables_differ};
+pub use order::{Order, cannot_be_mixed};
 pub(crate) use range::count_terminators;
 pub use spool::Spool;
 
@@ -90,9 +92,12 @@ pub struct Block<'b> {
     pub input: usize,
     /// The bytes of that input which it stands for, after decoding; 0 if it comes from a spool.
     pub input_bytes: u64,
-    /// In an ordered pass, the lines of all earlier blocks, and of this one.
+    /// In an ordered pass, the positions in all earlier blocks, and in this one. Each line has one,
+    /// or in a JSON array each element.
     pub position: u64,
-    pub lines: u64,
+    pub positions: u64,
+    /// Whether it is of lines, in which a CR may be part of a line end, and has one.
+    pub has_cr: bool,
     /// In [`Order::Output`], what must be written before its records.
     pub heading: &'b [u8],
     /// The length of the header row that ends the heading, unless the block comes from a spool.
@@ -171,7 +176,8 @@ impl<'s> Blocks<'s> {
         while let Some((number, task)) = self.queue.claim()? {
             buffer.begin(number);
             let (input, piece) = (task.input(), self.queue.fetch(task, &mut buffer));
-            let visited = piece.and_then(|piece| self.visit(number, piece, &buffer, &mut visit));
+            let visited =
+                piece.and_then(|piece| self.visit(number, piece, &mut buffer, &mut visit));
             buffer.end();
             if visited.as_ref().is_err_and(|error| error.kind() == ErrorKind::Input) {
                 self.queue.land_faulty(input, number)?;
@@ -186,10 +192,10 @@ impl<'s> Blocks<'s> {
         &self,
         number: u64,
         mut piece: Piece,
-        buffer: &[u8],
+        buffer: &mut [u8],
         visit: &mut impl FnMut(&Block<'_>) -> Result<()>,
     ) -> Result<()> {
-        let (bytes, terminator) = (&buffer[piece.bytes.clone()], self.session.syntax.terminator);
+        let (bytes, syntax) = (&buffer[piece.bytes.clone()], &self.session.syntax);
         if let Some(sum) = &self.fingerprint {
             let (Origin::Line(place) | Origin::Offset(_, place)) = piece.origin;
             sum.fetch_add(rapidhash_v3_seeded(bytes, &RapidSecrets::seed(place)), Relaxed);
@@ -198,11 +204,14 @@ impl<'s> Blocks<'s> {
             Feed::Spool(_) => 0,
             _ => (piece.heading.len() + bytes.len() - usize::from(piece.unterminated)) as u64,
         };
-        let (mut position, mut lines) = (0, 0);
+        let is_text = syntax.has_text_options && !syntax.raw && piece.layout.is_lines();
+        let has_cr = is_text && marks::remove_marks(self.session, &mut piece, buffer);
+        let (bytes, terminator) = (&buffer[piece.bytes.clone()], syntax.terminator);
+        let (mut position, mut positions) = (0, 0);
         if self.queue.order != Order::Any {
-            lines = piece.layout.count_lines(bytes, terminator);
+            positions = piece.layout.count_positions(bytes, terminator);
             let mut numbering = self.numbering.take(number)?;
-            position = numbering.place(&mut piece, lines, self.order, self.session)?;
+            position = numbering.place(&mut piece, positions, self.order, self.session)?;
             numbering.pass();
         }
         let padded = &buffer[piece.bytes.start..piece.bytes.end + PADDING];
@@ -221,7 +230,8 @@ impl<'s> Blocks<'s> {
             input: piece.input,
             input_bytes,
             position,
-            lines,
+            positions,
+            has_cr,
             heading: &piece.heading,
             header_bytes: piece.header_bytes.min(piece.heading.len()),
             origin: &piece.origin,

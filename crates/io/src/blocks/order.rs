@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use super::{Origin, Piece};
-use crate::records::Layout;
+use crate::records::{Format, Framing, Layout, Syntax};
 use crate::{Result, Session};
 
 /// How much a pass cares for the order of its blocks.
@@ -21,8 +21,8 @@ pub(super) struct Numbering {
     position: u64,
     /// The current input, and its first position.
     input: (usize, u64),
-    /// The first input with a header.
-    table: Option<(usize, Arc<Layout>)>,
+    /// The first input with a header or a record.
+    first: Option<(usize, Arc<Layout>)>,
 }
 
 impl Numbering {
@@ -30,33 +30,52 @@ impl Numbering {
     pub fn place(
         &mut self,
         piece: &mut Piece,
-        lines: u64,
+        positions: u64,
         order: Order,
         session: &Session<'_>,
     ) -> Result<u64> {
         let position = self.position;
-        self.position += lines;
+        self.position += positions;
         if self.input.0 != piece.input {
             self.input = (piece.input, position);
         }
         if let Origin::Offset(..) = piece.origin {
             piece.origin = Origin::Line(position - self.input.1);
         }
-        match (&*piece.layout, &self.table) {
+        let framing = piece.layout.framing();
+        let is_empty = framing == Framing::None && piece.bytes.is_empty();
+        match &self.first {
             _ if order != Order::Output => piece.heading.clear(),
-            (Layout::Table(_), None) => self.table = Some((piece.input, piece.layout.clone())),
-            (Layout::Table(_), Some((_, first))) if *first == piece.layout => piece.heading.clear(),
-            (Layout::Table(_), &Some((first, _))) => {
-                let first = crate::text::printable(session.name(first));
-                return Err(session.error(piece.input, None, tables_differ(&first)));
+            // An empty input goes with any other, and only the first has its mark written.
+            _ if is_empty => piece.heading.truncate(if piece.input == 0 { usize::MAX } else { 0 }),
+            None => {
+                self.first = Some((piece.input, piece.layout.clone()));
+                if piece.input > 0 && framing == Framing::None {
+                    piece.heading.clear();
+                }
             }
-            _ if piece.input > 0 => piece.heading.clear(),
-            _ => {}
+            Some((_, first)) if first.framing() == framing => piece.heading.clear(),
+            Some((first, _)) => {
+                let first = crate::text::printable(session.name(*first));
+                return Err(session.error(
+                    piece.input,
+                    None,
+                    cannot_be_mixed(&session.syntax, &first),
+                ));
+            }
         }
         Ok(position)
     }
 }
 
-pub fn tables_differ(first: &str) -> String {
-    format!("its columns or separator differ from those of {first}, so their rows cannot be mixed")
+/// The error for an input whose records cannot be written after those of `first`.
+pub fn cannot_be_mixed(syntax: &Syntax, first: &str) -> String {
+    match syntax.format {
+        Format::Json { .. } => {
+            format!("only one of it and {first} is a JSON array, so their records cannot be mixed")
+        }
+        _ => format!(
+            "its columns or separator differ from those of {first}, so their rows cannot be mixed"
+        ),
+    }
 }

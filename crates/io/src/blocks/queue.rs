@@ -9,12 +9,12 @@ use hashfold_engine::serial::Lane;
 
 use super::buffer::Buffer;
 use super::flight::{Flight, Signal};
-use super::range::FileRange;
+use super::range::{FileRange, needs_sequence};
 use super::spool::SpoolReader;
 use super::stream::StreamReader;
 use super::{Feed, Order, Piece, read_failure};
 use crate::bytes::{self, Kind, Opened};
-use crate::records::Layout;
+use crate::records::{Format, Layout};
 use crate::session::OPEN_INPUTS;
 use crate::{Result, Session};
 
@@ -223,9 +223,17 @@ impl<'s> Queue<'s> {
 
     fn open(&self, input: usize, skip: u64) -> Result<Source<'s>> {
         let (session, pin) = (self.session, &self.session.pins[input]);
-        let opened = bytes::open(session, input, !session.syntax.columns.is_empty());
+        let open = || {
+            let format = &session.syntax.format;
+            match bytes::open(session, input, matches!(format, Format::Table(_)))? {
+                Opened::File(file) if needs_sequence(&file, format)? => {
+                    bytes::open(session, input, true)
+                }
+                opened => Ok(opened),
+            }
+        };
         let live = self.order == Order::Output && pin.kind == Kind::Stream;
-        let reader = match opened.map_err(|error| read_failure(session, input, None, error))? {
+        let reader = match open().map_err(|error| read_failure(session, input, None, error))? {
             Opened::File(file) => {
                 return Ok(Source::Range(FileRange { input, file, offset: skip }));
             }

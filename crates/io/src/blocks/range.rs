@@ -9,7 +9,7 @@ use memchr::{memchr, memchr_iter, memrchr};
 use super::buffer::Buffer;
 use super::{Origin, Piece, check_sole_line, read_failure, too_long};
 use crate::bytes::{PinnedFile, UTF8_MARK};
-use crate::records::Layout;
+use crate::records::{Format, Layout, json};
 use crate::{Result, Session};
 
 /// Read along with a range, to find its last line's end without a second call.
@@ -22,6 +22,14 @@ pub(super) struct FileRange {
     pub input: usize,
     pub file: Arc<PinnedFile>,
     pub offset: u64,
+}
+
+/// Whether a file's start shows JSON that is not a value to a line, and so has no ranges.
+pub(super) fn needs_sequence(file: &PinnedFile, format: &Format) -> io::Result<bool> {
+    let Format::Json { wants_members } = *format else { return Ok(false) };
+    let mut head = vec![0; json::HEAD_BYTES];
+    let len = file.read_at(0, &mut head)?;
+    Ok(!json::is_json_lines(&head[..len], wants_members))
 }
 
 impl FileRange {

@@ -64,7 +64,7 @@ impl Spool {
         };
         let first_input = if self.inputs.is_empty() { block.input } else { self.inputs.start };
         self.inputs = first_input..block.input + 1;
-        self.lines += block.lines;
+        self.lines += block.positions;
         Ok(self.chain.append(&[bytemuck::bytes_of(&frame), block.bytes()])?)
     }
 

@@ -1,21 +1,16 @@
 //! Cuts a stream into blocks.
 
-use std::io::{BufRead, Read};
+use std::io::Read;
 use std::mem;
 use std::sync::Arc;
 
-use hashfold_engine::keys::PADDING;
-
 use super::buffer::Buffer;
 use super::range::measure_line;
+use super::start::{Input, Start, Unconfirmed};
 use super::{Origin, Piece, check_sole_line, read_failure, too_long};
-use crate::bytes::{Peek, Stream, UTF8_MARK};
-use crate::records::{End, Layout, Text, Which, find_header};
+use crate::bytes::{Peek, Stream};
+use crate::records::{End, Layout, Text, Which};
 use crate::{Error, Result, Session};
-
-/// A header is copied several times, and for several inputs at once, out of the plan's slack.
-const HEADER_EXPANSION: usize = 16;
-const LEAST_HEADER_BYTES: usize = 16 << 10;
 
 pub(super) struct StreamReader<'s> {
     session: &'s Session<'s>,
@@ -28,6 +23,9 @@ pub(super) struct StreamReader<'s> {
     lines: u64,
     /// Whether a block ends with what has arrived so far.
     live: bool,
+    unconfirmed: Option<Unconfirmed>,
+    /// Whether the end of a JSON array is yet to be read.
+    is_within_array: bool,
 }
 
 impl<'s> StreamReader<'s> {
@@ -42,6 +40,8 @@ impl<'s> StreamReader<'s> {
             header_bytes: 0,
             lines: 0,
             live: false,
+            unconfirmed: None,
+            is_within_array: false,
         }
     }
 
@@ -51,85 +51,26 @@ impl<'s> StreamReader<'s> {
         stream: Stream<'s>,
         live: bool,
     ) -> Result<StreamReader<'s>> {
-        let mut reader = StreamReader {
-            layout: Arc::new(Layout::Lines),
+        let mut bytes = Peek::new(stream);
+        let Start { layout, heading, header_bytes, lines, unconfirmed } =
+            Input { session, index: input }.read_start(&mut bytes, live)?;
+        let (is_within_array, layout) = (layout == Layout::JsonArray, Arc::new(layout));
+        Ok(StreamReader {
+            session,
+            input,
+            bytes,
+            layout,
+            heading,
+            header_bytes,
+            lines,
             live,
-            ..Self::of_keys(session, input, stream)
-        };
-        let head =
-            reader.bytes.head(session.syntax.terminator).map(|head| head.starts_with(UTF8_MARK));
-        let may_have_mark = !session.syntax.raw && session.inputs.later_part(input).is_none();
-        if head.map_err(|error| reader.failure(&[], error))? && may_have_mark {
-            reader.heading = UTF8_MARK.to_vec();
-            reader.bytes.consume(UTF8_MARK.len());
-        }
-        if !session.syntax.columns.is_empty() {
-            reader.read_header()?;
-        }
-        Ok(reader)
+            unconfirmed,
+            is_within_array,
+        })
     }
 
     pub fn has_ended(&self) -> bool {
-        self.bytes.has_ended() && self.bytes.buffered().is_empty()
-    }
-
-    fn read_header(&mut self) -> Result<()> {
-        let (session, terminator) = (self.session, self.session.syntax.terminator);
-        let limit = (session.engine.plan.record_bytes / HEADER_EXPANSION).max(LEAST_HEADER_BYTES);
-        loop {
-            let mut padded = self.bytes.buffered().to_vec();
-            let (read, ended) = (padded.len(), self.bytes.has_ended());
-            let complete = ended || read >= limit;
-            if complete && !padded.contains(&terminator) {
-                check_sole_line(session, self.input, &padded, ended)?;
-            }
-            padded.extend((ended && padded.last() != Some(&terminator)).then_some(terminator));
-            let len = padded.len();
-            padded.resize(len + PADDING, 0);
-
-            let text = Text {
-                padded: &padded,
-                len,
-                terminator,
-                complete,
-                is_known_regular: false,
-                splitter: session.engine.plan.splitter,
-            };
-            let found = find_header(
-                text,
-                complete && !ended,
-                self.live,
-                &session.syntax,
-                session.name(self.input),
-            );
-            if let Some(header) =
-                found.map_err(|problem| session.error(self.input, None, problem))?
-            {
-                header.line_under_titles.inspect(|&line| session.note_titles(self.input, line));
-                self.heading.extend_from_slice(&padded[..header.end]);
-                self.header_bytes = header.end - header.start;
-                self.lines = Layout::Lines.count_lines(&padded[..header.end], terminator);
-                self.layout = Arc::new(Layout::Table(header.table));
-                self.bytes.consume(header.end.min(read));
-                return Ok(());
-            }
-            if ended {
-                // Nothing but blank rows: there are no records, and no heading to write.
-                self.bytes.consume(read);
-                self.heading.clear();
-                return Ok(());
-            }
-            if complete {
-                let length = measure_line(&mut self.bytes, terminator).max(limit) + 1;
-                return Err(session.error(
-                    self.input,
-                    Some(1),
-                    too_long(session, length * HEADER_EXPANSION),
-                ));
-            }
-            let more = self.bytes.read_more(read.max(1024).min(limit - read));
-            more.map_err(|error| self.failure(&padded[..read], error))?;
-        }
+        self.bytes.has_ended() && self.bytes.buffered().is_empty() && !self.is_within_array
     }
 
     pub fn read(&mut self, size: usize, buffer: &mut Buffer<'_>) -> Result<Piece> {
@@ -141,23 +82,24 @@ impl<'s> StreamReader<'s> {
                 self.fill(&mut buffer[..target], &mut filled, self.live && target == size)?;
             let lacks_end = ended
                 && *self.layout != Layout::Keys
-                && buffer[..filled].last().is_some_and(|&last| last != terminator);
+                && buffer[..filled].last().map_or(self.is_within_array, |&last| last != terminator);
             buffer[filled] = terminator;
             let len = filled + usize::from(lacks_end);
             let which = if target == size { Which::Last } else { Which::First };
-            match self.layout.record_end(
-                Text {
-                    padded: buffer,
-                    len,
-                    terminator,
-                    complete: ended,
-                    is_known_regular: false,
-                    splitter: self.session.engine.plan.splitter,
-                },
-                searched,
-                which,
-            ) {
-                Some(end) => break end,
+            let text = Text {
+                padded: buffer,
+                len,
+                terminator,
+                complete: ended,
+                is_known_regular: false,
+                splitter: self.session.engine.plan.splitter,
+            };
+            let found = self.layout.record_end(text, searched, which);
+            match found.map_err(|(at, problem)| self.error_after(&buffer[..at], problem))? {
+                Some(end) => {
+                    self.is_within_array &= !(ended && end.at == len);
+                    break end;
+                }
                 None if ended => break End::at(0),
                 None if filled >= buffer.longest_record() => {
                     return Err(self.refuse_long_record(&buffer[..filled]));
@@ -175,8 +117,13 @@ impl<'s> StreamReader<'s> {
 
         let (first, lines) = (self.lines, self.layout.count_lines(&buffer[..end], terminator));
         self.lines += lines;
-        if unterminated && self.lines == 1 {
+        if unterminated && self.lines == 1 && *self.layout != Layout::JsonArray {
             check_sole_line(self.session, self.input, &buffer[..end], true)?;
+        }
+        if let Some(mut header) = self.unconfirmed.take() {
+            let input = Input { session: self.session, index: self.input };
+            let is_sure = input.confirm(&mut header, &buffer[..end], self.has_ended())?;
+            self.unconfirmed = (!is_sure).then_some(header);
         }
         let (layout, heading) = (self.layout.clone(), mem::take(&mut self.heading));
         Ok(Piece {
@@ -217,10 +164,16 @@ impl<'s> StreamReader<'s> {
             Layout::Table(_) if start.contains(&terminator) => {
                 (2 * start.len(), " or more, unless a quote here is never closed")
             }
+            Layout::JsonArray => {
+                (2 * start.len(), " or more, unless a bracket here is never closed")
+            }
+            Layout::JsonValues if start.contains(&terminator) => {
+                (2 * start.len(), " or more, unless a bracket here is never closed")
+            }
             _ => (start.len() + measure_line(&mut self.bytes, terminator), ""),
         };
         if self.lines == 0
-            && *self.layout == Layout::Lines
+            && self.layout.is_lines()
             && let Err(error) = check_sole_line(session, self.input, start, false)
         {
             return error;
@@ -230,7 +183,14 @@ impl<'s> StreamReader<'s> {
 
     /// The error for a read that failed after giving `read`.
     fn failure(&self, read: &[u8], error: std::io::Error) -> Error {
-        let line = self.lines + self.layout.count_lines(read, self.session.syntax.terminator) + 1;
-        read_failure(self.session, self.input, Some(line), error)
+        read_failure(self.session, self.input, Some(self.line_after(read)), error)
+    }
+
+    fn error_after(&self, read: &[u8], problem: &str) -> Error {
+        self.session.error(self.input, Some(self.line_after(read)), problem)
+    }
+
+    fn line_after(&self, read: &[u8]) -> u64 {
+        self.lines + self.layout.count_lines(read, self.session.syntax.terminator) + 1
     }
 }

@@ -1,19 +1,19 @@
 //! Where records begin and end.
 
-mod header;
+pub mod json;
 pub(crate) mod keys;
-mod regular;
-pub mod rows;
+pub mod table;
 
 use encoding_rs::Encoding;
 use hashfold_engine::keys::Splitter;
 use memchr::{memchr, memchr_iter, memrchr};
 
-pub use header::Table;
-pub(crate) use header::{CR_ALONE, find_header};
+use table::{Table, TableOptions};
 
 use crate::rejects::OnMalformed;
 use crate::{Error, Result};
+
+pub(crate) const CR_ALONE: &str = r"its lines end in CR alone; pipe it in through `tr '\r' '\n'`";
 
 /// How the inputs of a job are to be read.
 #[derive(Clone, Debug)]
@@ -22,12 +22,21 @@ pub struct Syntax {
     /// No CRLF, no byte-order mark and no decoding.
     pub raw: bool,
     pub encoding: Option<&'static Encoding>,
-    /// If there are any, each input is a table whose header has these columns.
-    pub columns: Vec<String>,
-    pub separator: Option<u8>,
-    /// Whether messages may point to `--raw` and `--encoding`.
+    pub format: Format,
+    /// Whether the job has `--raw` and `--encoding`, by which a user can overrule what is assumed
+    /// of text.
     pub has_text_options: bool,
     pub on_malformed: OnMalformed,
+}
+
+#[derive(Clone, Debug)]
+pub enum Format {
+    Lines,
+    Table(TableOptions),
+    /// `wants_members` says that records must be objects, as some path starts with a name.
+    Json {
+        wants_members: bool,
+    },
 }
 
 impl Default for Syntax {
@@ -36,8 +45,7 @@ impl Default for Syntax {
             terminator: b'\n',
             raw: false,
             encoding: None,
-            columns: Vec::new(),
-            separator: None,
+            format: Format::Lines,
             has_text_options: false,
             on_malformed: OnMalformed::Stop,
         }
@@ -55,13 +63,18 @@ impl Syntax {
     }
 }
 
-/// How one input's bytes divide into records. Every record ends with the terminator.
+/// How one input's bytes divide into records. Every record but an array's element ends with
+/// the terminator.
 #[derive(Debug, PartialEq)]
 pub enum Layout {
     Lines,
     /// Each record follows its length, and so may hold terminators.
     Keys,
-    Table(Table),
+    Table(Box<Table>),
+    /// Each record is a value on one line or on several.
+    JsonValues,
+    /// Each record is an element. A block starts at one, and ends after what follows one.
+    JsonArray,
 }
 
 /// Which of the whole records in some bytes to find the end of.
@@ -87,28 +100,68 @@ impl End {
 impl Layout {
     /// Where a whole record ends in the first `len` bytes of `padded`, which begin with a record.
     /// The first `searched` bytes are known to hold no whole one.
-    pub(crate) fn record_end(&self, text: Text<'_>, searched: usize, which: Which) -> Option<End> {
-        let Text { padded, len, terminator, .. } = text;
-        match self {
+    /// Fails, with a place, if no record can end there.
+    pub(crate) fn record_end(
+        &self,
+        text: Text<'_>,
+        searched: usize,
+        which: Which,
+    ) -> Result<Option<End>, (usize, &'static str)> {
+        let (bytes, Text { terminator, complete, .. }) = (&text.padded[..text.len], text);
+        let at = match self {
             Layout::Lines => {
                 let find = if which == Which::First { memchr } else { memrchr };
-                find(terminator, &padded[searched..len]).map(|at| End::at(searched + at + 1))
+                find(terminator, &bytes[searched..]).map(|at| searched + at + 1)
             }
             Layout::Keys => {
-                let mut ends = keys::records(&padded[..len]).map(|record| End::at(record.end));
+                let mut ends = keys::records(bytes).map(|record| record.end);
                 if which == Which::First { ends.next() } else { ends.last() }
             }
-            Layout::Table(table) => rows::row_end(table.dialect, text, which),
-        }
+            Layout::Table(table) => return Ok(table::row_end(table.dialect, text, which)),
+            Layout::JsonValues => json::values_end(bytes, complete, which),
+            Layout::JsonArray => json::elements_end(bytes, complete, which)?,
+        };
+        Ok(at.map(End::at))
     }
 
     /// The lines in some whole records. A key counts as one line, whatever it holds.
-    pub(crate) fn count_lines(&self, bytes: &[u8], terminator: u8) -> u64 {
+    pub fn count_lines(&self, bytes: &[u8], terminator: u8) -> u64 {
         match self {
             Layout::Keys => keys::records(bytes).count() as u64,
-            Layout::Lines | Layout::Table(_) => memchr_iter(terminator, bytes).count() as u64,
+            _ => memchr_iter(terminator, bytes).count() as u64,
         }
     }
+
+    /// A record's position is its line, except in an array, whose elements may share one.
+    pub(crate) fn count_positions(&self, bytes: &[u8], terminator: u8) -> u64 {
+        match self {
+            Layout::JsonArray => json::elements(bytes).count() as u64,
+            _ => self.count_lines(bytes, terminator),
+        }
+    }
+
+    /// Whether a record is a line, or may be.
+    pub fn is_lines(&self) -> bool {
+        matches!(self, Layout::Lines | Layout::JsonValues)
+    }
+
+    /// What must be equal for the records of two inputs to be written together.
+    pub fn framing(&self) -> Framing<'_> {
+        match self {
+            Layout::Table(table) => Framing::Table(table.identity()),
+            Layout::JsonArray => Framing::Array,
+            Layout::Lines | Layout::Keys | Layout::JsonValues => Framing::None,
+        }
+    }
+}
+
+/// What surrounds the records in an output.
+#[derive(Clone, Copy, PartialEq, Hash)]
+pub enum Framing<'a> {
+    None,
+    Array,
+    /// With its separator and its columns.
+    Table((u8, &'a [u8])),
 }
 
 /// Bytes that begin with a record.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{Location, Opened, resolve};
 use crate::blocks::count_terminators;
 use crate::bytes::{Changed, HEAD_BYTES, is_plain};
-use crate::records::Syntax;
+use crate::records::{Format, Layout, Syntax, json};
 
 /// An input that is read as a stream: a file, or some of its lines.
 #[derive(Clone, Serialize, Deserialize)]
@@ -45,17 +45,29 @@ impl Part {
         Ok(Part { version: Some(self.open()?.version), ..self.clone() })
     }
 
-    /// Pins a whole file, and cuts it after the line in which each `size` bytes end, if it is plain.
+    /// Pins a whole file, and cuts it after the record in which each `size` bytes end, if it can.
     pub fn cut(&self, syntax: &Syntax, size: u64) -> io::Result<Vec<Part>> {
         let (opened, mut head) = (self.open()?, Vec::new());
-        opened.read(0..opened.len.min(HEAD_BYTES as u64)).read_to_end(&mut head)?;
-        let (is_plain, mut parts, mut start) =
-            (is_plain(&head, self.name.as_ref(), syntax)?, Vec::new(), 0u64);
+        opened.read(0..opened.len.min(json::HEAD_BYTES as u64)).read_to_end(&mut head)?;
+        let is_plain = is_plain(&head[..head.len().min(HEAD_BYTES)], self.name.as_ref(), syntax)?;
+        let can_cut = is_plain
+            && match syntax.format {
+                Format::Lines => true,
+                // A line end may lie within quotes.
+                Format::Table(_) => false,
+                Format::Json { wants_members } => {
+                    json::layout_of(&head, wants_members) != Some(Layout::JsonArray)
+                }
+            };
+        let (mut parts, mut start) = (Vec::new(), 0u64);
         while start < opened.len || parts.is_empty() {
             let mut end =
-                if is_plain { start.saturating_add(size).min(opened.len) } else { opened.len };
-            end +=
-                BufReader::new(opened.read(end..opened.len)).skip_until(syntax.terminator)? as u64;
+                if can_cut { start.saturating_add(size).min(opened.len) } else { opened.len };
+            let mut rest = BufReader::new(opened.read(end..opened.len));
+            end += match syntax.format {
+                Format::Json { .. } => json::skip_to_record(rest)?,
+                _ => rest.skip_until(syntax.terminator)? as u64,
+            };
             let version = Some(opened.version.clone());
             parts.push(Part {
                 name: self.name.clone(),

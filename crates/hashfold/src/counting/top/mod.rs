@@ -9,8 +9,9 @@ mod skewed;
 use hashfold_engine::fold::Partitions;
 
 use crate::Result;
-use crate::run::{Run, Tally};
+use crate::run::Run;
 use crate::sample::{Sample, text_bytes};
+use crate::tally::Tally;
 
 /// Records that give some keys their full counts.
 pub(super) enum Candidates {

@@ -2,13 +2,15 @@
 //!
 //! As in most parsers, the last of two members with one name counts. Bytes that are not UTF-8
 //! pass through, and so does half a surrogate pair, so that neither merges different keys.
+//! `NaN`, `Infinity` and `-Infinity` are numbers, as Python writes them.
 
 mod shape;
 
 use std::hint::select_unpredictable;
 
+use bstr::ByteSlice;
 use hashfold_engine::keys::{find_control_or, find_non_digit};
-
+use hashfold_io::rejects::Problem;
 use hashfold_io::text::excerpt;
 
 pub(super) use shape::Shape;
@@ -35,6 +37,8 @@ pub(crate) struct Paths {
 #[derive(Debug, PartialEq)]
 pub(crate) enum Fault {
     At(usize),
+    /// A whole value is followed by something else, from here on.
+    MoreAfter(usize),
     TooDeep,
 }
 
@@ -61,8 +65,13 @@ impl Paths {
         Ok(root)
     }
 
-    /// Sets the pieces that the record from `start` to `end` has. The byte at `end` must be a line
-    /// end, which stops every scan.
+    /// Whether some path starts with a name that cannot be an array's index.
+    pub fn wants_members(&self) -> bool {
+        self.children.iter().any(|child| child.index.is_none())
+    }
+
+    /// Sets the pieces that the record from `start` to `end` has. What follows must stop every
+    /// scan, as a line end does, or the end of an element whose strings and brackets are closed.
     #[inline]
     fn find(
         &self,
@@ -73,7 +82,7 @@ impl Paths {
     ) -> Result<(), Fault> {
         let parser = Parser { padded, end };
         let after = parser.space(parser.wanted_value(self, parser.space(start), 0, pieces)?);
-        if after == end { Ok(()) } else { Err(Fault::At(after)) }
+        if after == end { Ok(()) } else { Err(Fault::MoreAfter(after)) }
     }
 }
 
@@ -128,7 +137,9 @@ impl Parser<'_> {
         node.inner_parts.iter().for_each(|&part| pieces[part] = None);
         let (end, piece) = match self.padded[start] {
             b'"' => self.string(start).map(|piece| (piece.end + 1, Some(piece)))?,
-            b'n' => (self.word(start, b"null")?, None),
+            b'n' => {
+                (self.word(start, b"null")?, Some(Piece { coding: Coding::Null, ..Piece::EMPTY }))
+            }
             first => {
                 let end = match first {
                     b'{' | b'[' if !node.children.is_empty() => {
@@ -185,8 +196,16 @@ impl Parser<'_> {
                 self.word(at + skip, [b"true", b"alse"][skip]).map_err(|_| Fault::At(at))
             }
             b'n' => self.word(at, b"null"),
-            _ => self.number(at),
+            _ => self.number(at).or_else(|fault| self.non_finite(at).ok_or(fault)),
         }
+    }
+
+    #[cold]
+    fn non_finite(self, at: usize) -> Option<usize> {
+        let word = ["NaN", "Infinity", "-Infinity"]
+            .into_iter()
+            .find(|word| self.padded[at..].starts_with(word.as_bytes()));
+        Some(at + word?.len())
     }
 
     fn other_container(self, start: usize, depth: usize) -> Result<usize, Fault> {
@@ -309,19 +328,30 @@ pub(super) fn unescape(mut rest: &[u8], mut emit: impl FnMut(&[u8])) {
     emit(rest);
 }
 
-/// `data` ends with the record, which begins at `start`.
-pub(super) fn describe(fault: &Fault, data: &[u8], start: usize) -> String {
+/// `data` ends with the record, which begins at `start`. `is_one_line` says that the input is
+/// being read as JSON Lines.
+pub(super) fn describe(fault: &Fault, data: &[u8], start: usize, is_one_line: bool) -> Problem {
+    let place = |at: usize| {
+        let record = &data[start..at];
+        let (byte, text) = (
+            record.len() - record.rfind_byte(b'\n').map_or(0, |end| end + 1) + 1,
+            excerpt(&data[at..]),
+        );
+        match record.trim_ascii_start().find_iter("\n").count() {
+            0 => format!("from byte {byte} on, at '{text}'"),
+            lines => format!("from byte {byte} of the record's line {} on, at '{text}'", lines + 1),
+        }
+    };
+    let record = data[start..].trim_ascii();
     match *fault {
-        Fault::TooDeep => {
-            format!("this JSON nests deeper than the limit of {}", MOST_DEPTH)
-        }
-        Fault::At(at) if at >= data.len() => {
-            "this JSON ends too soon; each record must be one value on one line".into()
-        }
-        Fault::At(at) => format!(
-            "this is not JSON from byte {} on, at '{}'",
-            at - start + 1,
-            excerpt(&data[at..])
+        Fault::TooDeep => Problem::Misread(format!("this JSON nests deeper than the limit of {MOST_DEPTH}")),
+        Fault::MoreAfter(at) if matches!(data[at..].trim_ascii(), [b','] | [b'{' | b'[', ..] | [b',', _, ..]) => Problem::Misread(format!(
+            "more follows this JSON value {}; put each on a line of its own, or all in one array", place(at)
+        )),
+        Fault::At(at) if at >= data.len() && is_one_line && record.len() == 1 => Problem::Misread(
+            "this JSON ends too soon; if it goes on below, though the first values take one line each, pipe the file in".into()
         ),
+        Fault::At(at) if at >= data.len() => Problem::Broken("this JSON ends too soon".into()),
+        Fault::At(at) | Fault::MoreAfter(at) => Problem::Broken(format!("this is not JSON {}", place(at))),
     }
 }

@@ -1,19 +1,20 @@
 //! Turns a block into batches of keys.
 
+mod rows;
+
 use hashfold_engine::Plan;
 use hashfold_engine::keys::{BATCH, Batch, Ends, Picks};
 use hashfold_io::Session;
 use hashfold_io::blocks::Block;
-use hashfold_io::records::rows::Rows;
-use hashfold_io::records::{Layout, Table};
-use hashfold_io::text::excerpt;
+use hashfold_io::records::Layout;
+use hashfold_io::rejects::Problem;
 
 use super::builder::{Builder, NoRoom};
 use super::regex::Searcher;
-use super::{Finder, Piece, Selector, counted, json};
+use super::{Coding, Finder, Piece, Selector, counted, json, lookalike, weight};
 use crate::Result;
 use crate::places::{self, Place};
-use crate::run::Tally;
+use crate::tally::{Presence, Tally};
 
 /// Some records of a block, in order.
 pub(crate) struct Keyed<'k, 'a> {
@@ -30,9 +31,9 @@ type Visit<'v> = dyn FnMut(Keyed<'_, '_>) -> Result<()> + 'v;
 pub(crate) struct KeyReader<'s> {
     pub tally: Tally,
     selector: &'s Selector,
+    session: &'s Session<'s>,
     plan: &'s Plan,
     ordered: bool,
-    crlf: bool,
     pieces: Vec<Option<Piece>>,
     searcher: Option<Searcher>,
     shape: Option<json::Shape<'s>>,
@@ -72,7 +73,7 @@ impl<'s> KeyReader<'s> {
 
     pub fn new(
         selector: &'s Selector,
-        session: &'s Session<'_>,
+        session: &'s Session<'s>,
         ordered: bool,
     ) -> Result<KeyReader<'s>> {
         let plan = &session.engine.plan;
@@ -80,9 +81,9 @@ impl<'s> KeyReader<'s> {
         Ok(KeyReader {
             tally: Tally::default(),
             selector,
+            session,
             plan,
             ordered,
-            crlf: !session.syntax.raw,
             pieces: vec![None; parts],
             searcher: if let Finder::Regex(pattern) = &selector.finder {
                 Some(pattern.searcher())
@@ -110,33 +111,45 @@ impl<'s> KeyReader<'s> {
     }
 
     pub fn read(&mut self, block: &Block<'_>, visit: &mut Visit<'_>) -> Result<()> {
-        let may_have_crlf = self.crlf
-            && **block.layout == Layout::Lines
-            && memchr::memchr(b'\r', block.bytes()).is_some();
+        let earlier = self.tally.records;
+        if **block.layout == Layout::Lines {
+            lookalike::check(self.selector, self.session, block);
+        }
+        self.read_records(block, visit)?;
+        block.accept(self.tally.records - earlier);
+        Ok(())
+    }
+
+    fn read_records(&mut self, block: &Block<'_>, visit: &mut Visit<'_>) -> Result<()> {
+        let line_end = usize::from(**block.layout != Layout::JsonArray);
         let content_end = |place: Place| {
-            let end = place.end as usize - 1;
-            let is_added = block.unterminated && end + 1 == block.text.len;
-            end - usize::from(
-                may_have_crlf
-                    && end > place.start as usize
-                    && block.text.padded[end - 1] == b'\r'
-                    && !is_added,
-            )
+            let mut end = place.end as usize - line_end;
+            let may_have_cr = block.has_cr && !(block.unterminated && end + 1 == block.text.len);
+            // Text that was given CRLF twice on its way out ends in CR CR LF.
+            while may_have_cr && end > place.start as usize && block.text.padded[end - 1] == b'\r' {
+                end -= 1;
+            }
+            end
         };
-        match &**block.layout {
-            Layout::Lines if self.selector.is_whole_line() && !may_have_crlf && !self.ordered => {
+        let splitter = self.plan.splitter;
+        match (&**block.layout, self.shape.take()) {
+            (Layout::Lines, _)
+                if self.selector.is_whole_line() && !block.has_cr && !self.ordered =>
+            {
                 return self.read_bare_lines(block, visit);
             }
             _ if self.selector.is_whole_line() => {
                 return self.read_whole_records(block, content_end, visit);
             }
-            Layout::Table(table) => self.read_rows(block, table, visit)?,
-            _ => places::each_batch(block, self.plan.splitter, &mut |places| {
-                if let Some(mut shape) = self.shape.take() {
-                    let read = self.read_json(&mut shape, block, places, content_end, visit);
-                    self.shape = Some(shape);
-                    return read;
-                }
+            (Layout::Table(table), _) => self.read_rows(block, table, visit)?,
+            (_, Some(mut shape)) => {
+                let read = places::each_batch(block, splitter, &mut |places| {
+                    self.read_json(&mut shape, block, places, content_end, visit)
+                });
+                self.shape = Some(shape);
+                read?
+            }
+            (_, None) => places::each_batch(block, splitter, &mut |places| {
                 places.iter().try_for_each(|&place| {
                     self.read_record(block, place, content_end(place), visit)
                 })
@@ -198,48 +211,6 @@ impl<'s> KeyReader<'s> {
         visit(Keyed { batch, places: &self.places, keyless: &[] })
     }
 
-    fn read_rows(&mut self, block: &Block<'_>, table: &Table, visit: &mut Visit<'_>) -> Result<()> {
-        let mut rows = Rows::new(table.dialect, block.text);
-        loop {
-            while let Some(row) = rows.next_usual() {
-                self.pieces
-                    .iter_mut()
-                    .zip(&table.picked)
-                    .for_each(|(piece, &column)| *piece = Some(row.cell(column).into()));
-                self.add(
-                    block,
-                    Place { start: row.start as u32, end: row.end as u32, line: row.line as u32 },
-                    visit,
-                )?;
-            }
-            self.pieces.fill(None);
-            let row = rows.next(|column, cell| {
-                for (piece, _) in self
-                    .pieces
-                    .iter_mut()
-                    .zip(&table.picked)
-                    .filter(|&(_, &picked)| picked == column)
-                {
-                    *piece = Some(cell.into());
-                }
-            });
-            let Some(row) = row else { return Ok(()) };
-            let (place, width) = (Place::from(&row), table.dialect.width);
-            self.tally.doubtful += u64::from(
-                table
-                    .dialect
-                    .may_be_several_rows(place.record(block).bytes(), block.text.terminator),
-            );
-            if row.has_stray_quote {
-                self.reject(block, place, || "a quote opens a cell and does not close it; within quotes, a quote is written twice".into())?;
-            } else if row.cells > width {
-                self.reject(block, place, || format!("this row has {} cells and the header has {width}; check its quotes and --delimiter", row.cells))?;
-            } else {
-                self.add(block, place, visit)?;
-            }
-        }
-    }
-
     fn read_json(
         &mut self,
         shape: &mut json::Shape<'_>,
@@ -258,7 +229,9 @@ impl<'s> KeyReader<'s> {
                 };
                 let (data, start) = (&data[..content_end(place)], place.start as usize);
                 if !is_blank(&data[start..]) {
-                    self.reject(block, place, || json::describe(&fault, data, start))?;
+                    self.reject(block, place, || {
+                        json::describe(&fault, data, start, **block.layout == Layout::Lines)
+                    })?;
                 }
             }
         }
@@ -282,7 +255,7 @@ impl<'s> KeyReader<'s> {
                 None if is_blank(&data[start..end]) => return Ok(()),
                 None => {
                     return self.reject(block, place, || {
-                        "expected a count, a tab or a space, and a key".into()
+                        Problem::Misread("expected a count, a tab or a space, and a key".into())
                     });
                 }
             },
@@ -294,9 +267,8 @@ impl<'s> KeyReader<'s> {
                 end,
                 &mut self.pieces,
             ),
-            // Only an iterator's keys, or an input of blank rows, come without a header.
-            Finder::Columns => {}
-            Finder::Json(_) => unreachable!("JSON is read in groups"),
+            // JSON is read in groups. Of tables, only an iterator's keys come here.
+            Finder::Columns | Finder::Row | Finder::Json(_) => {}
         }
         self.add(block, place, visit)
     }
@@ -306,12 +278,12 @@ impl<'s> KeyReader<'s> {
         &mut self,
         block: &Block<'_>,
         place: Place,
-        problem: impl FnOnce() -> String,
+        problem: impl FnOnce() -> Problem,
     ) -> Result<()> {
-        if !self.selector.options.skip_bad {
-            return Err(block
-                .error(place.line as usize, format_args!("{} (--skip-bad goes on)", problem())));
-        }
+        let record = place.record(block).bytes();
+        let record =
+            if **block.layout == Layout::JsonArray { record.trim_ascii_start() } else { record };
+        block.reject(place.lines_before(block), record, problem)?;
         self.tally.bad += 1;
         Ok(())
     }
@@ -344,37 +316,56 @@ impl<'s> KeyReader<'s> {
 
     fn add_any(&mut self, block: &Block<'_>, place: Place, visit: &mut Visit<'_>) -> Result<()> {
         let (parts, weight) = self.pieces.split_at(self.selector.part_names.len());
-        if parts.iter().any(Option::is_none) {
+        let presence =
+            |has_key| Presence::of_record(has_key, self.pieces.iter().map(Option::is_some));
+        let is_absent = |part: &Option<Piece>| part.is_none_or(|it| it.coding == Coding::Null);
+        if parts.iter().all(is_absent)
+            || !self.selector.missing_is_empty && parts.iter().any(Option::is_none)
+        {
             self.tally.records += 1;
             self.tally.missing += 1;
+            self.tally.parts_seen |= presence(false);
             return self.add_keyless(place, visit);
         }
-        let weight = match weight
-            .first()
-            .map(|piece| piece.map_or(&[][..], |piece| &block.text.padded[piece.start..piece.end]))
-        {
+        let weight = match weight.first().map(|piece| piece.unwrap_or(Piece::EMPTY)) {
             None => 1,
-            Some(text) => {
-                match str::from_utf8(text.trim_ascii()).ok().and_then(|text| text.parse().ok()) {
-                    Some(weight) => weight,
-                    None => {
-                        return self.reject(block, place, || {
-                            format!(
-                                "the weight '{}' is not a whole number from 0 to {}",
-                                excerpt(text),
-                                u64::MAX
-                            )
-                        });
-                    }
-                }
-            }
+            Some(Piece { start, end, .. }) => match weight::parse(&block.text.padded[start..end]) {
+                Some(weight) if self.selector.options.nulls.is_empty() => weight,
+                _ if self.selector.is_null(block.text.padded[start..end].trim_ascii()) => 0,
+                Some(weight) => weight,
+                None => return self.reject_weight(block, place, &block.text.padded[start..end]),
+            },
         };
         self.tally.records += 1;
+        if self.pieces.iter().any(Option::is_none) {
+            self.tally.partial += 1;
+            self.tally.parts_seen |= presence(true);
+        }
         match self.try_add(block, place, weight) {
             Ok(()) if self.batch.len < BATCH && self.keyless.len() < BATCH => Ok(()),
             Ok(()) => self.flush(visit),
             Err(NoRoom) => self.add_long(block, place, weight, visit),
         }
+    }
+
+    #[cold]
+    fn reject_weight(&mut self, block: &Block<'_>, place: Place, text: &[u8]) -> Result<()> {
+        let problem = weight::describe(text);
+        if weight::is_number(text) {
+            let remedy =
+                "only such weights can be added up; if it stands for no value, name it with --null";
+            return Err(
+                block.error(place.lines_before(block), format_args!("{problem}, and {remedy}"))
+            );
+        }
+        let has_lines =
+            self.selector.options.delimiter.is_some() && **block.layout == Layout::Lines;
+        self.reject(block, place, || {
+            Problem::Misread(match has_lines && block.line_number(place.line as usize) == Some(1) {
+                true => problem + "; if this line is a header, give --csv",
+                false => problem + "; if it stands for no value, name it with --null",
+            })
+        })
     }
 
     fn add_keyless(&mut self, place: Place, visit: &mut Visit<'_>) -> Result<()> {
@@ -386,14 +377,26 @@ impl<'s> KeyReader<'s> {
     fn try_add(&mut self, block: &Block<'_>, place: Place, weight: u64) -> Result<(), NoRoom> {
         let (selector, start) = (self.selector, self.builder.filled);
         let parts = &self.pieces[..selector.part_names.len()];
-        let empty_parts =
-            self.builder.build(selector, block.text.padded, parts.iter().flatten().copied())?;
+        let is_blank = match &**block.layout {
+            Layout::Table(table) if selector.is_whole_row() => {
+                let cells = table.dialect.cells(block.text, place.start as usize).map(Piece::from);
+                // Under a header every row has its columns, however many separators it has.
+                let (padding, most) = table.columns().map_or((0, usize::MAX), |it| (it, it));
+                let cells = cells.chain(std::iter::repeat_n(Piece::EMPTY, padding)).take(most);
+                self.builder.build(selector, block, cells)?
+            }
+            _ => self.builder.build(
+                selector,
+                block,
+                parts.iter().map(|it| it.unwrap_or(Piece::EMPTY)),
+            )?,
+        };
         if self.builder.filled - start > longest_key(self.plan) {
             return Err(NoRoom);
         }
-        if empty_parts == parts.len() && selector.options.skip_empty {
+        if is_blank && selector.options.skip_empty {
             self.builder.filled = start;
-        } else if empty_parts > 0 && selector.empty_is_keyless {
+        } else if is_blank && selector.blank_is_keyless {
             self.builder.filled = start;
             self.tally.emptied += 1;
             self.keyless.push(place);
@@ -422,9 +425,13 @@ impl<'s> KeyReader<'s> {
             Builder::new(long_builder_bytes(self.selector, self.plan))?,
         );
         if self.try_add(block, place, weight).is_err() {
-            let bytes: usize =
-                self.pieces.iter().flatten().map(|piece| piece.end - piece.start + 1).sum();
-            return Err(block.too_long(place.line as usize, 2 * bytes));
+            let bytes: usize = match self.selector.is_whole_row() {
+                true => place.record(block).len(),
+                false => {
+                    self.pieces.iter().flatten().map(|piece| piece.end - piece.start + 1).sum()
+                }
+            };
+            return Err(block.too_long(place.lines_before(block), 2 * bytes));
         }
         self.flush(visit)?;
         self.builder = Builder { filled: 0, ..own };

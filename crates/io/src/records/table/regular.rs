@@ -4,7 +4,8 @@
 
 use hashfold_engine::keys::{CHUNK, store_bits};
 
-use super::Text;
+use super::dialect::{Dialect, Quoting};
+use crate::records::Text;
 
 /// Marks a line end within quotes.
 pub(super) const QUOTED: u32 = 1 << 31;
@@ -40,11 +41,15 @@ struct Check {
 }
 
 /// Where the last whole row ends, or 0 if there is none. `None` if the text is not regular.
-pub(super) fn last_row_end(separator: u8, text: Text<'_>) -> Option<usize> {
+pub(super) fn last_row_end(dialect: Dialect, text: Text<'_>) -> Option<usize> {
+    let Dialect { separator, quoting, escape, .. } = dialect;
+    if escape.is_some_and(|escape| text.padded[..text.len].contains(&escape)) {
+        return None;
+    }
     let (bytes, start) =
         ([b'"', separator, text.terminator, b'\r'], Check { may_open: 1, ..Check::default() });
     // In TSV it takes a closer look to tell whether a quote may take in a line end.
-    let doubtful_ends = if separator == b'\t' { u64::MAX } else { 0 };
+    let doubtful_ends = if quoting == Quoting::Meant { 0 } else { u64::MAX };
     let (check, _) = text.splitter.scan(
         text.padded,
         0..text.len,
@@ -73,6 +78,22 @@ pub(super) fn last_row_end(separator: u8, text: Text<'_>) -> Option<usize> {
     (check.faults == 0 && (check.end == text.len || !text.complete)).then_some(check.end)
 }
 
+/// Whether some line has an odd number of quotes.
+pub fn has_quoted_line_end(text: Text<'_>) -> bool {
+    let ((_, found), _) = text.splitter.scan(
+        text.padded,
+        0..text.len,
+        [b'"', text.terminator],
+        (Parity::default(), false),
+        #[inline(always)]
+        |(parity, found), _, [quotes, line_ends]| {
+            *found = parity.within_quotes(quotes) & line_ends != 0;
+            !*found
+        },
+    );
+    found
+}
+
 /// The places of the separators and line ends that end cells, and of quoted line ends.
 pub(super) struct Bounds {
     positions: [u32; POSITIONS + CHUNK],
@@ -84,8 +105,8 @@ pub(super) struct Bounds {
 
 impl Bounds {
     /// `None` if the text is not regular.
-    pub fn new(separator: u8, text: Text<'_>) -> Option<Bounds> {
-        let is_regular = text.is_known_regular || last_row_end(separator, text).is_some();
+    pub fn new(dialect: Dialect, text: Text<'_>) -> Option<Bounds> {
+        let is_regular = text.is_known_regular || last_row_end(dialect, text).is_some();
         is_regular.then(|| Bounds {
             positions: [0; _],
             len: 0,

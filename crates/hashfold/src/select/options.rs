@@ -1,0 +1,132 @@
+//! What a user may say of records and keys, and which of it goes together.
+
+use std::path::PathBuf;
+
+use hashfold_io::records::table::{Columns, HeaderLine, TableOptions};
+
+use crate::run::Purpose;
+use crate::{Error, Result};
+
+/// The part of a record that is its key.
+///
+/// A key of columns, of members or of several parts is kept as tab-separated cells, with `\t`,
+/// `\n`, `\r` and `\\` for those bytes.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub enum Key {
+    /// The whole line, or all cells of a row.
+    #[default]
+    Line,
+    /// Fields, from 1, or negative from the end. Runs of blanks or a delimiter separate them.
+    Fields(Vec<i32>),
+    /// Columns of a CSV or TSV file, by the names in its header.
+    Columns(Vec<String>),
+    /// Members of a JSON record, as in `user.id` or `tags.0`. `\.` is a dot within a name.
+    Json(Vec<String>),
+    /// The capture groups of a pattern's first match, or the match if it has none.
+    Regex(String),
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct KeyOptions {
+    pub raw: bool,
+    pub zero_terminated: bool,
+    pub encoding: Option<String>,
+    pub key: Key,
+    pub delimiter: Option<char>,
+    pub csv: bool,
+    pub no_header: bool,
+    pub header_line: Option<u64>,
+    pub escape: Option<char>,
+    pub nulls: Vec<String>,
+    pub ignore_case: bool,
+    pub trim: bool,
+    pub skip_empty: bool,
+    pub skip_bad: bool,
+    pub rejects: Option<PathBuf>,
+    pub weight: Option<String>,
+    pub counted: bool,
+}
+
+impl KeyOptions {
+    pub(super) fn table(&self, columns: Columns) -> TableOptions {
+        let header = match self.header_line {
+            Some(line) => HeaderLine::At(line),
+            None if self.no_header => HeaderLine::Absent,
+            None => HeaderLine::Unknown,
+        };
+        let [separator, escape] = [self.delimiter, self.escape].map(|it| it.map(|it| it as u8));
+        TableOptions { columns, header, separator, escape }
+    }
+
+    pub(super) fn check(&self, purpose: Purpose) -> Result<()> {
+        let is_named = matches!(self.key, Key::Columns(_));
+        let is_table = self.csv || is_named;
+        let has_fields = is_table || matches!(self.key, Key::Fields(_));
+        let conflicts = [
+            (
+                self.encoding.is_some() && (self.raw || self.zero_terminated),
+                "--encoding cannot go with --raw or -z, which read bytes",
+            ),
+            (
+                self.delimiter.is_some() && !has_fields,
+                "--delimiter needs --field, --column or --csv",
+            ),
+            (
+                self.csv && (self.counted || matches!(self.key, Key::Json(_) | Key::Regex(_))),
+                "--csv cannot go with --json, --regex or --counted",
+            ),
+            (
+                self.no_header && is_named,
+                "--no-header cannot go with --column; number the cells with --field",
+            ),
+            (self.no_header && !self.csv, "--no-header needs --csv"),
+            (
+                self.no_header && self.header_line.is_some(),
+                "--no-header cannot go with --header-line",
+            ),
+            (
+                self.header_line == Some(0),
+                "lines are numbered from 1; for a table without a header, give --no-header",
+            ),
+            (
+                (self.header_line.is_some() || self.escape.is_some()) && !is_table,
+                "--header-line and --escape need --column or --csv",
+            ),
+            (
+                self.escape.is_some_and(|escape| {
+                    !escape.is_ascii_punctuation()
+                        || self.delimiter.map_or(",;|".contains(escape), |it| it == escape)
+                }),
+                "--escape must be an ASCII punctuation mark that cannot be the delimiter",
+            ),
+            (
+                self.delimiter.is_some_and(|delimiter| "\n\r".contains(delimiter)),
+                "a line end cannot be the delimiter",
+            ),
+            (
+                is_table
+                    && self.delimiter.is_some_and(|delimiter| {
+                        !delimiter.is_ascii() || "\"\0".contains(delimiter)
+                    }),
+                "in a table, the delimiter must be an ASCII character other than a quote",
+            ),
+            (
+                self.weight.is_some() && self.key == Key::Line,
+                "--weight needs --field, --column, --json or --regex",
+            ),
+            (
+                self.counted && self.key != Key::Line,
+                "with --counted, the key is all that follows the count",
+            ),
+            (
+                (self.counted || self.weight.is_some()) && purpose != Purpose::Counting,
+                "--weight and --counted are only for count, top and dups, without --locate",
+            ),
+        ];
+        conflicts
+            .iter()
+            .find(|(found, _)| *found)
+            .map_or(Ok(()), |(_, message)| Err(Error::usage(message)))
+    }
+}

@@ -1,0 +1,89 @@
+//! Takes the keys of a table's rows.
+
+use hashfold_io::blocks::Block;
+use hashfold_io::notices::Topic;
+use hashfold_io::records::Format;
+use hashfold_io::records::table::{Columns, Row, RowKind, Rows, Table, TableOptions};
+
+use super::{KeyReader, Visit};
+use crate::Result;
+use crate::places::Place;
+
+impl KeyReader<'_> {
+    pub(super) fn read_rows(
+        &mut self,
+        block: &Block<'_>,
+        table: &Table,
+        visit: &mut Visit<'_>,
+    ) -> Result<()> {
+        let (mut rows, padded) = (Rows::new(table.dialect, block.text), block.text.padded);
+        let usual_rows_have_key = table.picked.iter().all(|&column| column < table.dialect.width);
+        loop {
+            while usual_rows_have_key && let Some(row) = rows.next_usual() {
+                let first = row.cell(table.picked[0]);
+                self.pieces[0] = Some(first.into());
+                for (piece, &column) in self.pieces[1..].iter_mut().zip(&table.picked[1..]) {
+                    *piece = Some(row.cell(column).into());
+                }
+                if table.may_be_name(padded, first.start, first.end) || table.is_padded() {
+                    self.add_odd_row(block, table, &row.to_row(), visit)?;
+                } else {
+                    self.add(block, Place::from(&row.to_row()), visit)?;
+                }
+            }
+            self.pieces.fill(None);
+            let row = rows.next(|column, cell| {
+                let pieces = self.pieces.iter_mut().zip(&table.picked);
+                pieces
+                    .filter(|&(_, &picked)| picked == column)
+                    .for_each(|(piece, _)| *piece = Some(cell.into()));
+            });
+            let Some(row) = row else { return Ok(()) };
+            self.pick_from_own_end(block, table, &row);
+            self.add_odd_row(block, table, &row, visit)?;
+        }
+    }
+
+    /// Without a header, negative numbers count from the end of each row.
+    fn pick_from_own_end(&mut self, block: &Block<'_>, table: &Table, row: &Row) {
+        if let Format::Table(TableOptions { columns: Columns::Numbered(numbers), .. }) =
+            &self.session.syntax.format
+            && table.columns().is_none()
+            && row.cells != table.dialect.width
+        {
+            let cell =
+                |place| table.dialect.cells(block.text, row.start).nth(place).map(Into::into);
+            let pieces =
+                self.pieces.iter_mut().zip(numbers).zip(Columns::places(numbers, row.cells));
+            pieces
+                .filter(|((_, number), _)| **number < 0)
+                .for_each(|((piece, _), place)| *piece = cell(place));
+        }
+    }
+
+    /// Takes a row, whose pieces have been found, that may be something else than data.
+    #[inline(never)]
+    fn add_odd_row(
+        &mut self,
+        block: &Block<'_>,
+        table: &Table,
+        row: &Row,
+        visit: &mut Visit<'_>,
+    ) -> Result<()> {
+        let place = Place::from(row);
+        match table.classify(block.text, row, self.selector.options.header_line.is_some()) {
+            RowKind::Data => return self.add(block, place, visit),
+            RowKind::Comment => {
+                self.pieces.fill(None);
+                return self.add(block, place, visit);
+            }
+            RowKind::Heading => {}
+            RowKind::Header => self.session.note(Topic::JoinedFiles, block.input, || {
+                "the header comes again among the rows, as if files had been joined; it is passed over".into()
+            }),
+            RowKind::Malformed(problem) => self.reject(block, place, || problem)?,
+            RowKind::Ambiguous(problem) => return Err(block.error(row.line, problem)),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,26 @@
+//! The number that a record counts as.
+
+use bstr::ByteSlice;
+use hashfold_io::text::excerpt;
+
+/// `None` unless it is a whole number that fits. A log writes `-` where it has no size.
+#[inline]
+pub(super) fn parse(text: &[u8]) -> Option<u64> {
+    let text = str::from_utf8(text.trim_ascii()).ok()?;
+    text.parse().ok().or_else(|| match text.split_once('.') {
+        // A column with gaps comes out of pandas as `10.0`. In `10.000` the dot may group digits.
+        Some((whole, "0" | "00")) => whole.parse().ok(),
+        _ => matches!(text, "" | "-").then_some(0),
+    })
+}
+
+/// Whether a weight that [`parse`] refuses is a number all the same, so that the sum would be
+/// false without it.
+pub(super) fn is_number(text: &[u8]) -> bool {
+    let digits: String = text.chars().filter(|&it| !",_' $€£%()".contains(it)).collect();
+    digits.parse().is_ok_and(f64::is_finite)
+}
+
+pub(super) fn describe(text: &[u8]) -> String {
+    format!("the weight '{}' is not a whole number from 0 to {}", excerpt(text), u64::MAX)
+}

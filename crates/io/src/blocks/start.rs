@@ -1,0 +1,221 @@
+//! Reads the start of a stream, to learn how its records are laid out.
+
+use std::io::BufRead;
+
+use hashfold_engine::keys::PADDING;
+
+use super::range::measure_line;
+use super::{check_sole_line, read_failure, too_long};
+use crate::bytes::{Peek, UTF8_MARK};
+use crate::notices::Topic;
+use crate::records::table::{Arrival, Columns, Dialect, Header, TableOptions, find_header};
+use crate::records::{Format, Layout, Text, json};
+use crate::{Error, Result, Session};
+
+/// A header is copied several times, and for several inputs at once, out of the plan's slack.
+const HEADER_EXPANSION: usize = 16;
+const LEAST_HEADER_BYTES: usize = 16 << 10;
+
+/// What comes before an input's records.
+pub(super) struct Start {
+    pub layout: Layout,
+    /// What is written before the records, if they are the first.
+    pub heading: Vec<u8>,
+    /// The length of the header row or the bracket that ends the heading.
+    pub header_bytes: usize,
+    pub lines: u64,
+    pub unconfirmed: Option<Unconfirmed>,
+}
+
+/// A header that was taken early, so that a slow pipe's first rows would not have to wait.
+pub(super) struct Unconfirmed {
+    /// The stream from its start.
+    seen: Vec<u8>,
+    header_end: usize,
+    dialect: Dialect,
+}
+
+/// One input of a job.
+#[derive(Clone, Copy)]
+pub(super) struct Input<'s> {
+    pub session: &'s Session<'s>,
+    pub index: usize,
+}
+
+impl Input<'_> {
+    /// `live` says that somebody waits for the first record.
+    pub fn read_start(self, bytes: &mut Peek<'_>, live: bool) -> Result<Start> {
+        let syntax = &self.session.syntax;
+        let is_start_of_file = self.session.inputs.later_part(self.index).is_none();
+        let mut start = Start {
+            layout: Layout::Lines,
+            heading: Vec::new(),
+            header_bytes: 0,
+            lines: 0,
+            unconfirmed: None,
+        };
+        let head = bytes.head(syntax.terminator).map_err(|error| self.failure(&[], error))?;
+        if head.starts_with(UTF8_MARK) && !syntax.raw && is_start_of_file {
+            start.heading = UTF8_MARK.to_vec();
+            bytes.consume(UTF8_MARK.len());
+        }
+        match syntax.format {
+            Format::Lines => {}
+            Format::Table(ref options) => self.read_header(bytes, live, options, &mut start)?,
+            Format::Json { .. } if !is_start_of_file => start.layout = Layout::JsonValues,
+            Format::Json { wants_members } => {
+                self.read_opening(bytes, wants_members, &mut start)?
+            }
+        }
+        Ok(start)
+    }
+
+    fn limit(self) -> usize {
+        (self.session.engine.plan.record_bytes / HEADER_EXPANSION).max(LEAST_HEADER_BYTES)
+    }
+
+    /// Returns whether there was less to be had than was asked for.
+    fn read_more(self, bytes: &mut Peek<'_>) -> Result<bool> {
+        let read = bytes.buffered().len();
+        let wanted = read.max(4096).min(self.limit() - read);
+        bytes.read_more(wanted).map_err(|error| self.failure(bytes.buffered(), error))?;
+        Ok(bytes.buffered().len() < read + wanted)
+    }
+
+    fn read_opening(
+        self,
+        bytes: &mut Peek<'_>,
+        wants_members: bool,
+        start: &mut Start,
+    ) -> Result<()> {
+        start.layout = loop {
+            let head = &bytes.buffered()[..bytes.buffered().len().min(json::HEAD_BYTES)];
+            match json::layout_of(head, wants_members) {
+                Some(layout) => break layout,
+                None if bytes.has_ended() || head.len() == json::HEAD_BYTES => {
+                    break Layout::JsonValues;
+                }
+                None => drop(self.read_more(bytes)?),
+            }
+        };
+        if start.layout == Layout::JsonArray {
+            let space = bytes.buffered().len() - bytes.buffered().trim_ascii_start().len();
+            start.lines = Layout::Lines.count_lines(&bytes.buffered()[..space], b'\n');
+            start.heading.push(b'[');
+            start.header_bytes = 1;
+            bytes.consume(space + 1);
+        }
+        Ok(())
+    }
+
+    fn read_header(
+        self,
+        bytes: &mut Peek<'_>,
+        live: bool,
+        options: &TableOptions,
+        start: &mut Start,
+    ) -> Result<()> {
+        let (session, terminator) = (self.session, self.session.syntax.terminator);
+        let mut is_drained = bytes.buffered().len() < crate::bytes::HEAD_BYTES - UTF8_MARK.len();
+        loop {
+            let (head, ended) = (bytes.buffered(), bytes.has_ended());
+            let arrival = self.arrival(head, ended, live && is_drained);
+            if let Some(header) = self.find_header(head, arrival, options)? {
+                if let Some(notice) = header.notice {
+                    session.note(Topic::Header, self.index, || notice);
+                }
+                let heading = &head[..header.end.min(head.len())];
+                start
+                    .heading
+                    .extend(heading.iter().chain((header.end > head.len()).then_some(&terminator)));
+                start.header_bytes = header.end - header.start;
+                start.lines = Layout::Lines.count_lines(&start.heading, terminator);
+                start.unconfirmed = (!header.is_final).then(|| Unconfirmed {
+                    seen: heading.to_vec(),
+                    header_end: header.end,
+                    dialect: header.table.dialect,
+                });
+                if matches!(options.columns, Columns::All) {
+                    session.note_columns(self.index, &header.table);
+                }
+                start.layout = Layout::Table(Box::new(header.table));
+                bytes.consume(heading.len());
+                return Ok(());
+            }
+            match arrival {
+                // Nothing but blank rows: there are no records, and no heading to write.
+                Arrival::Whole => {
+                    bytes.consume(head.len());
+                    start.heading.clear();
+                    return Ok(());
+                }
+                Arrival::Cut => {
+                    let length = measure_line(bytes, terminator).max(self.limit()) + 1;
+                    let problem = too_long(session, length * HEADER_EXPANSION);
+                    return Err(session.error(self.index, Some(1), problem));
+                }
+                Arrival::Start | Arrival::SoFar => is_drained = self.read_more(bytes)?,
+            }
+        }
+    }
+
+    fn arrival(self, head: &[u8], ended: bool, is_awaited: bool) -> Arrival {
+        match (ended, head.len() >= self.limit(), is_awaited) {
+            (true, ..) => Arrival::Whole,
+            (_, true, _) => Arrival::Cut,
+            (.., true) => Arrival::SoFar,
+            _ => Arrival::Start,
+        }
+    }
+
+    fn find_header(
+        self,
+        head: &[u8],
+        arrival: Arrival,
+        options: &TableOptions,
+    ) -> Result<Option<Header>> {
+        let (session, terminator) = (self.session, self.session.syntax.terminator);
+        if matches!(arrival, Arrival::Whole | Arrival::Cut) && !head.contains(&terminator) {
+            check_sole_line(session, self.index, head, arrival == Arrival::Whole)?;
+        }
+        let lacks_end = arrival == Arrival::Whole && head.last() != Some(&terminator);
+        let padded = [head, &[terminator], &[0; PADDING]].concat();
+        let text = Text {
+            padded: &padded,
+            len: head.len() + usize::from(lacks_end),
+            terminator,
+            complete: false,
+            is_known_regular: false,
+            splitter: session.engine.plan.splitter,
+        };
+        let is_named_tsv = session.table_extension(self.index) == Some("tsv");
+        find_header(text, arrival, options, is_named_tsv)
+            .map_err(|problem| session.error(self.index, None, problem))
+    }
+
+    /// Holds a header that was taken early against further `rows`. Returns whether it is now sure.
+    pub fn confirm(self, header: &mut Unconfirmed, rows: &[u8], ended: bool) -> Result<bool> {
+        let Format::Table(options) = &self.session.syntax.format else { return Ok(true) };
+        let room = self.limit().saturating_sub(header.seen.len());
+        header.seen.extend_from_slice(&rows[..rows.len().min(room)]);
+        let arrival = self.arrival(&header.seen, ended && rows.len() <= room, false);
+        let Some(found) = self.find_header(&header.seen, arrival, options)? else {
+            return Ok(arrival != Arrival::Start);
+        };
+        let (taken, right) = (header.dialect, found.table.dialect);
+        if found.end == header.header_end
+            && right.separator == taken.separator
+            && right.width >= taken.width
+        {
+            return Ok(true);
+        }
+        let problem = "its later rows show that its start was misread; save it to a file first, or give --header-line and --delimiter";
+        Err(self.session.error(self.index, None, problem))
+    }
+
+    /// The error for a read that failed after giving `read`.
+    fn failure(self, read: &[u8], error: std::io::Error) -> Error {
+        let line = Layout::Lines.count_lines(read, self.session.syntax.terminator) + 1;
+        read_failure(self.session, self.index, Some(line), error)
+    }
+}

@@ -1,0 +1,257 @@
+//! Where the cells of a table begin and end.
+//!
+//! A quote opens a quoted cell only at the cell's start, and only if the next quote that is not
+//! doubled or escaped ends a cell. Any other quote is text, so it cannot swallow the rows after it.
+
+use std::borrow::Cow;
+
+use hashfold_engine::keys::find_any;
+use memchr::{memchr_iter, memchr2};
+
+use crate::records::Text;
+
+/// A quote in TSV that would take in more whole rows than this is text, even if another closes it.
+const ROWS_IN_A_CELL: usize = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Dialect {
+    pub separator: u8,
+    /// The cells in a usual row, or 0 while the header is being looked for.
+    pub width: usize,
+    pub quoting: Quoting,
+    /// Makes text of the quote, separator, line end or escape character that follows it.
+    pub escape: Option<u8>,
+}
+
+/// What a quote at the start of a cell means.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Quoting {
+    /// As in CSV, it opens the cell. If nothing closes it, the row is malformed.
+    Meant,
+    /// As in TSV, which is often written without quoting, it is text unless another closes it.
+    Possible,
+    /// As in logs and comments, it is text unless another closes it on the same line.
+    WithinLine,
+}
+
+/// A cell's place, without its quotes.
+#[derive(Clone, Copy, Default)]
+pub struct Cell {
+    pub start: usize,
+    pub end: usize,
+    pub spelling: Spelling,
+}
+
+/// How a cell's bytes stand for its text.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Spelling {
+    #[default]
+    Plain,
+    /// Quotes are doubled.
+    Quoted,
+    Escaped,
+    QuotedAndEscaped,
+}
+
+/// A cell, and what reading it has shown.
+pub(super) struct Scanned {
+    pub cell: Cell,
+    /// The place of the separator or line end after it.
+    pub bound: usize,
+    /// The line ends within it.
+    pub lines: usize,
+    pub has_stray_quote: bool,
+    /// Whether an escape character outside quotes has made text of a separator or a line end.
+    pub has_escaped_bound: bool,
+}
+
+enum Quote {
+    Closes(Scanned),
+    IsText,
+    Undecided,
+}
+
+impl Cell {
+    /// The cell from `start` up to the separator or line end at `bound`.
+    #[inline(always)]
+    pub(super) fn new(
+        padded: &[u8],
+        start: usize,
+        bound: usize,
+        is_last: bool,
+        quoted: bool,
+    ) -> Cell {
+        let mut end = bound;
+        // Python's `csv` on Windows ends rows in CR CR LF, unless it is told not to.
+        while is_last && end > start && padded[end - 1] == b'\r' {
+            end -= 1;
+        }
+        let spelling = if quoted { Spelling::Quoted } else { Spelling::Plain };
+        Cell { start: start + usize::from(quoted), end: end - usize::from(quoted), spelling }
+    }
+}
+
+impl Dialect {
+    pub(super) fn new(separator: u8, escape: Option<u8>) -> Dialect {
+        let is_plain_tsv = separator == b'\t' && escape.is_none();
+        Dialect {
+            separator,
+            width: 0,
+            quoting: if is_plain_tsv { Quoting::Possible } else { Quoting::Meant },
+            escape: escape.filter(|&escape| escape != b'"'),
+        }
+    }
+
+    /// The cells of the row that starts at `start`, which must be whole.
+    pub fn cells(self, text: Text<'_>, start: usize) -> impl Iterator<Item = Cell> + Clone {
+        let (text, mut next) = (Text { complete: true, ..text }, Some(start));
+        std::iter::from_fn(move || {
+            let Scanned { cell, bound, .. } = self.scan_cell(text, next?)?;
+            next = (text.padded[bound] != text.terminator).then_some(bound + 1);
+            Some(cell)
+        })
+    }
+
+    /// Passes on the text of a cell's `bytes`, in pieces. It is never longer.
+    pub fn decode(self, mut bytes: &[u8], spelling: Spelling, mut emit: impl FnMut(&[u8])) {
+        let is_quoted = matches!(spelling, Spelling::Quoted | Spelling::QuotedAndEscaped);
+        let escape = self.escape.unwrap_or(b'"');
+        while let Some(at) = memchr2(b'"', escape, bytes).filter(|_| spelling != Spelling::Plain) {
+            let is_prefix = match bytes[at..] {
+                [b'"', ..] => is_quoted,
+                [_, next, ..] => self.can_escape(next),
+                _ => false,
+            };
+            emit(&bytes[..at]);
+            let kept = at + usize::from(is_prefix);
+            emit(&bytes[kept..=kept]);
+            bytes = &bytes[kept + 1..];
+        }
+        emit(bytes);
+    }
+
+    pub(super) fn text_of<'a>(self, padded: &'a [u8], cell: Cell) -> Cow<'a, [u8]> {
+        let bytes = &padded[cell.start..cell.end];
+        if memchr2(b'"', self.escape.unwrap_or(b'"'), bytes).is_none() {
+            return Cow::Borrowed(bytes);
+        }
+        let mut text = Vec::new();
+        self.decode(bytes, cell.spelling, |piece| text.extend_from_slice(piece));
+        Cow::Owned(text)
+    }
+
+    /// Reads the cell at `start`. `text` must end with a line end. `None` if more text is needed.
+    #[inline]
+    pub(super) fn scan_cell(self, text: Text<'_>, start: usize) -> Option<Scanned> {
+        let open = self.skip_padding(text.padded, start);
+        let mut has_stray_quote = false;
+        if text.padded[open] == b'"' {
+            match self.follow_quote(text, open) {
+                Quote::Closes(scanned) => return Some(scanned),
+                Quote::Undecided => return None,
+                Quote::IsText => has_stray_quote = open == start && self.quoting == Quoting::Meant,
+            }
+        }
+        Some(Scanned { has_stray_quote, ..self.scan_unquoted(text, start)? })
+    }
+
+    /// Passes over the spaces that people put around a quoted cell.
+    #[inline(always)]
+    fn skip_padding(self, padded: &[u8], mut at: usize) -> usize {
+        while padded[at] == b' ' && self.quoting == Quoting::Meant && self.separator != b' ' {
+            at += 1;
+        }
+        at
+    }
+
+    fn can_escape(self, byte: u8) -> bool {
+        matches!(byte, b'"' | b'\n') || byte == self.separator || Some(byte) == self.escape
+    }
+
+    #[inline(always)]
+    fn scan_unquoted(self, text: Text<'_>, start: usize) -> Option<Scanned> {
+        let Text { padded, len, terminator, complete, .. } = text;
+        let stops = [self.separator, terminator, self.escape.unwrap_or(terminator)];
+        let (mut bound, mut lines) = (find_any(padded, start, stops), 0);
+        let (mut is_escaped, mut has_escaped_bound) = (false, false);
+        while Some(padded[bound]) == self.escape {
+            let (next, is_last) = (padded[bound + 1], bound + 2 == len);
+            if is_last && !complete {
+                return None;
+            }
+            let escapes = self.can_escape(next) && !is_last;
+            // Spark leaves an escape character single outside quotes. MySQL's TSV doubles it.
+            is_escaped |= escapes && (Some(next) != self.escape || self.separator == b'\t');
+            has_escaped_bound |= escapes && (next == self.separator || next == terminator);
+            lines += usize::from(escapes && next == terminator);
+            bound = find_any(padded, bound + 1 + usize::from(escapes), stops);
+        }
+        let mut cell = Cell::new(padded, start, bound, padded[bound] == terminator, false);
+        if is_escaped {
+            cell.spelling = Spelling::Escaped;
+        }
+        Some(Scanned { cell, bound, lines, has_stray_quote: false, has_escaped_bound })
+    }
+
+    #[inline(always)]
+    fn follow_quote(self, text: Text<'_>, open: usize) -> Quote {
+        let Text { padded, len, terminator, complete, .. } = text;
+        let stops = [b'"', terminator, self.escape.unwrap_or(b'"')];
+        let (mut at, mut line_start, mut lines, mut whole_rows) = (open + 1, open, 0, 0);
+        let mut spelling = Spelling::Quoted;
+        let close = loop {
+            at = find_any(padded, at, stops) + 1;
+            match padded[at - 1] {
+                b'"' if padded[at] == b'"' => at += 1,
+                b'"' => break at - 1,
+                byte if byte == terminator => {
+                    whole_rows += usize::from(
+                        lines > 0 && self.width > 1 && self.is_whole_row(&padded[line_start..at]),
+                    );
+                    (line_start, lines) = (at, lines + 1);
+                    let is_too_far =
+                        whole_rows > ROWS_IN_A_CELL || self.quoting == Quoting::WithinLine;
+                    if is_too_far || at == len && complete {
+                        return Quote::IsText;
+                    }
+                    if at == len {
+                        return Quote::Undecided;
+                    }
+                }
+                _ if self.can_escape(padded[at]) => {
+                    spelling = Spelling::QuotedAndEscaped;
+                    at += usize::from(padded[at] != terminator);
+                }
+                _ => {}
+            }
+        };
+        let after = self.skip_padding(padded, close + 1);
+        let bound = after + padded[after..].iter().take_while(|&&byte| byte == b'\r').count();
+        if padded[bound] != terminator && padded[after] != self.separator {
+            return Quote::IsText;
+        }
+        let cell = Cell { start: open + 1, end: close, spelling };
+        Quote::Closes(Scanned {
+            cell,
+            bound,
+            lines,
+            has_stray_quote: false,
+            has_escaped_bound: false,
+        })
+    }
+
+    /// Whether a row of `cells` would be a whole row, or hold several, if its quotes were text.
+    pub fn has_second_reading(self, row: &[u8], cells: usize, terminator: u8) -> bool {
+        if self.quoting != Quoting::Possible {
+            return false;
+        }
+        let mut lines =
+            row.split_inclusive(|&byte| byte == terminator).map(|it| self.is_whole_row(it));
+        lines.next() == Some(true) && (cells != self.width || lines.any(|is_whole| is_whole))
+    }
+
+    fn is_whole_row(self, line: &[u8]) -> bool {
+        self.quoting == Quoting::Possible
+            && memchr_iter(self.separator, line).count() + 1 == self.width
+    }
+}

@@ -1,0 +1,292 @@
+//! Finds a table's header, and with it the separator.
+//!
+//! 1. A log's `#Fields` line settles it.
+//! 2. Otherwise each separator divides the first rows, and each row that has the wanted names is a
+//!    candidate, under the separator that suits it best.
+//! 3. The [choice](super::choice) drops the candidates that the rows above show to be data. The
+//!    first that is left wins, unless a later one is plainly better. If two are alike, or the winner
+//!    does not line up with its rows, the user is asked.
+
+use bstr::ByteSlice;
+use memchr::memrchr;
+
+use super::candidates::{Candidate, Fit, ROWS_SEARCHED, Window};
+use super::choice::{self, by_line};
+use super::dialect::{Dialect, Quoting};
+use super::directives::field_names;
+use super::names::{Names, place_of};
+use super::{Above, Columns, HeaderLine, Table, TableOptions};
+use crate::records::{CR_ALONE, Text};
+
+const SEPARATORS: &[u8] = b",;\t|";
+/// As much of the title rows as is kept, to know them if they come again.
+const TITLE_BYTES: usize = 1 << 10;
+
+/// How much of an input its first bytes are.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Arrival {
+    Whole,
+    /// More can be had.
+    Start,
+    /// More may be slow to come, and somebody waits for the first record.
+    SoFar,
+    /// The input goes on, and no more of it will be shown.
+    Cut,
+}
+
+pub(crate) struct Header {
+    pub table: Table,
+    /// Where it begins, after any title rows, and where the rows begin.
+    pub start: usize,
+    pub end: usize,
+    /// What was assumed in taking it, if the user should know.
+    pub notice: Option<String>,
+    /// False if rows that have yet to arrive could show it to be wrong.
+    pub is_final: bool,
+}
+
+struct Search<'a> {
+    text: Text<'a>,
+    options: &'a TableOptions,
+    /// Where a header may start, and that line's number.
+    start: (usize, u64),
+    /// The separator that the options or the file name.
+    separator: Option<u8>,
+}
+
+/// Returns `None` if more text is needed to tell, or if there is none but blank rows.
+pub(crate) fn find_header(
+    text: Text<'_>,
+    arrival: Arrival,
+    options: &TableOptions,
+    is_named_tsv: bool,
+) -> Result<Option<Header>, String> {
+    let Some(last) = memrchr(text.terminator, &text.padded[..text.len]) else { return Ok(None) };
+    let text =
+        Text { len: last + 1, complete: matches!(arrival, Arrival::Whole | Arrival::Cut), ..text };
+    let Some(search) = Search::new(text, options, arrival)? else { return Ok(None) };
+    if let Some(found) = search.log_header() {
+        return found
+            .map(|header| header.filter(|it| it.end < text.len || arrival == Arrival::Whole));
+    }
+
+    let mut separators = search.separator.map_or(SEPARATORS.to_vec(), |only| vec![only]);
+    // A table of one column fits every separator, and the first is then taken.
+    separators.sort_by_key(|&separator| is_named_tsv && separator != b'\t');
+    let window = |&separator| {
+        Window::new(Dialect::new(separator, options.escape), text, search.start, options)
+    };
+    let windows: Vec<_> = separators.iter().map(window).collect();
+    let is_final = text.complete || windows.iter().all(Window::is_full);
+    match search.choose(&windows) {
+        Ok(Some(row)) if is_final || arrival == Arrival::SoFar && is_plain_start(row) => {
+            Ok(Some(Header { is_final, ..search.header(row)? }))
+        }
+        Ok(None) if is_final => match likeliest_header(&windows, arrival) {
+            Some(row) => Err(search.missing_column(row, &windows)),
+            None => Ok(None),
+        },
+        Err(problem) if is_final => Err(problem),
+        _ => Ok(None),
+    }
+}
+
+/// Whether a header is clear enough to begin with, while the rows that could contradict it are awaited.
+fn is_plain_start(row: Candidate<'_>) -> bool {
+    let next = row.below().next();
+    next.is_some_and(|next| {
+        next.used <= row.cells && (!next.follows_blank_row || row.is_all_filled())
+    })
+}
+
+/// The row to list in the error for a missing column.
+fn likeliest_header<'w>(windows: &'w [Window<'w>], arrival: Arrival) -> Option<Candidate<'w>> {
+    let rows = by_line(windows.iter().flat_map(Window::candidates));
+    let heads_table = |row: &&Candidate<'_>| {
+        row.used > 1 && row.below().next().is_some_and(|next| next.cells == row.cells)
+    };
+    let all_seen = arrival != Arrival::Cut || windows.iter().all(Window::is_full);
+    rows.iter().find(heads_table).or(rows.first().filter(|_| all_seen)).copied()
+}
+
+impl<'a> Search<'a> {
+    /// `None` if the header's line has yet to come.
+    fn new(
+        text: Text<'a>,
+        options: &'a TableOptions,
+        arrival: Arrival,
+    ) -> Result<Option<Search<'a>>, String> {
+        let declared = match text.padded[..text.len] {
+            [b's', b'e', b'p', b'=', separator, b'\r' | b'\n', ..] if separator != b'"' => {
+                Some(separator)
+            }
+            _ => None,
+        };
+        let mut search =
+            Search { text, options, start: (0, 1), separator: options.separator.or(declared) };
+        let line = match options.header {
+            HeaderLine::At(line) => line,
+            _ => 1 + u64::from(declared.is_some()),
+        };
+        let found = search
+            .lines()
+            .nth(line as usize - 1)
+            .map(|(start, text)| (start, text.trim().is_empty()));
+        match (found, options.header) {
+            (Some((_, true)), HeaderLine::At(_)) if !text.padded[..text.len].trim().is_empty() => {
+                Err(format!("line {line} is blank; check --header-line"))
+            }
+            (Some((start, _)), _) => {
+                search.start = (start, line);
+                Ok(Some(search))
+            }
+            (None, HeaderLine::At(_))
+                if arrival == Arrival::Whole && !text.padded[..text.len].trim().is_empty() =>
+            {
+                Err(format!("there is no line {line}; check --header-line"))
+            }
+            (None, _) => Ok(None),
+        }
+    }
+
+    /// The lines from the start of the search on, each with its place.
+    fn lines(&self) -> impl Iterator<Item = (usize, &'a [u8])> + use<'a> {
+        let Text { padded, len, terminator, .. } = self.text;
+        let lines = padded[self.start.0..len].split_inclusive(move |&byte| byte == terminator);
+        lines.scan(self.start.0, |at, line| Some((std::mem::replace(at, *at + line.len()), line)))
+    }
+
+    /// `None` unless a `#Fields` line is among the first comments. The heading takes in all those.
+    fn log_header(&self) -> Option<Result<Option<Header>, String>> {
+        let is_directive = |line: &[u8]| line.starts_with(b"#") || line.trim().is_empty();
+        let directives = self.lines().map(|(_, line)| line).take_while(|line| is_directive(line));
+        let (names, between_names) = directives.filter_map(field_names).last()?;
+        if self.options.header == HeaderLine::Absent {
+            return None;
+        }
+        let (end, first_row) =
+            self.lines().find(|(_, line)| !is_directive(line)).unwrap_or((self.text.len, b""));
+        // CloudFront has spaces between the names, and tabs between the values.
+        let separator = self.separator.unwrap_or(if first_row.contains(&b'\t') {
+            b'\t'
+        } else {
+            between_names
+        });
+        let dialect = Dialect {
+            quoting: Quoting::WithinLine,
+            ..Dialect::new(separator, self.options.escape)
+        };
+        let table = self.table(dialect, names.iter().count(), Some(names));
+        Some(table.map(|table| {
+            let table = Table { above: Above::Directives, ..table };
+            Some(Header { table, start: 0, end, notice: None, is_final: true })
+        }))
+    }
+
+    fn choose<'w>(&self, windows: &'w [Window<'w>]) -> Result<Option<Candidate<'w>>, String> {
+        let TableOptions { columns, header, .. } = self.options;
+        let (is_known, is_unnamed) =
+            (*header != HeaderLine::Unknown, !matches!(columns, Columns::Named(_)));
+        let rows = windows.iter().flat_map(Window::candidates);
+        let rows = by_line(rows.filter(|row| row.has_names && (!is_known || row.index == 0)));
+        let chosen =
+            if is_known { rows.first().copied() } else { choice::choose(rows, is_unnamed)? };
+        let Some(mut chosen) = chosen else { return Ok(None) };
+        if is_unnamed {
+            chosen =
+                choice::settle_separator(chosen, windows, matches!(columns, Columns::Numbered(_)))?;
+        }
+        if !is_known {
+            choice::check_alignment(chosen, windows)?;
+        }
+        Ok(Some(chosen))
+    }
+
+    fn header(&self, row: Candidate<'_>) -> Result<Header, String> {
+        if row.has_bare_cr() {
+            return Err(CR_ALONE.into());
+        }
+        let dialect = row.window.dialect;
+        if self.options.header == HeaderLine::Absent {
+            let table = self.table(dialect, row.cells, None)?;
+            return Ok(Header {
+                table,
+                start: self.start.0,
+                end: self.start.0,
+                notice: None,
+                is_final: true,
+            });
+        }
+        let mut table = self.table(dialect, row.cells - row.marks(), Some(row.names()))?;
+        table.dialect.width = row.row_width() - row.marks();
+        let above = &self.text.padded[..row.start];
+        table.above = match above.first() {
+            Some(b'#') => Above::Comments,
+            _ => Above::Titles(above[..above.len().min(TITLE_BYTES)].to_vec()),
+        };
+        table.is_contradicted = row.fit() == Fit::Wider;
+        let (line, is_unnamed) = (row.line, !matches!(self.options.columns, Columns::Named(_)));
+        let notice = if self.options.header != HeaderLine::Unknown {
+            None
+        } else if !row.above().is_empty() || above.starts_with(b"#") {
+            Some(format!("the header is on line {line}; the title rows above it are passed over"))
+        } else {
+            (is_unnamed && row.has_numbers()).then(|| {
+                format!("line {line} has numbers, but is taken for the header; if it is data, give --no-header")
+            })
+        };
+        Ok(Header { table, start: row.start, end: row.end, notice, is_final: true })
+    }
+
+    fn table(
+        &self,
+        dialect: Dialect,
+        columns: usize,
+        names: Option<Names>,
+    ) -> Result<Table, String> {
+        let picked: Vec<_> = match (&self.options.columns, &names) {
+            (Columns::Named(wanted), Some(names)) => {
+                let place = |column: &String| {
+                    place_of(names.iter(), column)?.ok_or_else(|| names.missing_column(wanted))
+                };
+                wanted.iter().map(place).collect::<Result<_, _>>()?
+            }
+            (Columns::Numbered(numbers), _) => Columns::places(numbers, columns).collect(),
+            _ => vec![0],
+        };
+        let (dialect, above) = (Dialect { width: columns, ..dialect }, Above::Titles(Vec::new()));
+        let takes_only_first =
+            !matches!(self.options.columns, Columns::All) && picked.iter().all(|&place| place == 0);
+        Ok(Table {
+            dialect,
+            picked,
+            takes_only_first,
+            columns,
+            names,
+            above,
+            is_contradicted: false,
+        })
+    }
+
+    fn missing_column(&self, row: Candidate<'_>, windows: &[Window<'_>]) -> String {
+        let Columns::Named(columns) = &self.options.columns else {
+            return format!(
+                "none of its first {ROWS_SEARCHED} rows is a header; give --header-line or --no-header"
+            );
+        };
+        if row.has_bare_cr() {
+            return CR_ALONE.into();
+        }
+        let is_known = self.options.header != HeaderLine::Unknown;
+        let row = if is_known {
+            by_line(windows.iter().filter_map(|it| it.candidates().next()))[0]
+        } else {
+            row
+        };
+        let named = windows.iter().flat_map(Window::candidates).filter(|row| row.has_names);
+        let hint = named.map(|row| row.line).min().filter(|&line| line > row.line);
+        let hint =
+            hint.map(|line| format!("; if line {line} is the header, give --header-line {line}"));
+        row.names().missing_column(columns) + &hint.unwrap_or_default()
+    }
+}

@@ -1,0 +1,110 @@
+//! CSV, TSV, and logs whose `#Fields` line names their columns.
+
+mod candidates;
+mod choice;
+mod dialect;
+mod directives;
+mod header;
+mod names;
+mod odd_rows;
+mod regular;
+mod rows;
+
+pub use dialect::{Cell, Dialect, Spelling};
+pub(crate) use header::{Arrival, Header, find_header};
+pub use odd_rows::RowKind;
+pub use regular::has_quoted_line_end;
+pub(crate) use rows::row_end;
+pub use rows::{Row, Rows};
+
+use names::Names;
+
+/// What the user has said of the tables.
+#[derive(Clone, Debug)]
+pub struct TableOptions {
+    pub columns: Columns,
+    pub header: HeaderLine,
+    pub separator: Option<u8>,
+    pub escape: Option<u8>,
+}
+
+/// The cells that a job wants of each row.
+#[derive(Clone, Debug)]
+pub enum Columns {
+    Named(Vec<String>),
+    /// From 1, or negative from the end.
+    Numbered(Vec<i32>),
+    All,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum HeaderLine {
+    Unknown,
+    /// From 1.
+    At(u64),
+    /// The first row is data.
+    Absent,
+}
+
+/// How one input's rows are to be read.
+#[derive(Debug, PartialEq)]
+pub struct Table {
+    pub dialect: Dialect,
+    /// The place in a usual row of each cell that was asked for.
+    pub picked: Vec<usize>,
+    takes_only_first: bool,
+    /// The cells in the header. A usual row has more if each ends in a separator.
+    columns: usize,
+    /// `None` without a header.
+    names: Option<Names>,
+    above: Above,
+    /// Whether most of the first rows are too wide for the header.
+    is_contradicted: bool,
+}
+
+/// What comes before a table's header, and may come again among its rows.
+#[derive(Debug, PartialEq)]
+enum Above {
+    /// The start of the title rows, if there are any.
+    Titles(Vec<u8>),
+    /// Lines that start with `#`.
+    Comments,
+    /// A log's directives, which start with `#` too.
+    Directives,
+}
+
+impl Table {
+    /// The cells in the header, if there is one.
+    pub fn columns(&self) -> Option<usize> {
+        self.names.as_ref().map(|_| self.columns)
+    }
+
+    /// Whether a usual row has cells beyond the header's, which must be blank.
+    #[inline]
+    pub fn is_padded(&self) -> bool {
+        self.dialect.width > self.columns
+    }
+
+    /// The columns' names, or their numbers where there is no header.
+    pub fn column_names(&self) -> Vec<String> {
+        match &self.names {
+            Some(names) => names.iter().map(|name| String::from_utf8_lossy(name).into()).collect(),
+            None => (1..=self.columns).map(|number| format!("field {number}")).collect(),
+        }
+    }
+
+    /// What must be equal for the rows of two tables to stand under one header.
+    pub fn identity(&self) -> (u8, &[u8]) {
+        (self.dialect.separator, self.names.as_ref().map_or(&[], Names::identity))
+    }
+}
+
+impl Columns {
+    /// The places that the numbers stand for in a row of `cells`. One before its start is `usize::MAX`.
+    pub fn places(numbers: &[i32], cells: usize) -> impl Iterator<Item = usize> {
+        numbers.iter().map(move |&number| match number.unsigned_abs() as usize {
+            distance if number > 0 => distance - 1,
+            distance => cells.checked_sub(distance).unwrap_or(usize::MAX),
+        })
+    }
+}

@@ -1,0 +1,147 @@
+//! Tells what a row is, if it is not plainly data.
+
+use std::collections::BTreeSet;
+
+use bstr::ByteSlice;
+
+use super::candidates::is_number;
+use super::directives::field_names;
+use super::names::Names;
+use super::rows::Row;
+use super::{Above, Spelling, Table};
+use crate::bytes::UTF8_MARK;
+use crate::records::Text;
+use crate::rejects::Problem;
+
+pub enum RowKind {
+    Data,
+    /// A line like the comments above the header. It is a record without a key.
+    Comment,
+    /// A log's directive, or a title that joining files has repeated. It is no record.
+    Heading,
+    /// The header again, as where `cat` has joined files. It is no record.
+    Header,
+    Malformed(Problem),
+    /// Skipping it would leave the result wrong, so it always ends the job.
+    Ambiguous(String),
+}
+
+const OTHER_COLUMNS: &str = "a header with other columns begins here, as if files had been joined; give each as an input of its own";
+
+impl Table {
+    /// False for nearly every cell that is not one of the header's names.
+    #[inline(always)]
+    pub fn may_be_name(&self, padded: &[u8], start: usize, end: usize) -> bool {
+        self.names.as_ref().is_some_and(|names| names.may_contain(padded, start, end))
+    }
+
+    /// `is_header_known` says that the user has named the header's line, so a row that only may be
+    /// another header is data.
+    pub fn classify(&self, text: Text<'_>, row: &Row, is_header_known: bool) -> RowKind {
+        let bytes = &text.padded[row.start..row.end];
+        if self.dialect.has_second_reading(bytes, row.cells, text.terminator) {
+            return RowKind::Ambiguous(r#"the quotes here may enclose a cell with tabs or line ends, or may be text; for the first reading give --escape '"', and for the second use --field with --delimiter '\t' and no --csv"#.into());
+        }
+        let Some(names) = &self.names else { return self.check_cells(text, row) };
+        if self.above == Above::Directives && bytes.starts_with(b"#") {
+            return match field_names(bytes) {
+                Some((other, _)) if other.identity() != names.identity() => {
+                    RowKind::Ambiguous(OTHER_COLUMNS.into())
+                }
+                _ => RowKind::Heading,
+            };
+        }
+        if let Some(kind) = self.as_header(names, text, row, is_header_known) {
+            return kind;
+        }
+        match &self.above {
+            Above::Comments if bytes.starts_with(b"#") && row.cells != self.dialect.width => {
+                RowKind::Comment
+            }
+            Above::Titles(titles)
+                if row.cells != self.dialect.width
+                    && titles.lines().any(|title| title.trim_end() == bytes.trim_end()) =>
+            {
+                RowKind::Heading
+            }
+            _ => self.check_cells(text, row),
+        }
+    }
+
+    fn as_header(
+        &self,
+        names: &Names,
+        text: Text<'_>,
+        row: &Row,
+        is_header_known: bool,
+    ) -> Option<RowKind> {
+        let cells = || {
+            self.dialect.cells(text, row.start).map(|cell| self.dialect.text_of(text.padded, cell))
+        };
+        let first = self.dialect.cells(text, row.start).find(|cell| cell.start < cell.end)?;
+        let is_spelt_as_is = first.spelling == Spelling::Plain && text.padded[first.start] > b'#';
+        if is_spelt_as_is && !names.may_contain(text.padded, first.start, first.end)
+            || !names.contains_all(cells())
+        {
+            return None;
+        }
+        let (other, has_mark) =
+            (Names::new(cells()), text.padded[..row.start].ends_with(UTF8_MARK));
+        let (is_same, count) = (other.identity() == names.identity(), other.filled().count());
+        // A single name, or numbers for names, may well be in the data too.
+        let is_telling = count > 1 && !other.filled().next().is_some_and(is_number);
+        let remedy = "if it is data, name the real header's line with --header-line";
+        if is_same && (is_telling || has_mark) {
+            Some(RowKind::Header)
+        } else if is_header_known || count == 0 {
+            None
+        } else if is_same {
+            Some(RowKind::Ambiguous(format!(
+                "this row is the same as the header; if files were joined, give each as an input of its own; {remedy}, or give --csv --no-header"
+            )))
+        } else {
+            let distinct: BTreeSet<_> = other.filled().collect();
+            let has_word = distinct.iter().any(|name| name.len() > 1);
+            (is_telling && has_word && distinct.len() == row.cells)
+                .then(|| RowKind::Ambiguous(format!("{OTHER_COLUMNS}; {remedy}")))
+        }
+    }
+
+    fn check_cells(&self, text: Text<'_>, row: &Row) -> RowKind {
+        let Row { cells, .. } = *row;
+        let (columns, bytes) = (self.columns, &text.padded[row.start..row.end]);
+        let only_blanks_beyond = || {
+            let mut beyond = self.dialect.cells(text, row.start).skip(columns);
+            beyond.all(|cell| text.padded[cell.start..cell.end].trim().is_empty())
+        };
+        // A separator within a cell pushes the later ones along, but never the first.
+        let is_too_wide = self.names.is_some()
+            && cells > columns
+            && !((cells <= self.dialect.width || self.takes_only_first) && only_blanks_beyond());
+        let is_torn = row.has_escaped_bound && self.names.is_some() && cells < columns;
+        if !(row.has_stray_quote || is_too_wide || is_torn) {
+            return RowKind::Data;
+        }
+        let has_escaped = |byte| self.dialect.escape.is_none() && bytes.contains_str([b'\\', byte]);
+        let counts = format!("this row has {cells} cells and the header has {columns}");
+        RowKind::Malformed(if has_escaped(b'"') {
+            Problem::Misread(
+                r"a backslash comes before a quote; if it escapes the quote, give --escape '\'"
+                    .into(),
+            )
+        } else if row.has_stray_quote {
+            Problem::Broken("a quote opens a cell and does not close it; within quotes, a quote is written twice".into())
+        } else if row.has_escaped_bound {
+            Problem::Misread(counts + "; check --escape, which joins some of them")
+        } else if has_escaped(self.dialect.separator) {
+            Problem::Misread(counts + r"; if a backslash escapes the separator, give --escape '\'")
+        } else if self.is_contradicted {
+            Problem::Misread(
+                counts
+                    + ", and most rows are as wide; check --delimiter and --header-line, or number the cells with --csv --no-header --field",
+            )
+        } else {
+            Problem::Broken(counts + "; check its quotes and --delimiter")
+        })
+    }
+}
