@@ -101,7 +101,7 @@ fn write(run: &Run<'_>, sorter: Sorter, heading: &[u8], output: &mut dyn Sink) -
                     continue;
                 }
                 writer.put_key(key)?;
-                let epoch = (tail.len() > 0).then(|| number::read(tail.bytes(), false));
+                let epoch = (!tail.is_empty()).then(|| number::read(tail.bytes(), false));
                 match epoch {
                     Some((epoch, len)) if epoch % 2 == 1 => {
                         writer.put_key(tail.skip(len))?;

@@ -11,6 +11,13 @@ fn spaces_may_surround_a_quoted_cell() {
 }
 
 #[test]
+fn a_space_after_every_separator_belongs_to_it() {
+    run("count --column city", "id, city\n1, Oslo\n2, \"Oslo\"\n3,Oslo\n").gives("3\tOslo\n");
+    run("count --csv --no-header -f 2", "1, Oslo\n2, Oslo\n").gives("2\tOslo\n");
+    run("count --column city", "id,city\n1, Oslo\n2,Oslo\n").gives("1\t Oslo\n1\tOslo\n");
+}
+
+#[test]
 fn lines_may_end_in_two_crs() {
     let text = "id,city\r\r\n1,Oslo\r\r\n2,\"Oslo\"\r\r\n";
     run("count --column city", text).gives("2\tOslo\n");

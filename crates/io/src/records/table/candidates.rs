@@ -142,7 +142,8 @@ impl<'a> Window<'a> {
         {
             let bytes = &padded[cell.start..cell.end];
             row.cells += 1;
-            row.is_spaced &= place == 0 || bytes.starts_with(b" ");
+            let is_quoted = matches!(cell.spelling, Spelling::Quoted | Spelling::QuotedAndEscaped);
+            row.is_spaced &= place == 0 || padded[cell.start - 2 * usize::from(is_quoted)] == b' ';
             row.loose_quotes +=
                 usize::from(cell.spelling == Spelling::Plain && bytes.contains(&b'"'));
             if let text @ [_, ..] = bytes.trim() {
@@ -233,6 +234,11 @@ impl<'w> Candidate<'w> {
     fn is_like(self, row: &Shape) -> bool {
         let bytes = |row: &Shape| self.window.text.padded[row.start..row.end].trim_end();
         bytes(row) == bytes(&self)
+    }
+
+    /// Whether it and most rows below it have a space after each separator.
+    pub fn heads_spaced_rows(self) -> bool {
+        self.cells > 1 && self.is_spaced && !self.most_below(|row| !row.is_spaced)
     }
 
     pub fn has_numbers(self) -> bool {

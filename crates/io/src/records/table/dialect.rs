@@ -21,6 +21,8 @@ pub struct Dialect {
     pub quoting: Quoting,
     /// Makes text of the quote, separator, line end or escape character that follows it.
     pub escape: Option<u8>,
+    /// Whether spaces follow each separator, and so are not part of the next cell.
+    pub is_spaced: bool,
 }
 
 /// What a quote at the start of a cell means.
@@ -98,6 +100,7 @@ impl Dialect {
             separator,
             width: 0,
             quoting: if is_plain_tsv { Quoting::Possible } else { Quoting::Meant },
+            is_spaced: false,
             escape: escape.filter(|&escape| escape != b'"'),
         }
     }
@@ -152,6 +155,7 @@ impl Dialect {
                 Quote::IsText => has_stray_quote = open == start && self.quoting == Quoting::Meant,
             }
         }
+        let start = if self.is_spaced { open } else { start };
         Some(Scanned { has_stray_quote, ..self.scan_unquoted(text, start)? })
     }
 

@@ -42,8 +42,8 @@ struct Check {
 
 /// Where the last whole row ends, or 0 if there is none. `None` if the text is not regular.
 pub(super) fn last_row_end(dialect: Dialect, text: Text<'_>) -> Option<usize> {
-    let Dialect { separator, quoting, escape, .. } = dialect;
-    if escape.is_some_and(|escape| text.padded[..text.len].contains(&escape)) {
+    let Dialect { separator, quoting, escape, is_spaced, .. } = dialect;
+    if is_spaced || escape.is_some_and(|escape| text.padded[..text.len].contains(&escape)) {
         return None;
     }
     let (bytes, start) =

@@ -82,7 +82,7 @@ pub struct Rows<'a> {
     text: Text<'a>,
     at: usize,
     line: usize,
-    /// `None` if some quote is out of place, or an escape character occurs.
+    /// `None` if some quote is out of place, or there are escapes or spaces to pass over.
     bounds: Option<Bounds>,
     /// By first byte, whether a row may be blank or a comment, or have a byte-order mark.
     is_unusual: [bool; 256],
