@@ -178,12 +178,12 @@ fn plan(flags: &PlanFlags, arguments: &Arguments) -> Result<()> {
             (Some(absolute(output)?.path().to_owned()), what.stages(&splits, partitions), splits)
         }
         Command::Tdbload(tdb) => {
-            let names = names_of(&tdb.files)?;
-            let (splits, partitions) = tdb.rdf.load()?.split(
-                &tdb.resources.resources(),
-                &database_path(&tdb.loc)?,
-                |splitting| split(splitting, &names),
-            )?;
+            let (load, names) = (tdb.rdf.load()?, names_of(&tdb.files)?);
+            check_rejects(load.rejects.as_deref(), &names)?;
+            let (splits, partitions) =
+                load.split(&tdb.resources.resources(), &database_path(&tdb.loc)?, |splitting| {
+                    split(splitting, &names)
+                })?;
             (None, Load::stages(&splits, partitions), splits)
         }
         _ => unreachable!("parsing has refused it"),

@@ -18,7 +18,6 @@ use hashfold_engine::keys::Key;
 use hashfold_engine::sort::{Order, Sorter};
 use hashfold_engine::store::Chain;
 use hashfold_io::records::Syntax;
-use hashfold_io::rejects::MOSTLY_MALFORMED;
 use hashfold_io::{Error, Inputs, Resources, Result, Session};
 use serde::{Deserialize, Serialize};
 
@@ -32,8 +31,8 @@ use crate::{Load, RdfSyntax, Report, pack};
 // The sections of a scatter's run, after its terms.
 const STATEMENTS: u8 = 1;
 const PREFIXES: u8 = 2;
-/// For each piece of the split: 1 if it has statements, and their number less that of its bad lines.
-const PIECES: u8 = 3;
+/// The numbers of the inputs in which it found a statement.
+const FILLED_INPUTS: u8 = 3;
 // Those of a fold's. The later stages have one for each index.
 const OFFSETS: u8 = 0;
 const TERM_RECORDS: u8 = 1;
@@ -120,17 +119,14 @@ impl Load {
         writer.finish()?;
         drop(terms);
 
-        let mut output = task.create_run()?;
+        let mut output = task.create_scattered_run(&session)?;
         output.push_sorted(&[HASHED], &session, sorter)?;
         streams.iter().try_for_each(|stream| output.push_chain(STATEMENTS, &stream.chain))?;
         prefixes.iter().try_for_each(|(name, iri)| {
             output.push(&[PREFIXES], name.as_bytes(), iri.as_bytes())
         })?;
-        let surpluses = session.rejects.surpluses(session.all_inputs());
-        for (index, (piece, has_any)) in task.split().iter().zip(has_statements).enumerate() {
-            let figures = [u64::from(has_any), surpluses.get(index).map_or(0, |&it| it as u64)];
-            let (input, figures) = (piece.input as u64, figures.map(u64::to_be_bytes));
-            output.push(&[PIECES], &input.to_be_bytes(), figures.as_flattened())?;
+        for (piece, _) in task.split().iter().zip(has_statements).filter(|&(_, has_any)| has_any) {
+            output.push(&[FILLED_INPUTS], &(piece.input as u64).to_be_bytes(), &[])?;
         }
         output.finish(&counts)
     }
@@ -188,7 +184,8 @@ impl Load {
             })
         })?;
         prefixes.check(session)?;
-        judge_inputs(task, &mut report)?;
+        task.commit_rejects(self.rejects.as_deref())?;
+        add_empty_inputs(task, &mut report)?;
         task.each_run(Stage::Fold, |run| {
             let Stretch { terms, kept_exact, .. } = run.receipt()?;
             (report.terms, report.kept_exact) =
@@ -236,29 +233,17 @@ fn number(bytes: &[u8]) -> u64 {
     u64::from_be_bytes(bytes.try_into().expect("a number has eight bytes"))
 }
 
-/// Only the sum of a file's pieces tells whether it is empty, or mostly malformed.
-fn judge_inputs(task: &Task<'_>, report: &mut Report) -> Result<()> {
-    let mut inputs = BTreeMap::new();
-    for Piece { input, part } in task.job.splits.iter().flatten() {
-        inputs.insert(*input as u64, (&part.name, 0, 0));
-    }
+/// A file is empty only if all of its pieces are.
+fn add_empty_inputs(task: &Task<'_>, report: &mut Report) -> Result<()> {
+    let pieces = task.job.splits.iter().flatten();
+    let mut empty: BTreeMap<_, _> = pieces.map(|it| (it.input as u64, &it.part.name)).collect();
     task.each_run(Stage::Scatter, |run| {
-        run.read(&KeyRange::section(PIECES), |piece| {
-            let sums = inputs.get_mut(&number(piece.key.skip(1).bytes()));
-            let (_, filled_pieces, surplus) = sums.expect("a run has the pieces of its plan");
-            *filled_pieces += number(&piece.tail.bytes()[..8]);
-            *surplus += number(&piece.tail.bytes()[8..]) as i64;
+        run.read(&KeyRange::section(FILLED_INPUTS), |filled| {
+            empty.remove(&number(filled.key.skip(1).bytes()));
             Ok(())
         })
     })?;
-    for (name, filled_pieces, surplus) in inputs.into_values() {
-        if surplus < 0 {
-            return Err(Error::input(name, None, MOSTLY_MALFORMED));
-        }
-        if filled_pieces == 0 {
-            report.add_empty_input(name.as_bytes());
-        }
-    }
+    empty.values().for_each(|name| report.add_empty_input(name.as_bytes()));
     Ok(())
 }
 

@@ -103,6 +103,13 @@ fn rejected_lines_are_kept_in_order_with_their_places() {
     dir.sh("cut -f 1,3 bad")
         .gives(["a.nt:10001", "a.nt:20002", "a.nt:30003", "b.nt:2"].map(entry).concat());
     dir.sh("cut -f 2 bad | grep -c 'not closed'").gives("4\n");
+
+    let plan = |rejects| {
+        let command = format!("tdbload --jena 6.2 --loc OUT --rejects {rejects} a.nt b.nt");
+        planned("--split-size 200K", &command)
+    };
+    dir.sh(&plan("b.nt")).misused(&["--rejects"]);
+    dir.same(&(plan("staged") + "tasks; cat staged"), "cat bad");
 }
 
 #[test]
