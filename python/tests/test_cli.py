@@ -66,8 +66,19 @@ def test_the_command_runs_on_local_spark(urls, tmp_path):
     assert os.listdir(tmp_path) == ["o t"]
 
 
+def test_the_options_for_tables_reach_the_tasks(tmp_path):
+    (tmp_path / "in").write_text('to,x\nid,to\n1,"a\\""\n2,"a\\""\n3,NA\n4,NA\n5,x,y,z\n')
+    options = ["--csv", "--field", "2", "--header-line", "2", "--escape", "\\", "--null", "NA"]
+    options += ["--rejects", tmp_path / "bad", "-qi"]
+    status, stderr = run("uniq", *options, "-o", tmp_path / "out", tmp_path / "in")
+    assert status == 0, stderr
+    assert joined(tmp_path / "out") == b'id,to\n1,"a\\""\n3,NA\n4,NA\n'
+    assert "5,x,y,z" in (tmp_path / "bad").read_text()
+
+
 def test_a_slip_shows_before_spark_starts(urls, tmp_path):
     assert run("top", "--nonsense", "-o", tmp_path / "out", *urls)[0] == 2
+    assert run("sort", "-h", "-o", tmp_path / "out", *urls)[0] == 2
     assert "gs://bucket/out: the scheme" in run("top", "-o", "gs://bucket/out", *urls)[1]
     assert "beside the bucket" in run("top", "-o", "s3://bucket/", *urls)[1]
 

@@ -1,8 +1,10 @@
 """Each command on the mini-cluster gives what it does on one machine."""
 
+import json
 import subprocess
 import sys
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -121,3 +123,65 @@ def test_spark_reads_every_row_of_a_table(spark, tmp_path, above):
         cluster.count(inputs, tmp_path / "count", keys=keys, format="csv")
         counts = Counter(city for _, city in rows)
         assert read("count", ["count", "key"]) == sorted((f"{n}", it) for it, n in counts.items())
+
+
+@pytest.mark.parametrize(
+    ("text", "keys", "expected"),
+    [
+        ('id,name\n1,"a\nb"\n1,"a\nb"\n', Keys(csv=True), 'id,name\n1,"a\nb"\n'),
+        (
+            '1,"Lee, Al"\n2,"Lee, Bo"\n3,"Lee, Al"\n',
+            Keys(csv=True, no_header=True, field="2"),
+            '1,"Lee, Al"\n2,"Lee, Bo"\n',
+        ),
+        (
+            "IBAN;XX00;\n;;\nDate;Payee;IBAN\n1;Tea;XX11\n1;Gas;XX22\n",
+            Keys(column=["IBAN"], header_line=3),
+            "Date;Payee;IBAN\n1;Tea;XX11\n1;Gas;XX22\n",
+        ),
+        (
+            'id,item\n1,"24\\", wide"\n2,"24\\", wide"\n',
+            Keys(column=["item"], escape="\\"),
+            'id,item\n1,"24\\", wide"\n',
+        ),
+        (
+            "id,to\n1,\\N\n2,\\N\n3,NA\n4,NA\n5,x\n6,x\n",
+            Keys(column=["to"], null=["\\N", "NA"]),
+            "id,to\n1,\\N\n2,\\N\n3,NA\n4,NA\n5,x\n",
+        ),
+    ],
+)
+def test_tables_are_read_as_their_keys_say(cluster, tmp_path, text, keys, expected):
+    (tmp_path / "in").write_text(text)
+    cluster.uniq([tmp_path / "in"], tmp_path / "out", keys=keys)
+    assert joined(tmp_path / "out").decode() == expected
+
+
+def test_spark_reads_every_element_of_an_array(spark, tmp_path):
+    inputs = [tmp_path / name for name in "abc"]
+    for path, ids in zip(inputs, [(1, 2), (2, 1), (3, 4)], strict=True):
+        path.write_text(json.dumps([{"id": id} for id in ids], indent=1))
+    result = Cluster(spark, split_size="1").uniq(inputs, tmp_path / "out", keys=Keys(json=["id"]))
+    assert len(result.parts) == 3
+    frame = spark.read.json(str(tmp_path / "out"), multiLine=True, mode="FAILFAST")
+    assert sorted(row.id for row in frame.collect()) == [1, 2, 3, 4]
+
+
+def test_rejects_are_those_of_one_machine(spark, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "in").write_text(('{"a": 1}\n' * 20 + "oops\n") * 3)
+    keys = Keys(json=["a"], rejects=Path("ours"))
+    result = Cluster(spark, split_size="200", partitions=1).count(["in"], "out", keys=keys)
+    assert joined(tmp_path / "out") == one_machine("count", "--json=a", "--rejects=local", "in")
+    assert Path("ours").read_text() == Path("local").read_text()
+    assert result.stats["bad_records"] == Path("ours").read_text().count("\toops\n") == 3
+
+
+def test_a_load_is_lenient_unless_strict(spark, tmp_path):
+    data, rejects = tmp_path / "in.nt", tmp_path / "rejects"
+    data.write_text('<urn:s> <urn:p> "x" .\n' * 4 + '<urn:s> <urn:p> "x"@zh-classical .\n')
+    cluster = Cluster(spark, split_size="60", partitions=1)
+    assert cluster.tdbload([data], tmp_path / "all", jena="6.2").stats["triples"] == 2
+    result = cluster.tdbload([data], tmp_path / "sound", jena="6.2", strict=True, rejects=rejects)
+    assert result.stats["triples"] == 1
+    assert rejects.read_text().startswith(f"{data}:5")
