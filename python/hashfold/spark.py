@@ -160,7 +160,7 @@ class Cluster(Layout):
         self, command: str, inputs: Sequence[Name], output: Name, options: dict[str, object]
     ) -> Result:
         # A string is a sequence too, of names that nobody means.
-        names = map(os.fspath, [inputs] if isinstance(inputs, str | os.PathLike) else inputs)
+        names = [inputs] if isinstance(inputs, str) else [os.fspath(name) for name in inputs]
         flags = as_flags({**options, "memory": self.memory, "temp_dir": self.temp_dir})
         with planned([command, *flags, "--", *names], os.fspath(output), self) as job:
             return job.run(self.spark)

@@ -131,10 +131,23 @@ fn format_of(command: &LineCommand) -> Result<Format> {
 }
 
 /// A slip should show now, and not when the commit writes that file.
-fn check_rejects(rejects: Option<&Path>, inputs: &[String]) -> Result<()> {
+fn check_rejects(rejects: Option<&Path>, inputs: &[String], folders: [&Path; 2]) -> Result<()> {
     let Some(rejects) = rejects else { return Ok(()) };
+    let location = absolute(rejects)?;
+    let is_stream = |name| location.path().starts_with(name);
+    if rejects == "-" || ["/dev/stdout", "/dev/stderr", "/dev/fd"].into_iter().any(is_stream) {
+        return Err(Error::usage(
+            "on a cluster, --rejects must name a file; no one sees a task's output",
+        ));
+    }
+    for folder in folders {
+        if location.path().starts_with(absolute(folder)?.path()) {
+            let folder = folder.display();
+            return Err(Error::usage(format_args!("--rejects must name a file outside {folder}")));
+        }
+    }
     check_rejects_name(rejects, inputs.iter().map(Path::new))?;
-    absolute(rejects)?.create().map(drop)
+    location.create().map(drop)
 }
 
 fn plan(flags: &PlanFlags, arguments: &Arguments) -> Result<()> {
@@ -173,13 +186,17 @@ fn plan(flags: &PlanFlags, arguments: &Arguments) -> Result<()> {
             let ((job, what), names) =
                 (lines::interpret(command)?, names_of(&command.flags().files)?);
             format_of(command)?;
-            check_rejects(command.flags().keys.rejects.as_deref(), &names)?;
+            check_rejects(
+                command.flags().keys.rejects.as_deref(),
+                &names,
+                [output, &flags.work.work],
+            )?;
             let (splits, partitions) = split(what.splitting(&job, names.len())?, &names)?;
             (Some(absolute(output)?.path().to_owned()), what.stages(&splits, partitions), splits)
         }
         Command::Tdbload(tdb) => {
             let (load, names) = (tdb.rdf.load()?, names_of(&tdb.files)?);
-            check_rejects(load.rejects.as_deref(), &names)?;
+            check_rejects(load.rejects.as_deref(), &names, [&tdb.loc, &flags.work.work])?;
             let (splits, partitions) =
                 load.split(&tdb.resources.resources(), &database_path(&tdb.loc)?, |splitting| {
                     split(splitting, &names)

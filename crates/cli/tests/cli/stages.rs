@@ -304,6 +304,17 @@ fn remedies_do_without_the_pipes_that_a_cluster_lacks() {
 }
 
 #[test]
+fn rejects_go_where_they_are_seen_and_replace_nothing_of_the_jobs() {
+    let dir = Dir::with("a.nt", "");
+    for command in ["count -o OUT", "tdbload --jena 6.2 --loc OUT"] {
+        for rejects in ["-", "/dev/stderr", "OUT", "OUT/part-00000", "W/plan.json", "a.nt"] {
+            let job = planned("", &format!("{command} --rejects {rejects} a.nt"));
+            dir.sh(&job).misused(&["--rejects", "file"]);
+        }
+    }
+}
+
+#[test]
 fn an_abandoned_job_leaves_a_later_output_alone() {
     let dir = Dir::with("a", "a\n").and("b", "b\n");
     dir.sh(&(planned("", "sort -o OUT a") + "tasks; mv W OLD")).gives("");
