@@ -104,8 +104,9 @@ def test_a_job_without_executors_says_so(urls, tmp_path):
 @contextmanager
 def stalled_job(fake_s3, tmp_path):
     """A job whose only scatter waits for its input, and that task's process."""
-    fake_s3.objects["a"], jobs = b"a\n" * 1000, tmp_path / "jobs"
-    fake_s3.intercept = lambda it: it.headers["Range"] == "bytes=0-1999" and fake_s3.stall()
+    fake_s3.objects["a"], jobs = b"a\n" * 50_000, tmp_path / "jobs"
+    # Planning asks only for its start.
+    fake_s3.intercept = lambda it: it.headers["Range"] == "bytes=0-99999" and fake_s3.stall()
     jobs.mkdir()
     arguments = ["--conf", f"spark.local.dir={tmp_path}/disk", "-o", jobs / "out", "s3a://bucket/a"]
     # Spark tries a task twice, so that the job outlives a worker.

@@ -70,10 +70,10 @@ def test_jena_reads_the_database_as_it_does_its_own(cluster, tmp_path):
 
     jena = REPOSITORY / "scripts/jena"
     run(sys.executable, jena / "make_data.py", "6.2", ".")
-    inputs = [tmp_path / name for name in ("plain.nq", "terms.nt", "prefixed.trig")]
-    result = cluster.tdbload(inputs, tmp_path / "ours", jena="6.2", lenient=True)
+    inputs = [tmp_path / name for name in ("plain.nq", "terms.nt", "prefixed.trig", "iris.ttl")]
+    result = cluster.tdbload(inputs, tmp_path / "ours", jena="6.2")
     (tmp_path / "notices").write_text(" ".join(["", *result.notices]))
-    run("hashfold", "tdbload", "--jena", "6.2", "--lenient", "--loc", "local", *inputs)
+    run("hashfold", "tdbload", "--jena", "6.2", "--loc", "local", *inputs)
     dumps = [
         sorted(
             subprocess.check_output(
