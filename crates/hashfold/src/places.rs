@@ -105,7 +105,9 @@ pub(crate) fn each_batch(
         ),
         Layout::Table(table) => {
             let mut rows = Rows::new(table.dialect, text);
-            in_batches(std::iter::from_fn(|| Some(Place::from(&rows.next(|_, _| {})?))), visit)
+            let next =
+                || rows.next_usual().map(|row| row.to_row()).or_else(|| rows.next(|_, _| {}));
+            in_batches(std::iter::from_fn(next).map(|row| Place::from(&row)), visit)
         }
     }
 }

@@ -150,6 +150,7 @@ impl Builder {
         Ok(())
     }
 
+    #[inline(always)]
     fn escape(&mut self, start: usize) -> Result<(), NoRoom> {
         let letter = |byte: u8| match byte {
             b'\t' => Some(b't'),

@@ -6,7 +6,7 @@
 
 mod buffer;
 mod flight;
-mod marks;
+mod lines;
 mod order;
 mod queue;
 mod range;
@@ -205,11 +205,14 @@ impl<'s> Blocks<'s> {
             _ => (piece.heading.len() + bytes.len() - usize::from(piece.unterminated)) as u64,
         };
         let is_text = syntax.has_text_options && !syntax.raw && piece.layout.is_lines();
-        let has_cr = is_text && marks::remove_marks(self.session, &mut piece, buffer);
+        let is_numbered = self.queue.order != Order::Any;
+        let summary =
+            is_text.then(|| lines::prepare(self.session, &mut piece, buffer, is_numbered));
         let (bytes, terminator) = (&buffer[piece.bytes.clone()], syntax.terminator);
         let (mut position, mut positions) = (0, 0);
-        if self.queue.order != Order::Any {
-            positions = piece.layout.count_positions(bytes, terminator);
+        if is_numbered {
+            let count = || piece.layout.count_positions(bytes, terminator);
+            positions = summary.as_ref().map_or_else(count, |summary| summary.lines);
             let mut numbering = self.numbering.take(number)?;
             position = numbering.place(&mut piece, positions, self.order, self.session)?;
             numbering.pass();
@@ -231,7 +234,7 @@ impl<'s> Blocks<'s> {
             input_bytes,
             position,
             positions,
-            has_cr,
+            has_cr: summary.is_some_and(|summary| summary.has_cr),
             heading: &piece.heading,
             header_bytes: piece.header_bytes.min(piece.heading.len()),
             origin: &piece.origin,

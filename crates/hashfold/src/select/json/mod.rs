@@ -196,16 +196,15 @@ impl Parser<'_> {
                 self.word(at + skip, [b"true", b"alse"][skip]).map_err(|_| Fault::At(at))
             }
             b'n' => self.word(at, b"null"),
-            _ => self.number(at).or_else(|fault| self.non_finite(at).ok_or(fault)),
+            _ => self.number(at),
         }
     }
 
+    /// Reads what has no digits at `at`, after any sign.
     #[cold]
-    fn non_finite(self, at: usize) -> Option<usize> {
-        let word = ["NaN", "Infinity", "-Infinity"]
-            .into_iter()
-            .find(|word| self.padded[at..].starts_with(word.as_bytes()));
-        Some(at + word?.len())
+    fn non_finite(self, start: usize, at: usize) -> Result<usize, Fault> {
+        let is_nan = start == at && self.padded[at] == b'N';
+        if is_nan { self.word(at, b"NaN") } else { self.word(at, b"Infinity") }
     }
 
     fn other_container(self, start: usize, depth: usize) -> Result<usize, Fault> {
@@ -261,9 +260,10 @@ impl Parser<'_> {
     }
 
     #[inline(always)]
-    fn number(self, mut at: usize) -> Result<usize, Fault> {
-        at += usize::from(self.padded[at] == b'-');
-        at = select_unpredictable(self.padded[at] == b'0', at + 1, self.digits(at)?);
+    fn number(self, start: usize) -> Result<usize, Fault> {
+        let mut at = start + usize::from(self.padded[start] == b'-');
+        let Ok(end) = self.digits(at) else { return self.non_finite(start, at) };
+        at = select_unpredictable(self.padded[at] == b'0', at + 1, end);
         if self.padded[at] == b'.' {
             at = self.digits(at + 1)?;
         }

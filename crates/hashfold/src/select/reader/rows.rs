@@ -22,25 +22,33 @@ impl KeyReader<'_> {
             while usual_rows_have_key && let Some(row) = rows.next_usual() {
                 let first = row.cell(table.picked[0]);
                 self.pieces[0] = Some(first.into());
-                for (piece, &column) in self.pieces[1..].iter_mut().zip(&table.picked[1..]) {
-                    *piece = Some(row.cell(column).into());
+                for part in 1..table.picked.len() {
+                    self.pieces[part] = Some(row.cell(table.picked[part]).into());
                 }
-                if table.may_be_name(padded, first.start, first.end) || table.is_padded() {
-                    self.add_odd_row(block, table, &row.to_row(), visit)?;
-                } else {
-                    self.add(block, Place::from(&row.to_row()), visit)?;
+                match table.is_plain_data(padded, first) {
+                    true => self.add(block, Place::from(&row.to_row()), visit)?,
+                    false => self.add_odd_row(block, table, &row.to_row(), visit)?,
                 }
             }
             self.pieces.fill(None);
+            let mut first = None;
             let row = rows.next(|column, cell| {
+                first = first.or(Some(cell));
                 let pieces = self.pieces.iter_mut().zip(&table.picked);
                 pieces
                     .filter(|&(_, &picked)| picked == column)
                     .for_each(|(piece, _)| *piece = Some(cell.into()));
             });
-            let Some(row) = row else { return Ok(()) };
-            self.pick_from_own_end(block, table, &row);
-            self.add_odd_row(block, table, &row, visit)?;
+            let Some((row, first)) = row.zip(first) else { return Ok(()) };
+            if table.is_as_usual(&row)
+                && first.start < first.end
+                && table.is_plain_data(padded, first)
+            {
+                self.add(block, Place::from(&row), visit)?;
+            } else {
+                self.pick_from_own_end(block, table, &row);
+                self.add_odd_row(block, table, &row, visit)?;
+            }
         }
     }
 

@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 
 use hashfold_engine::keys::find_any;
-use memchr::{memchr_iter, memchr2};
+use memchr::{memchr, memchr_iter, memchr2};
 
 use crate::records::Text;
 
@@ -116,18 +116,23 @@ impl Dialect {
     }
 
     /// Passes on the text of a cell's `bytes`, in pieces. It is never longer.
+    #[inline]
     pub fn decode(self, mut bytes: &[u8], spelling: Spelling, mut emit: impl FnMut(&[u8])) {
         let is_quoted = matches!(spelling, Spelling::Quoted | Spelling::QuotedAndEscaped);
-        let escape = self.escape.unwrap_or(b'"');
-        while let Some(at) = memchr2(b'"', escape, bytes).filter(|_| spelling != Spelling::Plain) {
+        let find = |bytes: &[u8]| match (spelling, self.escape) {
+            (Spelling::Plain, _) => None,
+            (Spelling::Quoted, _) | (_, None) => memchr(b'"', bytes),
+            (_, Some(escape)) => memchr2(b'"', escape, bytes),
+        };
+        while let Some(at) = find(bytes) {
             let is_prefix = match bytes[at..] {
                 [b'"', ..] => is_quoted,
                 [_, next, ..] => self.can_escape(next),
                 _ => false,
             };
-            emit(&bytes[..at]);
             let kept = at + usize::from(is_prefix);
-            emit(&bytes[kept..=kept]);
+            emit(&bytes[..at]);
+            emit(&[bytes[kept]]);
             bytes = &bytes[kept + 1..];
         }
         emit(bytes);

@@ -79,12 +79,6 @@ impl Table {
         self.names.as_ref().map(|_| self.columns)
     }
 
-    /// Whether a usual row has cells beyond the header's, which must be blank.
-    #[inline]
-    pub fn is_padded(&self) -> bool {
-        self.dialect.width > self.columns
-    }
-
     /// The columns' names, or their numbers where there is no header.
     pub fn column_names(&self) -> Vec<String> {
         match &self.names {

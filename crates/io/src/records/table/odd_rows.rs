@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use bstr::ByteSlice;
 
 use super::candidates::is_number;
+use super::dialect::{Cell, Quoting};
 use super::directives::field_names;
 use super::names::Names;
 use super::rows::Row;
@@ -29,10 +30,20 @@ pub enum RowKind {
 const OTHER_COLUMNS: &str = "a header with other columns begins here, as if files had been joined; give each as an input of its own";
 
 impl Table {
-    /// False for nearly every cell that is not one of the header's names.
+    /// Whether a usual row, of which `cell` is one, is plainly data. Nearly all such rows are.
     #[inline(always)]
-    pub fn may_be_name(&self, padded: &[u8], start: usize, end: usize) -> bool {
-        self.names.as_ref().is_some_and(|names| names.may_contain(padded, start, end))
+    pub fn is_plain_data(&self, padded: &[u8], cell: Cell) -> bool {
+        let may_be_name =
+            self.names.as_ref().is_some_and(|it| it.may_contain(padded, cell.start, cell.end));
+        !may_be_name && self.dialect.width == self.columns
+    }
+
+    /// Whether a row differs from the usual ones only in how its cells are quoted.
+    #[inline(always)]
+    pub fn is_as_usual(&self, row: &Row) -> bool {
+        self.dialect.quoting == Quoting::Meant
+            && row.cells == self.dialect.width
+            && !row.has_stray_quote
     }
 
     /// `is_header_known` says that the user has named the header's line, so a row that only may be
