@@ -40,7 +40,7 @@ pub(super) struct Shape {
     /// Quotes that neither open nor close a cell.
     loose_quotes: usize,
     /// Whether a space follows each separator, as in a sentence.
-    is_spaced: bool,
+    pub is_spaced: bool,
     pub follows_blank_row: bool,
     /// Whether it starts with `#`, and has only such rows above it.
     pub is_comment: bool,
@@ -234,11 +234,6 @@ impl<'w> Candidate<'w> {
     fn is_like(self, row: &Shape) -> bool {
         let bytes = |row: &Shape| self.window.text.padded[row.start..row.end].trim_end();
         bytes(row) == bytes(&self)
-    }
-
-    /// Whether it and most rows below it have a space after each separator.
-    pub fn heads_spaced_rows(self) -> bool {
-        self.cells > 1 && self.is_spaced && !self.most_below(|row| !row.is_spaced)
     }
 
     pub fn has_numbers(self) -> bool {

@@ -206,7 +206,7 @@ impl<'a> Search<'a> {
         if row.has_bare_cr() {
             return Err(CR_ALONE.into());
         }
-        let dialect = Dialect { is_spaced: row.heads_spaced_rows(), ..row.window.dialect };
+        let dialect = Dialect { is_spaced: row.cells > 1 && row.is_spaced, ..row.window.dialect };
         if self.options.header == HeaderLine::Absent {
             let table = self.table(dialect, row.cells, None)?;
             return Ok(Header {
