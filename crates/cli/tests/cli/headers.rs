@@ -136,6 +136,7 @@ fn joined_files_repeat_their_header() {
         run("uniq --column id", &text).says(joined).gives("id,city\n1,Oslo\n2,Oslo\n");
         run("sort -r --csv", &text).says(joined).gives("id,city\n2,Oslo\n1,Oslo\n");
     }
+    run("count --csv", ",a,b\n0,x,y\n".repeat(2)).says(joined).gives("2\t0\tx\ty\n");
     let titled = run("count --column id", format!("Report\n{first}").repeat(2));
     assert_eq!(titled.stdout, b"2\t1\n");
     run("count --column city", format!("{first}city,id\nOslo,2\n"))

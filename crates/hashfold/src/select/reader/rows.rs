@@ -33,17 +33,14 @@ impl KeyReader<'_> {
             self.pieces.fill(None);
             let mut first = None;
             let row = rows.next(|column, cell| {
-                first = first.or(Some(cell));
+                first = if column == table.picked[0] { Some(cell) } else { first };
                 let pieces = self.pieces.iter_mut().zip(&table.picked);
                 pieces
                     .filter(|&(_, &picked)| picked == column)
                     .for_each(|(piece, _)| *piece = Some(cell.into()));
             });
-            let Some((row, first)) = row.zip(first) else { return Ok(()) };
-            if table.is_as_usual(&row)
-                && first.start < first.end
-                && table.is_plain_data(padded, first)
-            {
+            let Some(row) = row else { return Ok(()) };
+            if table.is_as_usual(&row) && first.is_some_and(|it| table.is_plain_data(padded, it)) {
                 self.add(block, Place::from(&row), visit)?;
             } else {
                 self.pick_from_own_end(block, table, &row);

@@ -252,7 +252,9 @@ impl<'a> Search<'a> {
                 wanted.iter().map(place).collect::<Result<_, _>>()?
             }
             (Columns::Numbered(numbers), _) => Columns::places(numbers, columns).collect(),
-            _ => vec![0],
+            _ => {
+                vec![names.iter().flat_map(Names::iter).position(|it| !it.is_empty()).unwrap_or(0)]
+            }
         };
         let (dialect, above) = (Dialect { width: columns, ..dialect }, Above::Titles(Vec::new()));
         let takes_only_first =

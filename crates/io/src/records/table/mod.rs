@@ -50,7 +50,8 @@ pub enum HeaderLine {
 #[derive(Debug, PartialEq)]
 pub struct Table {
     pub dialect: Dialect,
-    /// The place in a usual row of each cell that was asked for.
+    /// The place in a usual row of each cell that was asked for. If all were, that of the first
+    /// with a name.
     pub picked: Vec<usize>,
     takes_only_first: bool,
     /// The cells in the header. A usual row has more if each ends in a separator.

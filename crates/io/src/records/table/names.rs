@@ -12,7 +12,7 @@ pub(super) struct Names {
     as_written: Vec<u8>,
     /// Without case, surrounding space, or the `#` that VCF and NumPy put before the first.
     loose: Vec<u8>,
-    /// A bit for the [`signature`] of each name.
+    /// A bit for the [`signature`] of each name, in its usual spellings.
     signatures: [u64; 32],
 }
 
@@ -62,9 +62,10 @@ impl Names {
         let mut all = Names::default();
         for (place, name) in names.enumerate() {
             let name = name.as_ref().replace([0], " ");
-            let spaced = [b" ", bare(place, &name)].concat();
+            let (spaced, quoted) =
+                ([b" ", bare(place, &name)].concat(), name.replace("\"", "\"\""));
             for spelling in
-                [&name[..], &spaced, &spaced[1..]].into_iter().filter(|it| !it.is_empty())
+                [&name[..], &quoted, &spaced, &spaced[1..]].into_iter().filter(|it| !it.is_empty())
             {
                 let (word, bit) = signature(spelling, 0, spelling.len());
                 all.signatures[word] |= 1 << bit;

@@ -9,7 +9,7 @@ use super::dialect::{Cell, Quoting};
 use super::directives::field_names;
 use super::names::Names;
 use super::rows::Row;
-use super::{Above, Spelling, Table};
+use super::{Above, Table};
 use crate::bytes::UTF8_MARK;
 use crate::records::Text;
 use crate::rejects::Problem;
@@ -30,12 +30,15 @@ pub enum RowKind {
 const OTHER_COLUMNS: &str = "a header with other columns begins here, as if files had been joined; give each as an input of its own";
 
 impl Table {
-    /// Whether a usual row, of which `cell` is one, is plainly data. Nearly all such rows are.
+    /// Whether a usual row is plainly data, as nearly all are, given its first picked cell.
     #[inline(always)]
-    pub fn is_plain_data(&self, padded: &[u8], cell: Cell) -> bool {
-        let may_be_name =
-            self.names.as_ref().is_some_and(|it| it.may_contain(padded, cell.start, cell.end));
-        !may_be_name && self.dialect.width == self.columns
+    pub fn is_plain_data(&self, padded: &[u8], picked: Cell) -> bool {
+        !self.may_be_name(padded, picked) && self.dialect.width == self.columns
+    }
+
+    #[inline(always)]
+    fn may_be_name(&self, padded: &[u8], cell: Cell) -> bool {
+        self.names.as_ref().is_some_and(|names| names.may_contain(padded, cell.start, cell.end))
     }
 
     /// Whether a row differs from the usual ones only in how its cells are quoted.
@@ -89,11 +92,10 @@ impl Table {
         let cells = || {
             self.dialect.cells(text, row.start).map(|cell| self.dialect.text_of(text.padded, cell))
         };
-        let first = self.dialect.cells(text, row.start).find(|cell| cell.start < cell.end)?;
-        let is_spelt_as_is = first.spelling == Spelling::Plain && text.padded[first.start] > b'#';
-        if is_spelt_as_is && !names.may_contain(text.padded, first.start, first.end)
-            || !names.contains_all(cells())
-        {
+        // The test of usual rows holds here too, since blocks decide which rows count as usual.
+        let picked = self.dialect.cells(text, row.start).nth(self.picked[0]);
+        let may_be_name = |cell: Cell| cell.start < cell.end && self.may_be_name(text.padded, cell);
+        if !picked.is_none_or(may_be_name) || !names.contains_all(cells()) {
             return None;
         }
         let (other, has_mark) =
