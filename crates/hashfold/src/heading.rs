@@ -69,9 +69,8 @@ impl Heading {
         Ok(first.for_part(task.number))
     }
 
-    /// Each part of a table is a table, and of an array an array. Readers such as Spark's take a file's first line for its
-    /// header, so title rows are left out. Above a header that starts with `#`, as in VCF, they
-    /// belong to the format.
+    /// Each part stands alone, with its header or its bracket. Title rows are left out, since Spark
+    /// takes a file's first line for its header. Comments above a `#` header, as in VCF, stay.
     fn for_part(self, number: usize) -> Vec<u8> {
         let (above, header) = self.bytes.split_at(self.bytes.len() - self.header_bytes);
         match header {

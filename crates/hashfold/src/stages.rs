@@ -15,6 +15,7 @@ use hashfold_cluster::{Manifest, Piece, Splitting, Stage, Task};
 use hashfold_engine::sort::Sorter;
 use hashfold_io::blocks::Feed;
 use hashfold_io::notices::Notices;
+use hashfold_io::records::table::check_column_order;
 use hashfold_io::storage::Part;
 use hashfold_io::text::printable;
 use serde::{Deserialize, Serialize};
@@ -178,6 +179,7 @@ impl Command {
     fn commit(self, job: &Job, run: &Run<'_>, task: &Task<'_>) -> Result<Manifest> {
         let (mut groups, mut notices) =
             (BTreeMap::<usize, (Tally, String)>::new(), Notices::default());
+        let mut columns = None;
         task.each_run(Stage::Scatter, |scattered| {
             let (receipt, split): (Receipt, _) =
                 (scattered.receipt()?, &task.job.splits[scattered.number]);
@@ -186,6 +188,10 @@ impl Command {
                 .or_insert_with(|| (Tally::default(), split[0].part.name.clone()))
                 .0 += receipt.tally;
             notices.append(receipt.notices);
+            let Some(names) = receipt.columns else { return Ok(()) };
+            let first = columns.get_or_insert_with(|| names.clone());
+            check_column_order(first, &names)
+                .map_err(|problem| Error::input(&split[0].part.name, None, problem))?;
             Ok(())
         })?;
         for (tally, name) in groups.into_values() {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 pub enum Topic {
     Header,
     JoinedFiles,
-    TableReadAsLines,
+    ReadAsLines,
 }
 
 /// For each topic, the first input that it concerns and the notice, whichever was read first.

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use hashfold_engine::sort::{Merge, Sorter};
@@ -11,7 +12,7 @@ use crate::bytes::{Compression, Kind, Pin};
 use crate::inputs::Other;
 use crate::notices::{Notices, Topic};
 use crate::records::Syntax;
-use crate::records::table::Table;
+use crate::records::table::{Table, check_column_order};
 use crate::rejects::Rejects;
 use crate::resources::{budget_that, too_little_memory};
 use crate::{Error, Inputs, Progress, Resources, Result, Size, system};
@@ -221,14 +222,12 @@ impl<'a> Session<'a> {
         })
     }
 
-    /// `csv` or `tsv`, if an input's name has that extension, before that of any compression.
-    pub fn table_extension(&self, input: usize) -> Option<&'static str> {
-        let name = self.inputs.name(input).file_name()?.as_bytes();
-        let extensions = || name.split(|&byte| byte == b'.').skip(1);
-        let last_two = extensions().skip(extensions().count().saturating_sub(2));
-        ["csv", "tsv"]
-            .into_iter()
-            .find(|table| last_two.clone().any(|it| it.eq_ignore_ascii_case(table.as_bytes())))
+    /// Whether an input's name has this extension, last or before that of a compression.
+    pub fn has_extension(&self, input: usize, wanted: &str) -> bool {
+        let name = self.inputs.name(input);
+        let extensions =
+            [Some(name), name.file_stem().map(Path::new)].map(|name| name?.extension());
+        extensions.iter().flatten().any(|extension| extension.eq_ignore_ascii_case(wanted))
     }
 
     pub fn note(&self, topic: Topic, input: usize, notice: impl FnOnce() -> String) {
@@ -239,11 +238,16 @@ impl<'a> Session<'a> {
         lock(&self.notices).clone()
     }
 
-    pub(crate) fn note_columns(&self, input: usize, table: &Table) {
-        let mut columns = lock(&self.columns);
-        if columns.as_ref().is_none_or(|(earlier, _)| input < *earlier) {
-            *columns = Some((input, table.column_names()));
+    pub(crate) fn note_columns(&self, input: usize, table: &Table) -> Result<()> {
+        let (mut first, names) = (lock(&self.columns), table.column_names());
+        if let Some((earlier, first)) = &*first {
+            check_column_order(first, &names)
+                .map_err(|problem| self.error(input.max(*earlier), None, problem))?;
         }
+        if first.as_ref().is_none_or(|(earlier, _)| input < *earlier) {
+            *first = Some((input, names));
+        }
+        Ok(())
     }
 
     /// The names of the first table's columns, where whole rows are the keys.

@@ -48,7 +48,8 @@ fn a_preamble_with_a_columns_name_is_no_header() {
     run("uniq --column IBAN", BANK).says(&["line 3"]).gives(BANK);
     run("count --csv --field 2", BANK).says(&["line 3"]).gives("1\tGas\n1\tTea\n");
     let narrow = "IBAN,XX00\nOwner,Lee\nDate,Payee,IBAN\n1.2.,Tea,XX11\n";
-    run("count --column IBAN", narrow).says(&["line 3"]).gives("1\tXX11\n");
+    run("count --column IBAN", narrow).fails(&["line 1 and line 3", "--header-line"]);
+    run("count --column Payee", narrow).says(&["line 3"]).gives("1\tTea\n");
 
     let as_wide = BANK.replace("XX00;", "XX00;EUR");
     run("count --column IBAN", &as_wide).fails(&["line 1 and line 3", "--header-line"]);
@@ -87,7 +88,7 @@ fn a_data_row_is_not_taken_for_the_header() {
 fn a_cell_may_spell_its_columns_name() {
     run("count --column city", "id,city\n1,city\n2,Oslo\n").gives("1\tOslo\n1\tcity\n");
     run("count --column name", "name,kind\nage,name\nname,text\n").gives("1\tage\n1\tname\n");
-    run("count --column a", "a,b\nb,a\n").gives("1\tb\n");
+    run("count --column a", "a,b\nb,a\nA,B\n").gives("1\tA\n1\tb\n");
 }
 
 #[test]
@@ -137,8 +138,12 @@ fn joined_files_repeat_their_header() {
         run("sort -r --csv", &text).says(joined).gives("id,city\n2,Oslo\n1,Oslo\n");
     }
     run("count --csv", ",a,b\n0,x,y\n".repeat(2)).says(joined).gives("2\t0\tx\ty\n");
-    let titled = run("count --column id", format!("Report\n{first}").repeat(2));
-    assert_eq!(titled.stdout, b"2\t1\n");
+    let titled = format!("Report\n{first}").repeat(2);
+    assert_eq!(run("count --column city", &titled).stdout, b"2\tOslo\n");
+    run("count --column id", &titled).fails(&["f:5:", "titles"]);
+    run("count --column city", titled.replace("Report", "Report,")).fails(&["f:5:", "titles"]);
+    let renamed = "id,name,city\n1,a,Oslo\nid,email,city\n2,b@x,Rome\n";
+    run("count --column name", renamed).fails(&["f:3:", "other columns"]);
     run("count --column city", format!("{first}city,id\nOslo,2\n"))
         .fails(&["f:3:", "other columns"]);
 
@@ -154,4 +159,36 @@ fn a_first_row_of_numbers_may_be_data() {
     run("count --column 1 --header-line 1", pairs).gives("1\t1\n1\t3\n");
     run("sort --csv", "2,b\n1,a\n").says(&["--no-header"]).gives("2,b\n1,a\n");
     run("sort --csv --no-header", "2,b\n1,a\n").gives("1,a\n2,b\n");
+}
+
+#[test]
+fn rows_under_a_header_never_become_titles() {
+    for text in [
+        "id,name\n1,a\n2,b\nid,name,city\n3,c,Oslo\n4,d,Rome\n5,e,Rome\n",
+        "id,name\n1,a\n\nid,name,city\n3,c,Oslo\n",
+        "n,name\n5,a\n7,b\n\nSummary\nname,count,total\nall,2,12\n",
+    ] {
+        for key in ["--column name", "--csv"] {
+            run(&format!("count {key}"), text).fails(&["joined"]);
+        }
+    }
+    run("count --csv", "note\ngreen\ngreen\nblue;big\n").gives("2\tgreen\n1\tblue;big\n");
+    run("count --csv", "title\nHome\nShop | Acme\nBlog | Acme\n").fails(&["--header-line"]);
+    run("count --csv -f 2", "name,\nAl,Oslo\nBo,Rome\n").fails(&["--header-line"]);
+    run("count --column tag", "# note\ntag,n,m\n#a,1\n#a,2,3\n").says(&["title"]).gives("2\t#a\n");
+}
+
+#[test]
+fn what_a_cell_holds_is_no_header() {
+    let nested = "id\ttext\n1\thello\n2\t\"Data:\nid,name,n\n1,a,2\n2,b,3\"\n";
+    run("count --column id", nested).gives("1\t1\n1\t2\n");
+    let long = format!("id,text\n1,\"doc\n\nid,text,n\n{}\"\n2,x\n", "1,a,2\n".repeat(20_000));
+    run("count --column id -m 16M", long).gives("1\t1\n1\t2\n");
+    run("count --csv -f 1", "id,tags\n1,red|big|new\n2,red|old|big\n").gives("1\t1\n1\t2\n");
+    run("count --csv -f 1", "name\tsizes\nAl\tS,M,L\nBo\t38,40,42\n").gives("1\tAl\n1\tBo\n");
+    run("count --column name", "name,fields\nusers,id|name|mail\norders,id|sum|day\n")
+        .gives("1\torders\n1\tusers\n");
+    run("count --column id", "#fields are listed below\nid,name\n1,a\n")
+        .says(&["title"])
+        .gives("1\t1\n");
 }

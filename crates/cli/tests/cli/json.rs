@@ -32,6 +32,8 @@ fn arrays_and_lines_compare_but_do_not_mix() {
 #[test]
 fn lines_may_be_arrays() {
     run("uniq --json 0", "[1,2]\n[1,3]\n").gives("[1,2]\n");
+    run("count --json id", "[]\n{\"id\":1}\n").says(&["no key"]).gives("1\t1\n");
+    run("count --json id", "[null,{\"id\":1}]\n").says(&["no key"]).gives("1\t1\n");
     run("count --json 0.k", "[{\"k\":1}]\n").gives("1\t1\n");
     run("count --json 0", "[\n[1,2],\n[1,3]\n]\n").gives("2\t1\n");
 }
@@ -91,4 +93,15 @@ fn pythons_numbers_are_values() {
     run("count --json u", text).gives("2\ta\n1\tb\n");
     run("count --json loss", text).gives("1\t-Infinity\n1\tNaN\n1\t[Infinity]\n");
     run("count --json u", "{\"u\":NaNs}\n").fails(&["not JSON"]);
+}
+
+#[test]
+fn a_late_value_of_several_lines_is_never_read_in_pieces() {
+    let dir = Dir::with("f", "{\"id\":1}\n".repeat(3000) + "{\"id\":2,\"x\":[\n{\"id\":7}\n]}\n");
+    for flags in ["", "--skip-bad"] {
+        dir.sh(&format!("hashfold count --json id {flags} f"))
+            .never_advises_skipping()
+            .fails(&["pipe the file in"]);
+    }
+    dir.sh("cat f | hashfold count --json id").gives("3000\t1\n1\t2\n");
 }

@@ -72,7 +72,18 @@ fn more_than_half_of_an_input_is_never_skipped() {
 
 #[test]
 fn a_weight_that_is_a_number_is_never_skipped() {
-    for weight in ["10.50", "-3", "1e3", "\"1,200\"", "$5", "10.000", "18446744073709551616"] {
+    for weight in [
+        "10.50",
+        "-3",
+        "1e3",
+        "\"1,200\"",
+        "$5",
+        "¥5",
+        "5-",
+        "1.234.567",
+        "10.000",
+        "18446744073709551616",
+    ] {
         for flag in ["", "--skip-bad"] {
             run(&format!("count --column c --weight v {flag}"), format!("c,v\nA,10\nA,{weight}\n"))
                 .never_advises_skipping()

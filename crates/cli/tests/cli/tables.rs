@@ -7,6 +7,8 @@ fn spaces_may_surround_a_quoted_cell() {
     let text = "id, name, note\n1, \"Lee, Al\"\n2, \"Lee, Bo\"\n";
     run("uniq --column name", text).gives(text);
     run("count --column b", "a;b\n \"x;y\"  ; \"z\" \r\n").gives("1\tz\n");
+    run("count --column a", "a,b,c\n1, \"x,1\n2,y\",2\n").gives("1\t1\n1\t2\n");
+    run("count --column b", "a, b\n1, \"x\ny\"\n").gives("1\tx\\ny\n");
     run("count --column b", "a,b\n1, \"open\n2, 5\" x\n").gives("1\t \"open\n1\t 5\" x\n");
 }
 
@@ -48,6 +50,12 @@ fn cells_are_numbered_with_or_without_a_header() {
     run("count --csv --no-header -f -1", "a;b\nc;d;e\nf;g\n").gives("1\tb\n1\te\n1\tg\n");
     run("count --csv -f 3", rows).fails(&["no record has field 3"]);
     run("count --csv --no-header -f 2", "1,5;2\n3,5;4\n").fails(&["','", "';'", "--delimiter"]);
+    let gff = "##gff-version 3\n".repeat(40) + "c\t.\tgene, x\nc\t.\tgene\n";
+    run("top -n 1 --csv --no-header -f 2", gff).says(&["no key"]).gives("2\t.\n");
+    run("count --csv --no-header -f 1", "Title\nname;sum\nA;12,50\nB;3,00\n")
+        .fails(&["--delimiter"]);
+    let long = format!("a,{}\n", "x".repeat(100_000)).repeat(2);
+    run("count --csv --no-header -f 1 -m 16M", long).gives("2\ta\n");
     run("count --csv --no-header -f 2", "a,b\tc\n").gives("1\tc\n");
 }
 
@@ -61,6 +69,8 @@ fn a_whole_row_is_the_key_of_its_cells() {
     run("top -n 1 --csv --format jsonl", text).gives("{\"count\":2,\"key\":[\"1\",\"Oslo\"]}\n");
     let dir = Dir::with("a", text).and("b", "id;note\n1;Oslo\n");
     dir.sh("hashfold intersect --csv a b").gives("id,note\n1,Oslo\n");
+    dir.write("b", "note,id\nOslo,1\n");
+    dir.sh("hashfold diff --csv a b").fails(&["b: ", "another order", "--column"]);
 }
 
 #[test]
@@ -69,6 +79,11 @@ fn a_table_that_is_read_as_lines_gets_a_notice() {
     run("uniq --delimiter , --field 2", quoted)
         .says(&["--csv --no-header"])
         .gives("1,\"Lee, Al\"\n");
+    run("count -d , -f 1", quoted.replace(",\"", ", \"")).says(&["--csv"]).gives("1\t1\n1\t2\n");
+    Dir::with("a.json", "[\n{\n}\n]\n")
+        .sh("hashfold uniq a.json >/dev/null")
+        .says(&["--json"])
+        .gives("");
     run("count -d ' ' -f 2", "a \"b c\"\n").gives("1\t\"b\n");
 
     let dir = Dir::with("a.csv", "k,v\nb,\"two\nlines\"\n").and("plain.csv", "k,v\na,\"1\"\n");
@@ -116,6 +131,8 @@ fn an_escape_character_is_asked_for_and_then_read() {
     let mysql = "id\titem\n1\ta\\\tb\\\nc\\\\\n2\t\\N\n3\t\\\\N\n";
     run(r"count --column item --escape '\' --null '\N'", mysql)
         .gives("1\t\n1\t\\\\N\n1\ta\\tb\\nc\\\\\n");
+    run(r"count --column b --escape '\'", "a\tb\n1\tx\\ty\n2\tx\\\\ty\n")
+        .gives("1\tx\\\\ty\n1\tx\\ty\n");
     run(r"count --column c --escape '\'", "a,b,c\n1,C:\\,x\n").fails(&["f:2:", "--escape"]);
 }
 

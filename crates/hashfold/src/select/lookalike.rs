@@ -1,45 +1,69 @@
-//! Notices a table that is being read as lines.
+//! Notices a table or a JSON document that is being read as lines.
 
 use hashfold_io::Session;
 use hashfold_io::blocks::Block;
 use hashfold_io::notices::Topic;
 use hashfold_io::records::table::has_quoted_line_end;
-use memchr::{memchr, memmem};
+use memchr::{memchr, memchr2, memmem};
 
 use super::{Key, Selector};
 
+const TABLE: &str = "it looks like a table, but is read as lines, so its quotes and its header mean \
+    nothing; give --csv, or --csv --no-header if it has none, or --raw to mean lines";
+const JSON: &str = "it looks like JSON with values of several lines, but is read as lines; give \
+    --json with a path, or --raw to mean lines";
+
 pub(super) fn check(selector: &Selector, session: &Session<'_>, block: &Block<'_>) {
     let (options, bytes) = (&selector.options, block.bytes());
-    if session.syntax.raw || options.counted || matches!(options.key, Key::Json(_)) {
+    if session.syntax.raw
+        || options.counted
+        || matches!(options.key, Key::Json(_))
+        || bytes.is_empty()
+    {
         return;
     }
-    let separator = options.delimiter.filter(|&it| ",;|\t".contains(it)).map(|it| it as u8);
-    let is_named = session.table_extension(block.input).is_some();
+    let is_named = |extension| session.has_extension(block.input, extension);
     let has_quote = || memchr(b'"', bytes).is_some();
-    let is_table = is_named
-        && (selector.moves_header || has_quote() && has_quoted_line_end(block.text))
-        || separator.is_some_and(|separator| has_quote() && has_quoted_cell(bytes, separator));
-    if is_table && !bytes.is_empty() {
-        session.note(Topic::TableReadAsLines, block.input, || {
-            "it looks like a table, but is read as lines, so its quotes and its header mean nothing; \
-             give --csv, or --csv --no-header if it has none, or --raw to mean lines"
-                .into()
-        });
+    let is_table = match options.delimiter {
+        // This is how a user says that the quotes in TSV are text.
+        Some('\t') => false,
+        Some(separator @ (',' | ';' | '|'))
+            if has_quote() && has_quoted_cell(bytes, separator as u8) =>
+        {
+            true
+        }
+        _ => {
+            (is_named("csv") || is_named("tsv"))
+                && (selector.moves_header || has_quote() && has_quoted_line_end(block.text))
+        }
+    };
+    if is_table {
+        session.note(Topic::ReadAsLines, block.input, || TABLE.into());
+    } else if is_named("json")
+        && [b"}", b"]"].iter().any(|start| after_line_starts(bytes, *start).next().is_some())
+    {
+        session.note(Topic::ReadAsLines, block.input, || JSON.into());
     }
 }
 
-/// Whether some field starts with a quote, and the next quote ends a field. Outside TSV, a quote
-/// that stays open to the end of the line counts too.
+/// The places just after `start`, where it starts a line.
+fn after_line_starts<'a>(
+    bytes: &'a [u8],
+    start: &[u8; 1],
+) -> impl Iterator<Item = usize> + use<'a> {
+    let later = memmem::find_iter(bytes, &[b'\n', start[0]]).into_owned().map(|at| at + 2);
+    bytes.starts_with(start).then_some(1).into_iter().chain(later)
+}
+
+/// Whether some field starts with a quote, and the next quote ends a field or the line has none.
 fn has_quoted_cell(bytes: &[u8], separator: u8) -> bool {
-    let openings = [[separator, b'"'], *b"\n\""];
-    let later =
-        openings.iter().flat_map(|opening| memmem::find_iter(bytes, opening).map(|at| at + 2));
-    later.chain(bytes.starts_with(b"\"").then_some(1)).any(|start| {
-        let end =
-            start + memchr::memchr2(b'"', b'\n', &bytes[start..]).expect("a line end follows");
-        match bytes[end..] {
-            [b'"', next, ..] => next == separator || b"\"\r\n".contains(&next),
-            _ => separator != b'\t',
-        }
+    let openings: [&[u8]; 2] = [&[separator, b'"'], &[separator, b' ', b'"']];
+    let after = |opening: &&[u8]| {
+        let len = opening.len();
+        memmem::find_iter(bytes, opening).into_owned().map(move |at| at + len)
+    };
+    openings.iter().flat_map(after).chain(after_line_starts(bytes, b"\"")).any(|start| {
+        let end = start + memchr2(b'"', b'\n', &bytes[start..]).expect("a line end follows");
+        bytes[end] == b'\n' || [separator, b'"', b'\r', b'\n'].contains(&bytes[end + 1])
     })
 }

@@ -225,7 +225,7 @@ impl Selector {
                 format!("no row has a cell for {}; check --delimiter", quoted(names))
             }
             Key::Json(paths) => format!(
-                r"no record has {}; check the path, and write a dot within a name as \.",
+                r"no record has {}; a path is names and indexes from the record's top, as in data.0.id, with \. for a dot in a name",
                 quoted(paths)
             ),
             Key::Regex(_) => "no record matches the pattern; check --regex".into(),

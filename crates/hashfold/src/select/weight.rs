@@ -16,9 +16,9 @@ pub(super) fn parse(text: &[u8]) -> Option<u64> {
 
 /// Whether a weight that [`parse`] refuses is a number all the same, so that the sum would be
 /// false without it.
-pub(super) fn is_number(text: &[u8]) -> bool {
-    let digits: String = text.chars().filter(|&it| !",_' $€£%()".contains(it)).collect();
-    digits.parse().is_ok_and(f64::is_finite)
+pub(super) fn is_amount(text: &[u8]) -> bool {
+    let is_foreign = |it: char| it.is_alphabetic() && !"eE".contains(it) || "\"/:".contains(it);
+    text.iter().any(u8::is_ascii_digit) && !text.chars().any(is_foreign)
 }
 
 pub(super) fn describe(text: &[u8]) -> String {

@@ -53,7 +53,7 @@ impl Style {
             return cell.to_vec();
         }
         let cell = if self.escape == '"' { cell.to_vec() } else { cell.replace("\\", "\\\\") };
-        let space = pick(rng, &[&b""[..], b"", b"", b"", b"", b"", b" "]);
+        let space = &b" "[..usize::from(rng.u8(..7) == 0 && !cell.contains(&b'\n'))];
         [space, b"\"", &cell.replace("\"", format!("{}\"", self.escape)), b"\"", space].concat()
     }
 }
@@ -70,7 +70,9 @@ fn table(rng: &mut Rng, style: Style, picked: &[usize], rows: usize) -> Document
     for index in 0..rows {
         let filler = match rng.u8(..30) {
             0..3 => [&[separator; 2][..rng.usize(..=2)], end].concat(),
-            3 if style.has_header && index > 0 => [pick(rng, &[&b""[..], BOM]), &header].concat(),
+            3 if style.has_header && index > 0 && above.len() <= BOM.len() => {
+                [pick(rng, &[&b""[..], BOM]), &header].concat()
+            }
             _ => Vec::new(),
         };
         line += usize::from(!filler.is_empty());

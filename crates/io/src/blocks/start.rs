@@ -8,7 +8,9 @@ use super::range::measure_line;
 use super::{check_sole_line, read_failure, too_long};
 use crate::bytes::{Peek, UTF8_MARK};
 use crate::notices::Topic;
-use crate::records::table::{Arrival, Columns, Dialect, Header, TableOptions, find_header};
+use crate::records::table::{
+    Arrival, Columns, Dialect, Header, HeaderLine, TableOptions, find_header,
+};
 use crate::records::{Format, Layout, Text, json};
 use crate::{Error, Result, Session};
 
@@ -136,7 +138,7 @@ impl Input<'_> {
                     dialect: header.table.dialect,
                 });
                 if matches!(options.columns, Columns::All) {
-                    session.note_columns(self.index, &header.table);
+                    session.note_columns(self.index, &header.table)?;
                 }
                 start.layout = Layout::Table(Box::new(header.table));
                 bytes.consume(heading.len());
@@ -151,7 +153,11 @@ impl Input<'_> {
                 }
                 Arrival::Cut => {
                     let length = measure_line(bytes, terminator).max(self.limit()) + 1;
-                    let problem = too_long(session, length * HEADER_EXPANSION);
+                    let problem = too_long(session, length * HEADER_EXPANSION).replacen(
+                        "this record",
+                        "the header, with all above it,",
+                        1,
+                    );
                     return Err(session.error(self.index, Some(1), problem));
                 }
                 Arrival::Start | Arrival::SoFar => is_drained = self.read_more(bytes)?,
@@ -178,7 +184,12 @@ impl Input<'_> {
         if matches!(arrival, Arrival::Whole | Arrival::Cut) && !head.contains(&terminator) {
             check_sole_line(session, self.index, head, arrival == Arrival::Whole)?;
         }
-        let lacks_end = arrival == Arrival::Whole && head.last() != Some(&terminator);
+        // Without a header, the start of a long first row is enough to show the separator.
+        let is_sole_row = arrival == Arrival::Cut
+            && options.header == HeaderLine::Absent
+            && !head.contains(&terminator);
+        let lacks_end =
+            is_sole_row || arrival == Arrival::Whole && head.last() != Some(&terminator);
         let padded = [head, &[terminator], &[0; PADDING]].concat();
         let text = Text {
             padded: &padded,
@@ -188,7 +199,7 @@ impl Input<'_> {
             is_known_regular: false,
             splitter: session.engine.plan.splitter,
         };
-        let is_named_tsv = session.table_extension(self.index) == Some("tsv");
+        let is_named_tsv = session.has_extension(self.index, "tsv");
         find_header(text, arrival, options, is_named_tsv)
             .map_err(|problem| session.error(self.index, None, problem))
     }
@@ -203,9 +214,10 @@ impl Input<'_> {
             return Ok(arrival != Arrival::Start);
         };
         let (taken, right) = (header.dialect, found.table.dialect);
+        let is_as_wide = right.width >= taken.width || found.table.columns().is_none();
         if found.end == header.header_end
-            && right.separator == taken.separator
-            && right.width >= taken.width
+            && right == (Dialect { width: right.width, ..taken })
+            && is_as_wide
         {
             return Ok(true);
         }

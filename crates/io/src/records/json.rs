@@ -13,7 +13,7 @@ use crate::bytes::UTF8_MARK;
 /// The most of an input's start that is looked at to tell its layout.
 pub(crate) const HEAD_BYTES: usize = 16 << 10;
 /// Deeper than any value that is taken, so the search for an end gives up there.
-const MOST_DEPTH: isize = 1024;
+const MOST_DEPTH: isize = 300;
 
 const UNCLOSED: &str = "the JSON array does not close; the file is cut short, or a bracket or quote from here on is out of place";
 const TEXT_AFTER: &str =
@@ -24,7 +24,12 @@ const TEXT_AFTER: &str =
 pub(crate) fn layout_of(head: &[u8], wants_members: bool) -> Option<Layout> {
     let head = head.strip_prefix(UTF8_MARK).unwrap_or(head).trim_ascii_start();
     let [b'[', rest @ ..] = head else { return (!head.is_empty()).then_some(Layout::JsonValues) };
-    let holds_records = wants_members && matches!(rest.trim_ascii_start().first()?, b'{' | b']');
+    let holds_records = wants_members
+        && match rest.trim_ascii_start() {
+            [] => return None,
+            [b']', after @ ..] => !after.trim_ascii_start().starts_with(b"{"),
+            [first, ..] => matches!(first, b'{' | b'n'),
+        };
     let is_array = holds_records || depth_after(&head[..memchr(b'\n', head)?], 0) > 0;
     Some(if is_array { Layout::JsonArray } else { Layout::JsonValues })
 }

@@ -21,6 +21,10 @@ use crate::{Error, Result};
 /// The deepest that arrays and objects may nest.
 const MOST_DEPTH: usize = 256;
 
+/// The remedy for a value of several lines in a file that is being read as JSON Lines.
+pub(super) const SEVERAL_LINES: &str =
+    "if a value takes several lines here, though the first ones take one each, pipe the file in";
+
 /// The wanted paths, as a tree.
 #[derive(Default)]
 pub(crate) struct Paths {
@@ -344,14 +348,23 @@ pub(super) fn describe(fault: &Fault, data: &[u8], start: usize, is_one_line: bo
     };
     let record = data[start..].trim_ascii();
     match *fault {
-        Fault::TooDeep => Problem::Misread(format!("this JSON nests deeper than the limit of {MOST_DEPTH}")),
-        Fault::MoreAfter(at) if matches!(data[at..].trim_ascii(), [b','] | [b'{' | b'[', ..] | [b',', _, ..]) => Problem::Misread(format!(
-            "more follows this JSON value {}; put each on a line of its own, or all in one array", place(at)
-        )),
-        Fault::At(at) if at >= data.len() && is_one_line && record.len() == 1 => Problem::Misread(
-            "this JSON ends too soon; if it goes on below, though the first values take one line each, pipe the file in".into()
-        ),
+        Fault::TooDeep => {
+            Problem::Misread(format!("this JSON nests deeper than the limit of {MOST_DEPTH}"))
+        }
+        Fault::MoreAfter(at)
+            if matches!(data[at..].trim_ascii(), [b','] | [b'{' | b'[', ..] | [b',', _, ..]) =>
+        {
+            Problem::Misread(format!(
+                "more follows this JSON value {}; put each on a line of its own, or all in one array",
+                place(at)
+            ))
+        }
+        Fault::At(at) if at >= data.len() && is_one_line && matches!(record, [.., b'{' | b'[']) => {
+            Problem::Misread(format!("this JSON ends too soon; {SEVERAL_LINES}"))
+        }
         Fault::At(at) if at >= data.len() => Problem::Broken("this JSON ends too soon".into()),
-        Fault::At(at) | Fault::MoreAfter(at) => Problem::Broken(format!("this is not JSON {}", place(at))),
+        Fault::At(at) | Fault::MoreAfter(at) => {
+            Problem::Broken(format!("this is not JSON {}", place(at)))
+        }
     }
 }

@@ -228,6 +228,17 @@ impl<'s> KeyReader<'s> {
                     continue;
                 };
                 let (data, start) = (&data[..content_end(place)], place.start as usize);
+                // Skipping the lines of such a value could leave one within it as a record.
+                if **block.layout == Layout::Lines
+                    && !self.selector.options.zero_terminated
+                    && matches!(data[start..].trim_ascii(), [b'}' | b']', ..])
+                {
+                    let problem = format_args!(
+                        "this line starts with the end of a JSON value; {}",
+                        json::SEVERAL_LINES
+                    );
+                    return Err(block.error(place.line as usize, problem));
+                }
                 if !is_blank(&data[start..]) {
                     self.reject(block, place, || {
                         json::describe(&fault, data, start, **block.layout == Layout::Lines)
@@ -351,12 +362,14 @@ impl<'s> KeyReader<'s> {
     #[cold]
     fn reject_weight(&mut self, block: &Block<'_>, place: Place, text: &[u8]) -> Result<()> {
         let problem = weight::describe(text);
-        if weight::is_number(text) {
-            let remedy =
-                "only such weights can be added up; if it stands for no value, name it with --null";
-            return Err(
-                block.error(place.lines_before(block), format_args!("{problem}, and {remedy}"))
-            );
+        if weight::is_amount(text) {
+            let remedy = match text.trim_ascii() {
+                b"-1" => "if it stands for no value, give --null -1",
+                _ => {
+                    "only those can be added up, so give the weights in a smaller unit, without signs"
+                }
+            };
+            return Err(block.error(place.lines_before(block), format_args!("{problem}; {remedy}")));
         }
         let has_lines =
             self.selector.options.delimiter.is_some() && **block.layout == Layout::Lines;

@@ -20,27 +20,26 @@ impl KeyReader<'_> {
         let usual_rows_have_key = table.picked.iter().all(|&column| column < table.dialect.width);
         loop {
             while usual_rows_have_key && let Some(row) = rows.next_usual() {
-                let first = row.cell(table.picked[0]);
-                self.pieces[0] = Some(first.into());
-                for part in 1..table.picked.len() {
-                    self.pieces[part] = Some(row.cell(table.picked[part]).into());
+                for (piece, &column) in self.pieces.iter_mut().zip(&table.picked) {
+                    *piece = Some(row.cell(column).into());
                 }
-                match table.is_plain_data(padded, first) {
+                match table.is_plain_data(padded, row.cell(table.watched)) {
                     true => self.add(block, Place::from(&row.to_row()), visit)?,
                     false => self.add_odd_row(block, table, &row.to_row(), visit)?,
                 }
             }
             self.pieces.fill(None);
-            let mut first = None;
+            let mut watched = None;
             let row = rows.next(|column, cell| {
-                first = if column == table.picked[0] { Some(cell) } else { first };
+                watched = if column == table.watched { Some(cell) } else { watched };
                 let pieces = self.pieces.iter_mut().zip(&table.picked);
                 pieces
                     .filter(|&(_, &picked)| picked == column)
                     .for_each(|(piece, _)| *piece = Some(cell.into()));
             });
             let Some(row) = row else { return Ok(()) };
-            if table.is_as_usual(&row) && first.is_some_and(|it| table.is_plain_data(padded, it)) {
+            if table.is_as_usual(&row) && watched.is_some_and(|it| table.is_plain_data(padded, it))
+            {
                 self.add(block, Place::from(&row), visit)?;
             } else {
                 self.pick_from_own_end(block, table, &row);
@@ -82,7 +81,7 @@ impl KeyReader<'_> {
                 self.pieces.fill(None);
                 return self.add(block, place, visit);
             }
-            RowKind::Heading => {}
+            RowKind::Directive => {}
             RowKind::Header => self.session.note(Topic::JoinedFiles, block.input, || {
                 "the header comes again among the rows, as if files had been joined; it is passed over".into()
             }),

@@ -44,7 +44,7 @@ pub(super) struct Shape {
     pub follows_blank_row: bool,
     /// Whether it starts with `#`, and has only such rows above it.
     pub is_comment: bool,
-    /// Whether it is a comment that starts with `##` or `# `, as headers seldom do.
+    /// See [`is_remark`].
     pub is_remark: bool,
     /// Whether it has every column that is asked for by name.
     pub has_names: bool,
@@ -68,7 +68,13 @@ pub(super) struct Candidate<'w> {
     pub index: usize,
 }
 
-pub(super) fn is_number(text: &[u8]) -> bool {
+/// Whether a line starts with `##` or `# `, as comments do and headers and rows seldom do.
+pub(super) fn is_remark(line: &[u8]) -> bool {
+    matches!(line, [b'#', b'#' | b' ' | b'\r' | b'\n', ..])
+}
+
+/// Whether a cell is a number, a date or a time. It must be trimmed.
+pub(super) fn is_numeric(text: &[u8]) -> bool {
     text.iter().any(u8::is_ascii_digit)
         && text.chars().all(|it| it.is_ascii_digit() || "+-.,:/' TZ%$€£".contains(it))
         && !text[0].is_ascii_alphabetic()
@@ -84,7 +90,7 @@ impl<'a> Window<'a> {
     ) -> Window<'a> {
         let mut window = Window { dialect, text, rows: Vec::new() };
         let (mut follows_blank_row, mut last_comment) = (false, None);
-        let mut is_preamble = options.header == HeaderLine::Unknown;
+        let mut is_preamble = !matches!(options.header, HeaderLine::At(_));
         while !window.is_full() && at < text.len {
             at = after_mark(text.padded, at);
             if let Some(end) = end_of_blank_row(dialect, text, at) {
@@ -123,6 +129,24 @@ impl<'a> Window<'a> {
         (0..self.rows.len().min(ROWS_SEARCHED)).map(|index| Candidate { window: self, index })
     }
 
+    /// The first row whose width is the median, leaving out comments if there are others.
+    pub fn median_row(&self) -> Option<Candidate<'_>> {
+        let has_hash = |row: &Candidate<'_>| self.text.padded[row.start] == b'#';
+        let mut rows: Vec<_> =
+            (0..self.rows.len()).map(|index| Candidate { window: self, index }).collect();
+        if !rows.iter().all(has_hash) {
+            rows.retain(|row| !has_hash(row));
+        }
+        rows.sort_by_key(|row| row.cells);
+        let cells = rows.get(rows.len() / 2)?.cells;
+        rows.into_iter().find(|row| row.cells == cells)
+    }
+
+    /// The quotes that this separator leaves out of place.
+    pub fn loose_quotes(&self) -> usize {
+        self.rows.iter().map(|row| row.loose_quotes).sum()
+    }
+
     fn dialect_for(&self, is_comment: bool) -> Dialect {
         let within_line = Dialect { quoting: Quoting::WithinLine, escape: None, ..self.dialect };
         if is_comment { within_line } else { self.dialect }
@@ -135,7 +159,7 @@ impl<'a> Window<'a> {
 
     fn outline(&self, mut row: Shape, columns: &Columns) -> Shape {
         let padded = self.text.padded;
-        row.is_remark = row.is_comment && b"# \r\n".contains(&padded[row.start + 1]);
+        row.is_remark = row.is_comment && is_remark(&padded[row.start..row.end]);
         row.is_spaced = true;
         for (place, cell) in
             self.dialect_for(row.is_comment).cells(self.text, row.start).enumerate()
@@ -148,7 +172,7 @@ impl<'a> Window<'a> {
                 usize::from(cell.spelling == Spelling::Plain && bytes.contains(&b'"'));
             if let text @ [_, ..] = bytes.trim() {
                 (row.used, row.filled) = (place + 1, row.filled + 1);
-                *if is_number(text) { &mut row.numbers } else { &mut row.words } |=
+                *if is_numeric(text) { &mut row.numbers } else { &mut row.words } |=
                     1 << place.min(63);
             }
         }
@@ -194,6 +218,12 @@ impl<'w> Candidate<'w> {
 
     pub fn below(self) -> impl Iterator<Item = &'w Shape> + Clone {
         self.window.rows[self.index + 1..].iter().take(ROWS_COMPARED)
+    }
+
+    /// The rows between it and a later candidate, if that starts a row under its separator too.
+    pub fn rows_until(self, later: Candidate<'_>) -> Option<&'w [Shape]> {
+        let below = &self.window.rows[self.index + 1..];
+        Some(&below[..below.iter().position(|row| row.start == later.start)?])
     }
 
     fn most_below(self, holds: impl Fn(&Shape) -> bool) -> bool {

@@ -43,8 +43,9 @@ pub(super) fn choose<'w>(
             Rival::Ties => {
                 let [first, second] = [best.line, rival.line];
                 return Err(format!(
-                    "line {first} and line {second} could each be the header; name the right one, \
-                     as in --header-line {second}"
+                    "line {first} and line {second} could each be a header; if tables were joined, \
+                     give each as an input of its own, and otherwise name the header's line with \
+                     --header-line, which passes over all above it"
                 ));
             }
         }
@@ -53,31 +54,66 @@ pub(super) fn choose<'w>(
 }
 
 fn compare(best: Candidate<'_>, rival: Candidate<'_>, is_unnamed: bool) -> Rival {
-    let is_wider = rival.used > best.used;
+    // The rival may be a line within one of the quoted cells that `best` heads.
+    let Some(between) = best.rows_until(rival) else { return Rival::Loses };
+    let (is_wider, is_outgrown) = (rival.used > best.used, best.fit() == Fit::Wider);
     let heads_table = match rival.fit() {
         Fit::Even => true,
-        Fit::NoRows => is_wider,
-        Fit::Narrower => is_wider && best.fit() == Fit::Wider,
+        Fit::NoRows => is_wider && rival.is_set_apart(),
+        Fit::Narrower => is_wider && is_outgrown,
         Fit::Wider => false,
     };
-    let looks_like_data = rival.has_numbers() && !rival.is_set_apart() && best.used > 1
-        || best.cells == 1 && !rival.stands_out() && rival.index > best.index + TITLE_ROWS;
+    let is_marked = rival.is_set_apart() || rival.stands_out();
+    let is_list_in_a_cell =
+        rival.separator() != best.separator() && best.cells > 1 && best.fit() == Fit::Even;
+    let looks_like_data = is_list_in_a_cell
+        || rival.has_numbers() && !rival.is_set_apart() && best.used > 1
+        || best.cells == 1 && !rival.stands_out() && between.len() >= TITLE_ROWS;
     if !heads_table || looks_like_data {
         return Rival::Loses;
     }
     // A header that comes again, in any order, is dealt with among the rows.
     let is_repeat = !is_wider && best.names().contains_all(rival.texts());
-    let is_marked = rival.is_set_apart() || rival.stands_out() || best.used == 1;
     if best.is_comment && !is_wider {
         let wins = is_repeat || best.is_remark && (!is_unnamed || rival.stands_out());
         return if wins { Rival::Wins } else { Rival::Loses };
     }
     if is_repeat || is_unnamed && !is_wider {
-        Rival::Loses
-    } else if best.fit() == Fit::Wider || is_wider && is_marked {
-        Rival::Wins
-    } else {
-        Rival::Ties
+        return Rival::Loses;
+    }
+    // Rows that fit the first may be its data, which must not be lost as titles.
+    let has_own_rows = between.iter().any(|row| row.used > 1 && row.cells == best.cells);
+    let is_lone_name = best.used == 1 && !is_unnamed;
+    let is_better = is_outgrown && !is_unnamed || is_wider && (is_marked || is_lone_name);
+    if is_better && !has_own_rows { Rival::Wins } else { Rival::Ties }
+}
+
+/// In a table without a header, a row of the usual width, under the separator that most rows have.
+/// With `must_be_sure`, two such separators are an error.
+pub(super) fn usual_row<'w>(
+    windows: &'w [Window<'w>],
+    must_be_sure: bool,
+) -> Result<Option<Candidate<'w>>, String> {
+    let rows: Vec<_> = windows.iter().filter_map(Window::median_row).collect();
+    let divided = || rows.iter().filter(|row| row.cells > 1);
+    let fewest = divided().map(|row| row.window.loose_quotes()).min();
+    let fitting = divided().filter(|row| Some(row.window.loose_quotes()) == fewest).copied();
+    Ok(only_separator(fitting.collect(), must_be_sure)?.or(rows.first().copied()))
+}
+
+fn only_separator(
+    fitting: Vec<Candidate<'_>>,
+    must_be_sure: bool,
+) -> Result<Option<Candidate<'_>>, String> {
+    // Cells seldom hold a tab.
+    match (fitting.iter().find(|row| row.separator() == b'\t'), &fitting[..]) {
+        (None, [one, other, ..]) if must_be_sure => {
+            let [one, other] = [one, other].map(|row| char::from(row.separator()));
+            Err(format!(
+                "both '{one}' and '{other}' could separate its cells; name the right one with --delimiter"
+            ))
+        }
+        (with_tabs, _) => Ok(with_tabs.or(fitting.first()).copied()),
     }
 }
 
@@ -101,18 +137,7 @@ pub(super) fn settle_separator<'w>(
             && other.loose_quotes() <= row.loose_quotes()
             && other.below().all(|below| below.cells == width)
     };
-    let fitting: Vec<_> = readings(row, windows).filter(fits).collect();
-    // Cells seldom hold a tab.
-    match (fitting.iter().find(|row| row.separator() == b'\t'), &fitting[..]) {
-        (Some(only), _) | (None, [only]) => Ok(*only),
-        (None, [one, other, ..]) if must_be_sure => {
-            let [one, other] = [one, other].map(|row| char::from(row.separator()));
-            Err(format!(
-                "both '{one}' and '{other}' could separate its cells; name the right one with --delimiter"
-            ))
-        }
-        _ => Ok(row),
-    }
+    Ok(only_separator(readings(row, windows).filter(fits).collect(), must_be_sure)?.unwrap_or(row))
 }
 
 /// Fails if the rows below a header suggest that its names are not above their columns.

@@ -73,6 +73,17 @@ enum Quote {
     Undecided,
 }
 
+/// The byte that a backslash makes of a letter in the TSV of MySQL and PostgreSQL.
+fn unescape(letter: u8) -> u8 {
+    match letter {
+        b't' => b'\t',
+        b'n' => b'\n',
+        b'r' => b'\r',
+        b'0' => 0,
+        _ => letter,
+    }
+}
+
 impl Cell {
     /// The cell from `start` up to the separator or line end at `bound`.
     #[inline(always)]
@@ -132,7 +143,7 @@ impl Dialect {
             };
             let kept = at + usize::from(is_prefix);
             emit(&bytes[..at]);
-            emit(&[bytes[kept]]);
+            emit(&[if is_prefix { unescape(bytes[kept]) } else { bytes[kept] }]);
             bytes = &bytes[kept + 1..];
         }
         emit(bytes);
@@ -154,7 +165,10 @@ impl Dialect {
         let open = self.skip_padding(text.padded, start);
         let mut has_stray_quote = false;
         if text.padded[open] == b'"' {
-            match self.follow_quote(text, open) {
+            // Where spaces are not the file's habit, the quote may be text, and joins no rows.
+            let quoting =
+                if open == start || self.is_spaced { self.quoting } else { Quoting::WithinLine };
+            match self.follow_quote(text, open, quoting) {
                 Quote::Closes(scanned) => return Some(scanned),
                 Quote::Undecided => return None,
                 Quote::IsText => has_stray_quote = open == start && self.quoting == Quoting::Meant,
@@ -174,7 +188,11 @@ impl Dialect {
     }
 
     fn can_escape(self, byte: u8) -> bool {
-        matches!(byte, b'"' | b'\n') || byte == self.separator || Some(byte) == self.escape
+        let is_dump = self.separator == b'\t' && self.escape == Some(b'\\');
+        matches!(byte, b'"' | b'\n')
+            || byte == self.separator
+            || Some(byte) == self.escape
+            || is_dump && unescape(byte) != byte
     }
 
     #[inline(always)]
@@ -203,7 +221,7 @@ impl Dialect {
     }
 
     #[inline(always)]
-    fn follow_quote(self, text: Text<'_>, open: usize) -> Quote {
+    fn follow_quote(self, text: Text<'_>, open: usize, quoting: Quoting) -> Quote {
         let Text { padded, len, terminator, complete, .. } = text;
         let stops = [b'"', terminator, self.escape.unwrap_or(b'"')];
         let (mut at, mut line_start, mut lines, mut whole_rows) = (open + 1, open, 0, 0);
@@ -218,8 +236,7 @@ impl Dialect {
                         lines > 0 && self.width > 1 && self.is_whole_row(&padded[line_start..at]),
                     );
                     (line_start, lines) = (at, lines + 1);
-                    let is_too_far =
-                        whole_rows > ROWS_IN_A_CELL || self.quoting == Quoting::WithinLine;
+                    let is_too_far = whole_rows > ROWS_IN_A_CELL || quoting == Quoting::WithinLine;
                     if is_too_far || at == len && complete {
                         return Quote::IsText;
                     }

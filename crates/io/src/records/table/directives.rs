@@ -11,9 +11,7 @@ const MARKER: &[u8] = b"#fields";
 pub(super) fn field_names(line: &[u8]) -> Option<(Names, u8)> {
     let (marker, rest) = line.split_at_checked(MARKER.len())?;
     let list = match rest {
-        [b':', list @ ..] | [b' ' | b'\t', list @ ..] if marker.eq_ignore_ascii_case(MARKER) => {
-            list
-        }
+        [b':' | b'\t', list @ ..] if marker.eq_ignore_ascii_case(MARKER) => list,
         _ => return None,
     };
     let list = list.trim_with(|character| character.is_whitespace() || character == '\0');

@@ -19,8 +19,6 @@ use super::{Above, Columns, HeaderLine, Table, TableOptions};
 use crate::records::{CR_ALONE, Text};
 
 const SEPARATORS: &[u8] = b",;\t|";
-/// As much of the title rows as is kept, to know them if they come again.
-const TITLE_BYTES: usize = 1 << 10;
 
 /// How much of an input its first bytes are.
 #[derive(Clone, Copy, PartialEq)]
@@ -62,8 +60,22 @@ pub(crate) fn find_header(
     is_named_tsv: bool,
 ) -> Result<Option<Header>, String> {
     let Some(last) = memrchr(text.terminator, &text.padded[..text.len]) else { return Ok(None) };
-    let text =
-        Text { len: last + 1, complete: matches!(arrival, Arrival::Whole | Arrival::Cut), ..text };
+    let text = Text { len: last + 1, complete: arrival == Arrival::Whole, ..text };
+    match search(text, arrival, options, is_named_tsv) {
+        // A quote that is still open at the cut may be a long cell's. It is text only if it hides the header.
+        Ok(None) if arrival == Arrival::Cut => {
+            search(Text { complete: true, ..text }, arrival, options, is_named_tsv)
+        }
+        found => found,
+    }
+}
+
+fn search(
+    text: Text<'_>,
+    arrival: Arrival,
+    options: &TableOptions,
+    is_named_tsv: bool,
+) -> Result<Option<Header>, String> {
     let Some(search) = Search::new(text, options, arrival)? else { return Ok(None) };
     if let Some(found) = search.log_header() {
         return found
@@ -79,14 +91,15 @@ pub(crate) fn find_header(
     let windows: Vec<_> = separators.iter().map(window).collect();
     let is_final = text.complete || windows.iter().all(Window::is_full);
     match search.choose(&windows) {
-        Ok(Some(row)) if is_final || arrival == Arrival::SoFar && is_plain_start(row) => {
-            Ok(Some(Header { is_final, ..search.header(row)? }))
+        Ok(Some(row)) if is_final || arrival == Arrival::Cut => search.header(row).map(Some),
+        Ok(Some(row)) if arrival == Arrival::SoFar && is_plain_start(row) => {
+            Ok(Some(Header { is_final: false, ..search.header(row)? }))
         }
         Ok(None) if is_final => match likeliest_header(&windows, arrival) {
             Some(row) => Err(search.missing_column(row, &windows)),
             None => Ok(None),
         },
-        Err(problem) if is_final => Err(problem),
+        Err(problem) if is_final || arrival == Arrival::Cut => Err(problem),
         _ => Ok(None),
     }
 }
@@ -187,14 +200,17 @@ impl<'a> Search<'a> {
         let TableOptions { columns, header, .. } = self.options;
         let (is_known, is_unnamed) =
             (*header != HeaderLine::Unknown, !matches!(columns, Columns::Named(_)));
+        let is_numbered = matches!(columns, Columns::Numbered(_));
+        if *header == HeaderLine::Absent {
+            return choice::usual_row(windows, is_numbered);
+        }
         let rows = windows.iter().flat_map(Window::candidates);
         let rows = by_line(rows.filter(|row| row.has_names && (!is_known || row.index == 0)));
         let chosen =
             if is_known { rows.first().copied() } else { choice::choose(rows, is_unnamed)? };
         let Some(mut chosen) = chosen else { return Ok(None) };
         if is_unnamed {
-            chosen =
-                choice::settle_separator(chosen, windows, matches!(columns, Columns::Numbered(_)))?;
+            chosen = choice::settle_separator(chosen, windows, is_numbered)?;
         }
         if !is_known {
             choice::check_alignment(chosen, windows)?;
@@ -222,7 +238,8 @@ impl<'a> Search<'a> {
         let above = &self.text.padded[..row.start];
         table.above = match above.first() {
             Some(b'#') => Above::Comments,
-            _ => Above::Titles(above[..above.len().min(TITLE_BYTES)].to_vec()),
+            _ if self.titles_have_key(above, &table) => Above::Titles,
+            _ => Above::Nothing,
         };
         table.is_contradicted = row.fit() == Fit::Wider;
         let (line, is_unnamed) = (row.line, !matches!(self.options.columns, Columns::Named(_)));
@@ -236,6 +253,16 @@ impl<'a> Search<'a> {
             })
         };
         Ok(Header { table, start: row.start, end: row.end, notice, is_final: true })
+    }
+
+    fn titles_have_key(&self, titles: &[u8], table: &Table) -> bool {
+        let nearest = table.picked.iter().min().copied().unwrap_or(0);
+        let separator = table.dialect.separator;
+        let is_blank =
+            |line: &[u8]| line.iter().all(|&byte| byte == separator || byte.is_ascii_whitespace());
+        titles
+            .lines()
+            .any(|line| !is_blank(line) && line.find_iter(&[separator]).count() >= nearest)
     }
 
     fn table(
@@ -252,16 +279,16 @@ impl<'a> Search<'a> {
                 wanted.iter().map(place).collect::<Result<_, _>>()?
             }
             (Columns::Numbered(numbers), _) => Columns::places(numbers, columns).collect(),
-            _ => {
-                vec![names.iter().flat_map(Names::iter).position(|it| !it.is_empty()).unwrap_or(0)]
-            }
+            _ => vec![0],
         };
-        let (dialect, above) = (Dialect { width: columns, ..dialect }, Above::Titles(Vec::new()));
+        let watched = names.iter().flat_map(Names::iter).position(|it| !it.is_empty()).unwrap_or(0);
+        let (dialect, above) = (Dialect { width: columns, ..dialect }, Above::Nothing);
         let takes_only_first =
             !matches!(self.options.columns, Columns::All) && picked.iter().all(|&place| place == 0);
         Ok(Table {
             dialect,
             picked,
+            watched,
             takes_only_first,
             columns,
             names,
@@ -285,7 +312,10 @@ impl<'a> Search<'a> {
         } else {
             row
         };
-        let named = windows.iter().flat_map(Window::candidates).filter(|row| row.has_names);
+        let named = windows
+            .iter()
+            .flat_map(Window::candidates)
+            .filter(|row| row.has_names && !row.has_numbers());
         let hint = named.map(|row| row.line).min().filter(|&line| line > row.line);
         let hint =
             hint.map(|line| format!("; if line {line} is the header, give --header-line {line}"));

@@ -12,6 +12,7 @@ mod rows;
 
 pub use dialect::{Cell, Dialect, Spelling};
 pub(crate) use header::{Arrival, Header, find_header};
+pub use names::check_column_order;
 pub use odd_rows::RowKind;
 pub use regular::has_quoted_line_end;
 pub(crate) use rows::row_end;
@@ -50,9 +51,10 @@ pub enum HeaderLine {
 #[derive(Debug, PartialEq)]
 pub struct Table {
     pub dialect: Dialect,
-    /// The place in a usual row of each cell that was asked for. If all were, that of the first
-    /// with a name.
+    /// The place in a usual row of each cell that was asked for.
     pub picked: Vec<usize>,
+    /// The place of the first column with a name, whose cells show where a header may come again.
+    pub watched: usize,
     takes_only_first: bool,
     /// The cells in the header. A usual row has more if each ends in a separator.
     columns: usize,
@@ -66,8 +68,10 @@ pub struct Table {
 /// What comes before a table's header, and may come again among its rows.
 #[derive(Debug, PartialEq)]
 enum Above {
-    /// The start of the title rows, if there are any.
-    Titles(Vec<u8>),
+    /// Nothing, or title rows that lack the key's cells.
+    Nothing,
+    /// Title rows that would have a key if they came again.
+    Titles,
     /// Lines that start with `#`.
     Comments,
     /// A log's directives, which start with `#` too.

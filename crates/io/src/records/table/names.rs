@@ -5,6 +5,8 @@ use bstr::ByteSlice;
 use crate::text::excerpt;
 
 const NAMES_LISTED: usize = 40;
+/// Names that differ only in case and space. So many leave no doubt that the name is ambiguous.
+const MOST_NAMESAKES: usize = 256;
 
 /// Names are kept end to end, each before a NUL, since a header may have a great many.
 #[derive(Debug, Default, PartialEq)]
@@ -12,6 +14,8 @@ pub(super) struct Names {
     as_written: Vec<u8>,
     /// Without case, surrounding space, or the `#` that VCF and NumPy put before the first.
     loose: Vec<u8>,
+    /// Where each name that is not blank lies in `loose`, in the order of the names.
+    sorted: Vec<(u32, u32)>,
     /// A bit for the [`signature`] of each name, in its usual spellings.
     signatures: [u64; 32],
 }
@@ -29,19 +33,26 @@ fn bare(place: usize, name: &[u8]) -> &[u8] {
 
 /// The place of the one name that is `column`: exactly, or else apart from case and space.
 pub(super) fn place_of<N: AsRef<[u8]>>(
-    names: impl Iterator<Item = N> + Clone,
+    names: impl Iterator<Item = N>,
     column: &str,
 ) -> Result<Option<usize>, String> {
-    type Spell = fn(usize, &[u8]) -> Vec<u8>;
-    let spellings: [Spell; 3] = [
-        |_, name| name.to_vec(),
-        |_, name| name.trim().to_lowercase(),
-        |place, name| bare(place, name).to_lowercase(),
-    ];
-    for spelling in spellings {
-        let wanted = spelling(usize::MAX, column.as_bytes());
-        let mut places = (names.clone().enumerate()).filter_map(|(place, name)| {
-            (spelling(place, name.as_ref()) == wanted).then_some(place)
+    let (exact, trimmed) = (column.as_bytes(), column.trim().to_lowercase());
+    let is_loosely = |name: &[u8]| match name.is_ascii() {
+        true => name.eq_ignore_ascii_case(trimmed.as_bytes()),
+        false => name.to_lowercase() == trimmed.as_bytes(),
+    };
+    // Most rows lack the name, which one look at each cell shows.
+    let found: Vec<_> = names
+        .enumerate()
+        .filter(|(place, name)| {
+            is_loosely(name.as_ref().trim()) || *place == 0 && is_loosely(bare(0, name.as_ref()))
+        })
+        .take(MOST_NAMESAKES)
+        .collect();
+    for closeness in 0..3 {
+        let mut places = found.iter().filter_map(|(place, name)| {
+            [name.as_ref() == exact, is_loosely(name.as_ref().trim()), true][closeness]
+                .then_some(*place)
         });
         match (places.next(), places.next()) {
             (Some(first), Some(second)) => {
@@ -70,9 +81,14 @@ impl Names {
                 let (word, bit) = signature(spelling, 0, spelling.len());
                 all.signatures[word] |= 1 << bit;
             }
-            all.loose.extend(bare(place, &name).to_lowercase().into_iter().chain([0]));
+            let start = all.loose.len() as u32;
+            all.loose.extend(bare(place, &name).to_lowercase());
+            all.sorted
+                .extend(Some((start, all.loose.len() as u32)).filter(|(start, end)| start < end));
+            all.loose.push(0);
             all.as_written.extend(name.into_iter().chain([0]));
         }
+        all.sorted.sort_by_key(|&(start, end)| &all.loose[start as usize..end as usize]);
         all
     }
 
@@ -92,21 +108,43 @@ impl Names {
         self.signatures[word] >> bit & 1 == 1
     }
 
+    fn contains(&self, place: usize, cell: &[u8]) -> bool {
+        let cell = bare(place, cell).to_lowercase();
+        self.sorted.binary_search_by_key(&&cell[..], |&name| self.name_at(name)).is_ok()
+    }
+
+    fn name_at(&self, (start, end): (u32, u32)) -> &[u8] {
+        &self.loose[start as usize..end as usize]
+    }
+
     /// Whether each of the cells is blank or one of the names, in any order.
     pub fn contains_all(&self, cells: impl Iterator<Item = impl AsRef<[u8]>>) -> bool {
-        let names = self.iter().enumerate().map(|(place, name)| bare(place, name));
-        // The name in the cell's own place is tried first, lest a wide header take long to match.
-        let mut own = names.clone();
         cells.enumerate().all(|(place, cell)| {
-            let (cell, mut names) =
-                (bare(place, cell.as_ref()), own.next().into_iter().chain(names.clone()));
-            cell.is_empty() || names.any(|name| name.eq_ignore_ascii_case(cell))
+            cell.as_ref().trim().is_empty() || self.contains(place, cell.as_ref())
         })
     }
 
-    /// The names that are not blank, without case and space.
-    pub fn filled(&self) -> impl Iterator<Item = &[u8]> {
-        self.loose.split(|&byte| byte == 0).filter(|name| !name.is_empty())
+    /// Whether at least two, and most, of a row's `count` cells are the names above them.
+    pub fn is_mostly_repeated(
+        &self,
+        cells: impl Iterator<Item = impl AsRef<[u8]>>,
+        count: usize,
+    ) -> bool {
+        let pairs = self.loose.split(|&byte| byte == 0).zip(cells).enumerate();
+        let is_same = |(place, (name, cell)): &(usize, (&[u8], _))| {
+            !name.is_empty() && name.eq_ignore_ascii_case(bare(*place, AsRef::as_ref(cell)))
+        };
+        let same = pairs.filter(is_same).count();
+        same >= 2 && 2 * same > count
+    }
+
+    /// The names that are not blank, without case and space, in ascending order.
+    pub fn filled(&self) -> impl Iterator<Item = &[u8]> + Clone {
+        self.sorted.iter().map(|&name| self.name_at(name))
+    }
+
+    pub fn are_distinct(&self) -> bool {
+        self.filled().zip(self.filled().skip(1)).all(|(name, next)| name != next)
     }
 
     /// The error for a table with these names, which lacks one of `columns`.
@@ -123,8 +161,23 @@ impl Names {
             _ if !self.as_written.is_utf8() => {
                 "; they are not UTF-8, so name their --encoding".into()
             }
+            _ if listed.len() == 1 && self.as_written.contains(&b' ') => {
+                "; if spaces separate them, give --delimiter ' '".into()
+            }
             _ => String::new(),
         };
         format!("there is no column '{missing}'; the columns are {}{hint}", listed.join(", "))
     }
+}
+
+/// The error for a table whose rows would be compared, cell by cell, with those of `first`, if it
+/// has the same columns in another order.
+pub fn check_column_order(first: &[String], other: &[String]) -> Result<(), &'static str> {
+    let [first, other] = [first, other].map(|names| Names::new(names.iter()));
+    if first.identity() != other.identity() && first.filled().eq(other.filled()) {
+        return Err(
+            "its columns are those of another input in another order; name each with --column",
+        );
+    }
+    Ok(())
 }

@@ -1,10 +1,8 @@
 //! Tells what a row is, if it is not plainly data.
 
-use std::collections::BTreeSet;
-
 use bstr::ByteSlice;
 
-use super::candidates::is_number;
+use super::candidates::{is_numeric, is_remark};
 use super::dialect::{Cell, Quoting};
 use super::directives::field_names;
 use super::names::Names;
@@ -18,8 +16,8 @@ pub enum RowKind {
     Data,
     /// A line like the comments above the header. It is a record without a key.
     Comment,
-    /// A log's directive, or a title that joining files has repeated. It is no record.
-    Heading,
+    /// A log's directive. It is no record.
+    Directive,
     /// The header again, as where `cat` has joined files. It is no record.
     Header,
     Malformed(Problem),
@@ -27,13 +25,13 @@ pub enum RowKind {
     Ambiguous(String),
 }
 
-const OTHER_COLUMNS: &str = "a header with other columns begins here, as if files had been joined; give each as an input of its own";
+const OTHER_COLUMNS: &str = "a header with other columns begins here, as if files had been joined; give each as an input of its own, or split the file here";
 
 impl Table {
-    /// Whether a usual row is plainly data, as nearly all are, given its first picked cell.
+    /// Whether a usual row is plainly data, as nearly all are, given its watched cell.
     #[inline(always)]
-    pub fn is_plain_data(&self, padded: &[u8], picked: Cell) -> bool {
-        !self.may_be_name(padded, picked) && self.dialect.width == self.columns
+    pub fn is_plain_data(&self, padded: &[u8], watched: Cell) -> bool {
+        !self.may_be_name(padded, watched) && self.dialect.width == self.columns
     }
 
     #[inline(always)]
@@ -62,24 +60,16 @@ impl Table {
                 Some((other, _)) if other.identity() != names.identity() => {
                     RowKind::Ambiguous(OTHER_COLUMNS.into())
                 }
-                _ => RowKind::Heading,
+                _ => RowKind::Directive,
             };
         }
         if let Some(kind) = self.as_header(names, text, row, is_header_known) {
             return kind;
         }
-        match &self.above {
-            Above::Comments if bytes.starts_with(b"#") && row.cells != self.dialect.width => {
-                RowKind::Comment
-            }
-            Above::Titles(titles)
-                if row.cells != self.dialect.width
-                    && titles.lines().any(|title| title.trim_end() == bytes.trim_end()) =>
-            {
-                RowKind::Heading
-            }
-            _ => self.check_cells(text, row),
+        if self.above == Above::Comments && is_remark(bytes) && row.cells != self.dialect.width {
+            return RowKind::Comment;
         }
+        self.check_cells(text, row)
     }
 
     fn as_header(
@@ -93,31 +83,45 @@ impl Table {
             self.dialect.cells(text, row.start).map(|cell| self.dialect.text_of(text.padded, cell))
         };
         // The test of usual rows holds here too, since blocks decide which rows count as usual.
-        let picked = self.dialect.cells(text, row.start).nth(self.picked[0]);
-        let may_be_name = |cell: Cell| cell.start < cell.end && self.may_be_name(text.padded, cell);
-        if !picked.is_none_or(may_be_name) || !names.contains_all(cells()) {
+        let watched = self.dialect.cells(text, row.start).nth(self.watched)?;
+        if watched.start == watched.end || !self.may_be_name(text.padded, watched) {
+            return None;
+        }
+        if !names.contains_all(cells()) && !names.is_mostly_repeated(cells(), row.cells) {
             return None;
         }
         let (other, has_mark) =
             (Names::new(cells()), text.padded[..row.start].ends_with(UTF8_MARK));
         let (is_same, count) = (other.identity() == names.identity(), other.filled().count());
-        // A single name, or numbers for names, may well be in the data too.
-        let is_telling = count > 1 && !other.filled().next().is_some_and(is_number);
+        let is_exact = is_same && other.iter().zip(names.iter()).all(|(one, other)| one == other);
+        // A single name, single letters, or numbers for names may well be in the data too.
+        let has_word = other.filled().any(|name| name.len() > 1);
+        let is_telling = count > 1 && (has_word || is_exact) && !other.filled().all(is_numeric);
         let remedy = "if it is data, name the real header's line with --header-line";
-        if is_same && (is_telling || has_mark) {
-            Some(RowKind::Header)
-        } else if is_header_known || count == 0 {
-            None
-        } else if is_same {
-            Some(RowKind::Ambiguous(format!(
-                "this row is the same as the header; if files were joined, give each as an input of its own; {remedy}, or give --csv --no-header"
-            )))
+        let problem = if is_same && (is_telling || has_mark) {
+            if self.above != Above::Titles || is_header_known {
+                return Some(RowKind::Header);
+            }
+            "the header comes again here, and titles above it would be taken for rows; give each file \
+             as an input of its own, or --header-line if it has no titles"
+                .into()
+        } else if is_header_known {
+            return None;
+        } else if is_exact {
+            format!(
+                "this row is the same as the header; if files were joined, give each as an input of \
+                 its own; {remedy}, or give --csv --no-header"
+            )
+        } else if is_telling
+            && count == row.cells
+            && other.are_distinct()
+            && !other.filled().any(is_numeric)
+        {
+            format!("{OTHER_COLUMNS}; {remedy}")
         } else {
-            let distinct: BTreeSet<_> = other.filled().collect();
-            let has_word = distinct.iter().any(|name| name.len() > 1);
-            (is_telling && has_word && distinct.len() == row.cells)
-                .then(|| RowKind::Ambiguous(format!("{OTHER_COLUMNS}; {remedy}")))
-        }
+            return None;
+        };
+        Some(RowKind::Ambiguous(problem))
     }
 
     fn check_cells(&self, text: Text<'_>, row: &Row) -> RowKind {
@@ -131,19 +135,23 @@ impl Table {
         let is_too_wide = self.names.is_some()
             && cells > columns
             && !((cells <= self.dialect.width || self.takes_only_first) && only_blanks_beyond());
-        let is_torn = row.has_escaped_bound && self.names.is_some() && cells < columns;
+        let is_torn =
+            row.has_escaped_bound && (cells < columns || self.names.is_none() && cells > columns);
         if !(row.has_stray_quote || is_too_wide || is_torn) {
             return RowKind::Data;
         }
         let has_escaped = |byte| self.dialect.escape.is_none() && bytes.contains_str([b'\\', byte]);
-        let counts = format!("this row has {cells} cells and the header has {columns}");
+        let counts = format!(
+            "this row has {cells} cells and {} has {columns}",
+            if self.names.is_some() { "the header" } else { "a usual row" }
+        );
         RowKind::Malformed(if has_escaped(b'"') {
             Problem::Misread(
                 r"a backslash comes before a quote; if it escapes the quote, give --escape '\'"
                     .into(),
             )
         } else if row.has_stray_quote {
-            Problem::Broken("a quote opens a cell and does not close it; within quotes, a quote is written twice".into())
+            Problem::Broken("a quote opens a cell and does not close it; the file may be cut short, or a quote within the cell is not doubled".into())
         } else if row.has_escaped_bound {
             Problem::Misread(counts + "; check --escape, which joins some of them")
         } else if has_escaped(self.dialect.separator) {
@@ -151,7 +159,7 @@ impl Table {
         } else if self.is_contradicted {
             Problem::Misread(
                 counts
-                    + ", and most rows are as wide; check --delimiter and --header-line, or number the cells with --csv --no-header --field",
+                    + ", and most rows are as wide; if the rows have names, as from R, put a separator before the header; otherwise check --delimiter and --header-line, or give --csv --no-header",
             )
         } else {
             Problem::Broken(counts + "; check its quotes and --delimiter")
