@@ -113,10 +113,11 @@ pub(crate) fn each_batch(
 }
 
 fn in_batches(
-    mut places: impl Iterator<Item = Place>,
+    places: impl Iterator<Item = Place>,
     visit: &mut dyn FnMut(&[Place]) -> Result<()>,
 ) -> Result<()> {
-    let mut batch = [Place::default(); BATCH];
+    // The readers must not be asked again once they have ended.
+    let (mut places, mut batch) = (places.fuse(), [Place::default(); BATCH]);
     loop {
         match batch.iter_mut().zip(&mut places).map(|(slot, place)| *slot = place).count() {
             0 => return Ok(()),
