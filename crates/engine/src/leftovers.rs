@@ -40,6 +40,12 @@ impl Drop for Leftover {
     }
 }
 
+/// A new file in a leftover folder, whose removal would fail if it gained a file meanwhile.
+pub fn file_in_leftover(path: &Path) -> io::Result<File> {
+    let _paths = lock(&PATHS);
+    File::create_new(path)
+}
+
 /// A private file in `dir` that goes with the process.
 pub fn nameless_file(dir: &Path) -> io::Result<File> {
     // On some file systems it has a name for a moment.
@@ -58,6 +64,26 @@ pub fn remove_leftovers() {
 }
 
 fn remove(path: &Path) {
-    // Workers may still be adding files to a folder.
-    (0..5).find(|_| fs::remove_file(path).or_else(|_| fs::remove_dir_all(path)).is_ok());
+    let _ = fs::remove_file(path).or_else(|_| fs::remove_dir_all(path));
+}
+
+#[cfg(test)]
+mod tests {
+    use std::thread;
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn no_file_is_made_while_leftovers_are_removed() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("file");
+        thread::scope(|scope| {
+            let _removing = lock(&PATHS);
+            scope.spawn(|| file_in_leftover(&path).unwrap());
+            thread::sleep(Duration::from_millis(50));
+            assert!(!path.exists());
+        });
+        assert!(path.exists());
+    }
 }

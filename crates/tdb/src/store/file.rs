@@ -8,6 +8,8 @@ use std::sync::Arc;
 use std::sync::mpsc::{SyncSender, sync_channel};
 use std::thread::{self, JoinHandle};
 
+use hashfold_engine::leftovers::file_in_leftover;
+
 const SYNC_STEP: u64 = 8 << 20;
 const STACK_BYTES: usize = 64 << 10;
 
@@ -42,7 +44,7 @@ pub(crate) struct NewFile {
 
 impl NewFile {
     pub(super) fn create(path: &Path, name: PathBuf, syncer: &Syncer) -> io::Result<NewFile> {
-        let file = File::create_new(path).map_err(|source| named(&name, &source))?;
+        let file = file_in_leftover(path).map_err(|source| named(&name, &source))?;
         Ok(NewFile { file: Arc::new(file), name, syncs: syncer.requests.clone() })
     }
 
