@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::Path;
 
 use fastrand::Rng;
@@ -142,26 +142,13 @@ fn a_file_that_shrinks_or_is_replaced_is_an_error() {
 }
 
 #[test]
-fn an_edit_is_noticed_even_if_the_modification_time_is_put_back() {
-    let edit = |path: &Path| {
-        let (before, file) = (fs::metadata(path).unwrap(), open(path));
-        overwrite_end(path);
-        // The clock of file times moves in steps.
-        let status_time = |file: fs::Metadata| (file.ctime(), file.ctime_nsec());
-        while {
-            file.set_modified(before.modified().unwrap()).unwrap();
-            status_time(file.metadata().unwrap()) == status_time(before.clone())
-        } {}
-    };
-    assert_says(
-        run_changed(SORT, edit, &mut Vec::new()),
-        "first: the file was replaced or changed",
-    );
-}
-
-#[test]
 fn a_new_mode_or_link_is_no_edit() {
-    let changes: [fn(&Path); 2] = [
+    let changes: [fn(&Path); 3] = [
+        |path| {
+            // The clock of file times moves in steps.
+            std::thread::sleep(std::time::Duration::from_millis(20));
+            fs::set_permissions(path, fs::metadata(path).unwrap().permissions()).unwrap();
+        },
         |path| fs::set_permissions(path, PermissionsExt::from_mode(0o400)).unwrap(),
         |path| fs::hard_link(path, path.with_extension("link")).unwrap(),
     ];

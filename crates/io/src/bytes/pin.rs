@@ -23,10 +23,6 @@ pub(crate) struct Pin {
     version: u32,
     /// A hash of which file it is and of its first and last bytes, which appending leaves alone.
     edges: u32,
-    /// A hash of its status change time, which shows a write even if the writer restores the other.
-    status_time: u32,
-    /// A hash of its mode, owners and number of links. Changing those moves the status time too.
-    attributes: u16,
     pub kind: Kind,
     /// For a stream, whether it is known not to be compressed.
     is_text: bool,
@@ -43,15 +39,7 @@ pub(crate) enum Kind {
 }
 
 impl Pin {
-    const STREAM: Pin = Pin {
-        len: 0,
-        version: 0,
-        edges: 0,
-        status_time: 0,
-        attributes: 0,
-        kind: Kind::Stream,
-        is_text: false,
-    };
+    const STREAM: Pin = Pin { len: 0, version: 0, edges: 0, kind: Kind::Stream, is_text: false };
 
     pub fn new(inputs: &Inputs<'_>, index: usize, syntax: &Syntax) -> io::Result<Pin> {
         let name = inputs.name(index);
@@ -102,15 +90,7 @@ impl Pin {
             None if sniff::encoding(&head, Some(name), syntax)?.is_some() => Kind::Encoded,
             None => Kind::Plain,
         };
-        Ok(Pin {
-            len,
-            version: version(&metadata),
-            edges,
-            status_time: status_time(&metadata),
-            attributes: attributes(&metadata),
-            kind,
-            is_text: false,
-        })
+        Ok(Pin { len, version: version(&metadata), edges, kind, is_text: false })
     }
 
     pub fn len(&self) -> u64 {
@@ -136,9 +116,7 @@ impl Pin {
         if now.len() < self.len {
             return Err(shrank());
         }
-        let is_unwritten =
-            status_time(now) == self.status_time || attributes(now) != self.attributes;
-        if now.len() == self.len && version(now) == self.version && is_unwritten {
+        if now.len() == self.len && version(now) == self.version {
             return Ok(());
         }
         if now.is_file() {
@@ -178,14 +156,6 @@ fn read_edges(file: &File, metadata: &Metadata, len: u64) -> io::Result<(Vec<u8>
 
 fn version(metadata: &Metadata) -> u32 {
     hash_with_identity(metadata, (metadata.mtime(), metadata.mtime_nsec()))
-}
-
-fn status_time(metadata: &Metadata) -> u32 {
-    hash_with_identity(metadata, (metadata.ctime(), metadata.ctime_nsec()))
-}
-
-fn attributes(file: &Metadata) -> u16 {
-    hash_with_identity(file, (file.mode(), file.uid(), file.gid(), file.nlink())) as u16
 }
 
 /// A new file often gets the number of one just deleted; the time of birth tells them apart.
