@@ -91,7 +91,7 @@ impl<'a> Destination<'a> {
         }
     }
 
-    pub fn finish<'p>(mut self, inputs: impl Iterator<Item = &'p Path>) -> Result<()> {
+    pub fn finish(mut self, inputs: impl Iterator<Item = impl AsRef<Path>>) -> Result<()> {
         if let Some(unfinished) = self.unfinished.take() {
             self.write_unescaped(printable(&unfinished).as_bytes())?;
         }
@@ -103,8 +103,8 @@ impl<'a> Destination<'a> {
             },
             Target::File(file) => {
                 let mut is_over_input = false;
-                for input in inputs.filter(|input| file.may_replace(input)) {
-                    file.check_no_writer_of(input)?;
+                for input in inputs.filter(|input| file.may_replace(input.as_ref())) {
+                    file.check_no_writer_of(input.as_ref())?;
                     is_over_input = true;
                 }
                 if is_over_input { file.commit_over_input() } else { file.commit() }

@@ -7,6 +7,7 @@ use std::time::Instant;
 use hashfold::stages::Command;
 use hashfold::{Error, Inputs, Job, Keep, Key, Matches, Rank, RankOrder, Result, Sort, Stats};
 use hashfold_io::rejects::is_same_file;
+use hashfold_io::storage::local_path;
 
 use crate::destination::Destination;
 use crate::flags::{
@@ -28,9 +29,9 @@ pub fn run(command: &LineCommand, arguments: &Arguments) -> Result<()> {
         .set_aside(arguments.memory_bytes() + destination.memory_bytes());
 
     let stats = execute(what, command.format(), &job, inputs(files()), &mut destination)?;
-    destination.finish(
-        files().map(|file| Path::new(if file == "-" { OsStr::new("/dev/stdin") } else { file })),
-    )?;
+    destination.finish(files().filter_map(|file| {
+        local_path(Path::new(if file == "-" { OsStr::new("/dev/stdin") } else { file })).ok()
+    }))?;
     drop(progress);
     stats.notices.iter().for_each(report::say);
     if resources.stats {

@@ -64,3 +64,10 @@ fn a_folder_whose_name_ends_in_a_colon_can_be_reached() {
     let job = planned("", &format!("count -o ./s3://OUT {inputs}")) + "tasks; cat s3:/OUT/part-*";
     dir.sh(&job).gives("8\tx\n");
 }
+
+#[test]
+fn an_input_that_is_open_for_writing_is_not_replaced_under_its_url() {
+    let dir = Dir::with("f", "x\nx\n");
+    dir.sh("exec 7>>f; hashfold uniq -o f file://$PWD/f").fails(&["open for writing"]);
+    assert_eq!(dir.read("f"), b"x\nx\n");
+}
