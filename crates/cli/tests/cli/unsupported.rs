@@ -89,6 +89,13 @@ fn a_format_without_a_magic_number_is_told_by_the_name_unless_it_is_text() {
         for text in [&b"s\xe3o.br\n"[..], b"a\x01b\n", b""] {
             Dir::with(name, text).sh(&format!("hashfold uniq {name}")).gives(text);
         }
+        Dir::with(name, b"S\xe3o Paulo\nRio")
+            .sh(&format!("hashfold uniq {name}"))
+            .gives(b"S\xe3o Paulo\nRio\n");
+        for nuls in [3, 4096] {
+            let log = "\0".repeat(nuls) + "GET /\n";
+            Dir::with(name, &log).sh(&format!("hashfold uniq {name}")).gives(log);
+        }
         Dir::with(name, gzip(b"\x02\n")).sh(&format!("hashfold uniq {name}")).gives("\x02\n");
     }
 }

@@ -106,11 +106,27 @@ pub(super) fn by_name(name: &Path, head: &[u8], terminator: u8) -> Option<&'stat
         "snappy" | "sz" => SNAPPY,
         _ => return None,
     };
-    // A stream of a few bytes may lack control characters, but will hardly be lines of UTF-8.
-    let is_scrap = head.len() < HEAD_BYTES
-        && !head.ends_with(&[terminator])
-        && (head.len() == 1 || !head.is_utf8());
-    (is_scrap || !sniff::may_be_text(head, terminator)).then_some(problem)
+    // A log that was cut under its writer starts with NULs. Four alone are Hadoop's empty stream.
+    let text = &head[head.iter().take_while(|&&byte| byte == 0).count()..];
+    let is_text = head != [0; 4] && sniff::may_be_text(text, terminator);
+    (!is_text || is_scrap(head, terminator)).then_some(problem)
+}
+
+/// Whether it is a compressed stream so short that it may lack control characters.
+fn is_scrap(head: &[u8], terminator: u8) -> bool {
+    match head {
+        // Brotli's empty stream, with each size of window.
+        [byte] => b"3579;=?".contains(byte),
+        // Snappy's length, and one literal of that length.
+        [len, tag, text @ ..] if usize::from(*len) == text.len() && tag / 4 + 1 == *len => true,
+        // Half of random bytes are outside ASCII, and far fewer of a Latin text's.
+        _ => {
+            head.len() < HEAD_BYTES
+                && !head.ends_with(&[terminator])
+                && !head.is_utf8()
+                && 3 * head.iter().filter(|byte| !byte.is_ascii()).count() > head.len()
+        }
+    }
 }
 
 /// Whether there are more kinds of control characters than text has separators.
