@@ -8,7 +8,7 @@ pub struct Jena(u16, u16);
 
 impl Jena {
     const OLDEST: Jena = Jena(4, 5);
-    const NEWEST: Jena = Jena(6, 2);
+    pub(crate) const NEWEST: Jena = Jena(6, 2);
 
     pub const HOW_TO_FIND: &str =
         "`tdb2.tdbloader --version` shows it, as does the name of jena-tdb2-VERSION.jar";

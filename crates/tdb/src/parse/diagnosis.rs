@@ -2,9 +2,12 @@
 
 use super::fault::{Class, Fault, Objection};
 use super::reader::Reader;
-use super::screen::Screen;
+use super::screen::{MOST_TRIPLE_TERMS, Screen};
 use super::tokens::{Kind, Scanner, Token};
 use super::{RdfSyntax, Source};
+use crate::{Jena, Load};
+
+pub(super) const CONVERT: &str = "convert it first, as with Jena's riot --output=nquads";
 
 const OTHER_FORMATS: [(&[u8], &str); 5] = [
     (b"<?xml", "RDF/XML"),
@@ -14,21 +17,24 @@ const OTHER_FORMATS: [(&[u8], &str); 5] = [
     (b"[", "JSON-LD"),
 ];
 
-/// Gives the fault of `line` a better class and reason, if another syntax would read the line.
-pub(super) fn diagnose(mut fault: Fault, line: &[u8], source: Source<'_>) -> Fault {
+/// Gives the fault of the first line of `text` a better class and reason, if another syntax would
+/// read that line.
+pub(super) fn diagnose(mut fault: Fault, text: &[u8], source: Source<'_>) -> Fault {
     if fault.objection.class == Class::Broken
-        && let Some(objection) = other_syntax(&fault, line, source)
+        && let Some(objection) = other_syntax(&fault, text, source)
     {
         fault.objection = objection;
     }
     fault
 }
 
-fn other_syntax(fault: &Fault, line: &[u8], source: Source<'_>) -> Option<Objection> {
-    let tokens = || Scanner::default().tokens(line).map(|it| it.1).filter(|it| !it.is_space());
-    let has_mark = |mark| tokens().any(|token| token.is_mark(mark));
+fn other_syntax(fault: &Fault, text: &[u8], source: Source<'_>) -> Option<Objection> {
+    let line = lines(text).next().unwrap_or_default();
+    let has_mark = |mark| tokens(line).any(|token| token.is_mark(mark));
     let (syntax, term) = (source.syntax, &*fault.place.term);
-    if syntax != RdfSyntax::NQuads && tokens().count() > 4 && reads(line, RdfSyntax::NQuads, source)
+    if syntax != RdfSyntax::NQuads
+        && tokens(line).count() > 4
+        && reads(line, RdfSyntax::NQuads, source)
     {
         return Some(Class::Unsupported.because("the line names a graph; use --syntax nquads"));
     }
@@ -37,18 +43,44 @@ fn other_syntax(fault: &Fault, line: &[u8], source: Source<'_>) -> Option<Object
         return Some(Class::Misread.because("graphs need --syntax trig"));
     }
     if syntax.is_line_based() {
-        if has_mark("<<") && has_mark(">>") {
+        if has_mark("<<") && is_rdf_star(line, source) {
             return Some(quoted_triple(source));
         }
-        if let Some(class) = as_turtle(line, term, tokens(), source) {
+        if let Some(class) = as_turtle(text, line.len(), term, source) {
             let reason = "the line looks like Turtle or TriG; use --syntax turtle or trig";
             return Some(class.because(reason));
         }
     }
     let (_, format) = OTHER_FORMATS.iter().find(|(start, _)| line.starts_with(start))?;
-    let reason =
-        format!("if this is {format}, convert it first, as with Jena's riot --output=nquads");
+    let reason = format!("if this is {format}, {CONVERT}");
     (syntax.is_line_based() || fault.place.line <= 2).then(|| Class::Misread.because(reason))
+}
+
+fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.split_inclusive(|&byte| byte == b'\n')
+}
+
+fn tokens(line: &[u8]) -> impl Iterator<Item = Token<'_>> {
+    Scanner::default().tokens(line).map(|it| it.1).filter(|it| !it.is_space())
+}
+
+/// Whether each `<< >>` holds a triple, and the line is a statement with IRIs in their places.
+fn is_rdf_star(line: &[u8], source: Source<'_>) -> bool {
+    let (mut plain, mut starts) = (Vec::new(), Vec::new());
+    for (_, token) in Scanner::default().tokens(line) {
+        if token.is_mark("<<") && starts.len() < MOST_TRIPLE_TERMS {
+            starts.push(plain.len());
+        } else if let Some(start) = starts.pop_if(|_| token.is_mark(">>")) {
+            plain.extend(b" .\n");
+            if !reads(&plain[start..], RdfSyntax::NTriples, source) {
+                return false;
+            }
+            plain.splice(start.., *b"<urn:quoted>");
+        } else {
+            plain.extend(token.text);
+        }
+    }
+    starts.is_empty() && reads(&plain, RdfSyntax::NQuads, source)
 }
 
 fn quoted_triple(source: Source<'_>) -> Objection {
@@ -60,13 +92,13 @@ fn quoted_triple(source: Source<'_>) -> Objection {
     Class::Unsupported.because(format!("RDF-star's quoted triples are not read; {remedy}"))
 }
 
-/// `Unsupported` if the line is surely Turtle or TriG, and `Misread` if it may be.
-fn as_turtle<'t>(
-    line: &[u8],
-    term: &str,
-    mut tokens: impl Iterator<Item = Token<'t>>,
-    source: Source<'_>,
-) -> Option<Class> {
+/// `Unsupported` if the line of `len` bytes at the start of `text` is surely Turtle or TriG, and
+/// `Misread` if it may be.
+fn as_turtle(text: &[u8], len: usize, term: &str, source: Source<'_>) -> Option<Class> {
+    // For an earlier release, reading stops at `<<` whether or not the rest is sound.
+    let load = &Load::new(Jena::NEWEST);
+    let (line, source) = (&text[..len], Source { load, ..source });
+    let mut tokens = tokens(line);
     let first = tokens.next()?;
     let (count, last) = tokens.fold((1, first), |(count, _), token| (count + 1, token));
     if !reads(line, RdfSyntax::TriG, source) {
@@ -77,7 +109,8 @@ fn as_turtle<'t>(
     let is_directive = first.is_directive("prefix") || first.is_directive("base");
     match last.kind {
         Kind::Iri if is_directive => Some(Class::Unsupported),
-        Kind::Mark if count > 1 && line.contains(&b'<') && b".;,[]({}".contains(&last.text[0]) => {
+        Kind::Mark if count > 1 && last.is_mark(",") => goes_on(text, len, source),
+        Kind::Mark if count > 1 && line.contains(&b'<') && b".;[]({}".contains(&last.text[0]) => {
             Some(Class::Unsupported)
         }
         Kind::String if last.text.starts_with(b"\"\"\"") => Some(Class::Misread),
@@ -85,6 +118,17 @@ fn as_turtle<'t>(
         Kind::Iri | Kind::Name if count < 3 => Some(Class::Misread),
         _ => None,
     }
+}
+
+/// As [`as_turtle`], for a line that ends in a comma. That is a slip unless an object follows.
+fn goes_on(text: &[u8], mut len: usize, source: Source<'_>) -> Option<Class> {
+    for next in lines(&text[len..]) {
+        len += next.len();
+        if tokens(next).next().is_some() {
+            return reads(&text[..len], RdfSyntax::TriG, source).then_some(Class::Unsupported);
+        }
+    }
+    Some(Class::Misread)
 }
 
 /// Whether a document in `syntax` could begin with the line.

@@ -8,7 +8,7 @@ use super::diagnosis::diagnose;
 use super::fast::FastParser;
 use super::fault::Class;
 use super::reader::{Outcome, Reader};
-use super::screen::Screen;
+use super::screen::{Screen, UNCLOSED_STRING};
 use super::statements::{Statements, UNION_GRAPH};
 use super::{RdfSyntax, Source};
 use crate::terms::Term;
@@ -49,7 +49,14 @@ pub(super) fn parse(
                 let end = at
                     + memchr::memchr(b'\n', &bytes[at..]).expect("a block ends with a line end")
                     + 1;
-                if let Err(fault) = parse_unusual(&bytes[at..end], source, statements)? {
+                if let Err(mut fault) = parse_unusual(&bytes[at..], end - at, source, statements)? {
+                    if block.unterminated
+                        && end == bytes.len()
+                        && fault.objection.reason == UNCLOSED_STRING
+                    {
+                        fault.objection.reason =
+                            "the input ends within a string; it may be cut short".into();
+                    }
                     let message = || fault.message(source.syntax);
                     let problem = match fault.objection.class {
                         Class::Broken => Problem::Broken,
@@ -69,8 +76,14 @@ pub(super) fn parse(
     Ok(added)
 }
 
-/// Adds all of a line's statements, or none.
-fn parse_unusual(line: &[u8], source: Source<'_>, statements: &mut Statements<'_>) -> Outcome {
+/// Adds all statements of the line of `len` bytes at the start of `text`, or none.
+fn parse_unusual(
+    text: &[u8],
+    len: usize,
+    source: Source<'_>,
+    statements: &mut Statements<'_>,
+) -> Outcome {
+    let line = &text[..len];
     if line.trim_ascii().is_empty() && !line.contains(&0x0c) {
         return Ok(Ok(()));
     }
@@ -80,7 +93,7 @@ fn parse_unusual(line: &[u8], source: Source<'_>, statements: &mut Statements<'_
         Outcome::Ok(reader.read(line, statements)?.and_then(|()| reader.end()))
     };
     // Only a line that has no worse fault is told that it would load without `--strict`.
-    let mut checked = read(false, None)?.map_err(|fault| diagnose(fault, line, source));
+    let mut checked = read(false, None)?.map_err(|fault| diagnose(fault, text, source));
     if checked.is_ok() && source.is_strict {
         checked = read(true, None)?;
     }

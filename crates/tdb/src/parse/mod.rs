@@ -79,17 +79,32 @@ impl Display for RdfSyntax {
 impl RdfSyntax {
     /// By a file's extension, under that of any compression.
     pub fn of_name(name: &[u8]) -> Option<RdfSyntax> {
-        let name = String::from_utf8_lossy(name).to_ascii_lowercase();
-        let plain = [".gz", ".zst", ".bz2", ".xz", ".lz4"]
-            .iter()
-            .find_map(|suffix| name.strip_suffix(suffix));
-        plain.unwrap_or(&name).rsplit_once('.')?.1.parse().ok()
+        extension(name)?.parse().ok()
     }
 
     /// Whether each line stands alone, so that a file can be split.
     pub fn is_line_based(self) -> bool {
         matches!(self, RdfSyntax::NTriples | RdfSyntax::NQuads)
     }
+}
+
+/// In lower case, and under that of any compression.
+fn extension(name: &[u8]) -> Option<String> {
+    let name = String::from_utf8_lossy(name).to_ascii_lowercase();
+    let plain =
+        [".gz", ".zst", ".bz2", ".xz", ".lz4"].iter().find_map(|suffix| name.strip_suffix(suffix));
+    Some(plain.unwrap_or(&name).rsplit_once('.')?.1.into())
+}
+
+/// The problem with a name that is not that of an [`RdfSyntax`].
+fn unknown_syntax(name: &[u8]) -> String {
+    let choice = "use --syntax ntriples, nquads, turtle or trig";
+    let format = match extension(name).as_deref() {
+        Some("rdf" | "owl") => "RDF/XML",
+        Some("jsonld") => "JSON-LD",
+        _ => return format!("its name does not tell its syntax; {choice}"),
+    };
+    format!("{format} is not read; {}, or if the name misleads, {choice}", diagnosis::CONVERT)
 }
 
 #[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
@@ -140,11 +155,9 @@ pub(crate) fn parse(
     let graph = load.graph.as_ref().and_then(|graph| resolve_alone(graph, load.jena).ok());
     let load = &Load { graph, ..load.clone() };
     let syntax_of = |input| {
-        let problem =
-            "its name does not tell its syntax; use --syntax ntriples, nquads, turtle or trig";
         load.syntax
             .or_else(|| RdfSyntax::of_name(session.name(input)))
-            .ok_or_else(|| session.error(input, None, problem))
+            .ok_or_else(|| session.error(input, None, unknown_syntax(session.name(input))))
     };
     let syntaxes = session.all_inputs().map(syntax_of).collect::<Result<Vec<_>>>()?;
     let source = |input: usize| Source {

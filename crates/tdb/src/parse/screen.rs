@@ -15,7 +15,9 @@ use super::tokens::{BYTE_ORDER_MARK, Kind, Token, escapes};
 use super::{Source, iri};
 
 /// The deepest that triple terms may nest. The library copies and drops them by recursion.
-const MOST_TRIPLE_TERMS: usize = 64;
+pub(super) const MOST_TRIPLE_TERMS: usize = 64;
+pub(super) const UNCLOSED_STRING: &str =
+    r"the string is not closed on its line; write a line end in it as \n";
 const ESCAPABLE_IN_NAMES: &[u8] = b"_~.-!$&'()*+,;=/?#@%";
 
 /// What the library gets in place of a token, if not the token itself.
@@ -98,7 +100,10 @@ impl<'a> Screen<'a> {
             }
             Expected::BaseIri { has_dot } => {
                 let base = Iri::parse(self.declared_iri(token, has_dot)?);
-                self.base = Some(base.map_err(|error| Class::Broken.because(error.to_string()))?);
+                let remedy =
+                    "a base must be well-formed, so percent-encode that, as with %25 for %";
+                let refusal = |error| Class::Broken.because(format!("{error}; {remedy}"));
+                self.base = Some(base.map_err(refusal)?);
                 Ok(Some("''".into()))
             }
             Expected::Dot if token.is_mark(".") => Ok(Some("".into())),
@@ -221,8 +226,7 @@ impl<'a> Screen<'a> {
                 return Err(Class::Broken.because(reason));
             }
             (Kind::UnclosedString, _) => {
-                let reason = r"the string is not closed on its line; write a line end in it as \n";
-                return Err(Class::Broken.because(reason));
+                return Err(Class::Broken.because(UNCLOSED_STRING));
             }
             _ => {}
         }

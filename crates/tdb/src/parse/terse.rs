@@ -8,7 +8,7 @@ use hashfold_io::blocks::Blocks;
 use hashfold_io::{Error, Result, Session};
 
 use super::diagnosis::diagnose;
-use super::fault::Fault;
+use super::fault::{Class, Fault};
 use super::footprint::needs_memory;
 use super::prefixes::Prefixes;
 use super::reader::Reader;
@@ -60,7 +60,8 @@ impl<'a> TerseFiles<'a> {
         let mut reader = Reader::new(source, Screen::new(source, base, Some(prefixes)));
         reader.outgrown_at = shortage.map(|_| 1);
         let error = |fault: Fault| {
-            session.error(input, Some(fault.place.line), fault.message(source.syntax))
+            let message = fault.message(source.syntax) + why_not_skipped(&fault, source);
+            session.error(input, Some(fault.place.line), message)
         };
 
         let before = statements.counts.statements();
@@ -114,6 +115,16 @@ impl Shortage {
         let needs = needs_memory(session, self.record_bytes);
         let problem = format!("the prefixes, open brackets and pending terms hold {needs}");
         session.error(self.input, Some(self.line), problem)
+    }
+}
+
+/// What to add to a fault's message for a user who has asked to skip malformed lines.
+fn why_not_skipped(fault: &Fault, Source { load, .. }: Source<'_>) -> &'static str {
+    if (load.skip_bad || load.rejects.is_some()) && fault.objection.class != Class::Unsupported {
+        "; only N-Triples and N-Quads can skip lines, so if each statement is a line, use \
+         --syntax ntriples"
+    } else {
+        ""
     }
 }
 

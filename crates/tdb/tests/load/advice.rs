@@ -26,6 +26,7 @@ fn a_good_statement_that_cannot_be_loaded_is_never_skipped() {
         ("6.2", "<urn:s> <urn:p> 12 .", "--syntax turtle"),
         ("6.2", "<urn:s> <urn:p> <urn:o> ;", "--syntax turtle"),
         ("6.2", "<urn:s> <urn:p> [", "--syntax turtle"),
+        ("6.2", "<urn:s> <urn:p> \"one\",\n\n  \"two\" .", "--syntax turtle"),
         ("6.2", "<urn:g> {", "trig"),
     ];
     for (release, line, remedy) in cases {
@@ -82,11 +83,16 @@ fn a_broken_line_may_be_skipped() {
         "<urn:s> <urn:p> \"cut\"^^",
         "<urn:s> <urn:p> \"a \"b\" c\" .",
         "\"s\" <urn:p> <urn:o> .",
+        "<urn:a> <urn:b> <<http://x/y>> .",
+        "<urn:a> <urn:b> \"he said \"<<hi>>\" to me\" .",
+        "<urn:a> <urn:b> \"one\",",
     ];
     for line in lines {
-        let text = format!("{GOOD}{line}\n");
-        assert_refused(&for_jena("6.2"), "f.nt", &text, &[":2:", "--rejects", "--skip-bad"]);
-        assert_holds(&load_one(&skipping("6.2"), "f.nt", text).unwrap().1, GOOD);
+        for release in ["4.5", "6.2"] {
+            let text = format!("{GOOD}{line}\n{GOOD}");
+            assert_refused(&for_jena(release), "f.nt", &text, &[":2:", "--rejects", "--skip-bad"]);
+            assert_holds(&load_one(&skipping(release), "f.nt", text).unwrap().1, GOOD);
+        }
     }
 }
 
@@ -97,4 +103,24 @@ fn an_input_that_is_mostly_malformed_is_refused() {
     let files = [("a.nt", good.as_bytes()), ("b.nt", turtle.as_bytes())];
     let error = load_with(&skipping("6.2"), &Default::default(), &files).err().unwrap().to_string();
     assert!(error.contains("b.nt: more than half"), "{error}");
+}
+
+#[test]
+fn turtle_says_why_it_cannot_skip() {
+    let text = format!("{GOOD}oops\n");
+    assert_refused(&skipping("6.2"), "f.ttl", text, &["only N-Triples", "--syntax ntriples"]);
+}
+
+#[test]
+fn a_syntax_that_is_not_read_is_named() {
+    for (name, format) in [("f.rdf", "RDF/XML"), ("f.OWL.gz", "RDF/XML"), ("f.jsonld", "JSON-LD")] {
+        assert_refused(&for_jena("6.2"), name, GOOD, &[format, "is not read", "riot"]);
+    }
+}
+
+#[test]
+fn a_file_that_ends_within_a_string_is_called_cut_short() {
+    let text = format!("{GOOD}<urn:s> <urn:p> \"cut");
+    assert_refused(&for_jena("6.2"), "f.nt", &text, &[":2:", "cut short"]);
+    assert_refused(&for_jena("6.2"), "f.nt", text + "\n" + GOOD, &[":2:", "not closed"]);
 }

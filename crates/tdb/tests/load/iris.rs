@@ -86,3 +86,9 @@ fn a_pipe_has_no_base() {
     assert!(load("<urn:s> <urn:p> <o> .").err().unwrap().to_string().contains("use --base"));
     assert_holds(&load("<urn:s> <urn:p> <file:/o> .").unwrap(), "<urn:s> <urn:p> <file:///o> .");
 }
+
+#[test]
+fn a_malformed_base_is_refused_with_a_remedy() {
+    assert_refused(&for_jena("6.2"), "f.ttl", "@base <http://a/50%/> .", &[":1:", "%25 for %"]);
+    check("6.2", "@base <http://a/50%25/> .", "<b>", "<http://a/50%25/b>");
+}
