@@ -10,7 +10,7 @@ use std::process::ExitCode;
 use hashfold::{Error, Format, Result};
 use hashfold_cluster::{JobPlan, Manifest, Splitting, Stage, Task};
 use hashfold_io::Size;
-use hashfold_io::rejects::check_rejects_name;
+use hashfold_io::rejects::{check_outside, check_rejects_name};
 use hashfold_io::storage::{Location, resolve};
 use hashfold_tdb::Load;
 
@@ -140,12 +140,7 @@ fn check_rejects(rejects: Option<&Path>, inputs: &[String], folders: [&Path; 2])
             "on a cluster, --rejects must name a file; no one sees a task's output",
         ));
     }
-    for folder in folders {
-        if location.path().starts_with(absolute(folder)?.path()) {
-            let folder = folder.display();
-            return Err(Error::usage(format_args!("--rejects must name a file outside {folder}")));
-        }
-    }
+    folders.into_iter().try_for_each(|folder| check_outside("--rejects", rejects, folder))?;
     check_rejects_name(rejects, inputs.iter().map(Path::new))?;
     location.create().map(drop)
 }
@@ -196,6 +191,7 @@ fn plan(flags: &PlanFlags, arguments: &Arguments) -> Result<()> {
         }
         Command::Tdbload(tdb) => {
             let (load, names) = (tdb.rdf.load()?, names_of(&tdb.files)?);
+            check_outside("--work", &flags.work.work, &tdb.loc)?;
             check_rejects(load.rejects.as_deref(), &names, [&tdb.loc, &flags.work.work])?;
             let (splits, partitions) =
                 load.split(&tdb.resources.resources(), &database_path(&tdb.loc)?, |splitting| {
@@ -206,11 +202,13 @@ fn plan(flags: &PlanFlags, arguments: &Arguments) -> Result<()> {
         _ => unreachable!("parsing has refused it"),
     };
     let job = JobPlan::new(words, env::current_dir()?, output, stages, splits)?;
-    job.begin(&absolute(&flags.work.work)?)?;
-    Ok(job
-        .stages
-        .iter()
-        .try_for_each(|(stage, tasks)| writeln!(io::stdout(), "{stage} {tasks}"))?)
+    let work = absolute(&flags.work.work)?;
+    job.begin(&work)?;
+    let stages: String =
+        job.stages.iter().map(|(stage, tasks)| format!("{stage} {tasks}\n")).collect();
+    // No one can run a job whose stages are unknown, and its folders would bar the next plan.
+    let told = io::stdout().write_all(stages.as_bytes());
+    Ok(told.inspect_err(|_| drop(hashfold_cluster::clean(&job, &work)))?)
 }
 
 fn run_task(task: &Task<'_>, flags: &TaskFlags) -> Result<Option<Manifest>> {

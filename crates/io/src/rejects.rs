@@ -191,6 +191,15 @@ impl RejectsFile {
     }
 }
 
+/// Fails if the name that `flag` gives lies in a folder that must hold nothing else.
+pub fn check_outside(flag: &str, name: &Path, folder: &Path) -> Result<()> {
+    if crate::storage::is_within(name, folder) {
+        let folder = folder.display();
+        return Err(Error::usage(format_args!("{flag} must name a place outside {folder}")));
+    }
+    Ok(())
+}
+
 /// Fails if the file of rejects would replace one of the inputs.
 pub fn check_rejects_name<'a>(
     path: &Path,

@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use hashfold_io::records::Syntax;
-use hashfold_io::rejects::{OnMalformed, RejectsFile};
+use hashfold_io::rejects::{OnMalformed, RejectsFile, check_outside};
 use hashfold_io::{Error, Inputs, Resources, Result, Session, Size};
 
 use crate::parse::{Parsed, UNION_GRAPH, resolve_alone};
@@ -51,6 +51,7 @@ impl Load {
         inputs: Inputs<'_>,
         location: &Path,
     ) -> Result<Report> {
+        self.rejects.iter().try_for_each(|path| check_outside("--rejects", path, location))?;
         let rejects = self.rejects.as_ref().map(|path| RejectsFile::create(path, &inputs));
         let rejects = rejects.transpose()?;
         let reserved = resources.reserved + rejects.as_ref().map_or(0, RejectsFile::memory_bytes);

@@ -217,3 +217,22 @@ fn a_load_past_the_budget_works_with_few_open_files() {
     assert!(outcome.stat("peak_heap_bytes") < f64::from(25 << 20));
     outcome.spilled().gives("");
 }
+
+#[test]
+fn nothing_else_may_be_put_in_the_database() {
+    let dir = Dir::with("f.nt", triples(1));
+    dir.sh("ln -s DB link; ln -s ./link/bad deep").gives("");
+    for before in ["", "mkdir -p DB;"] {
+        for name in ["DB", "DB/bad", "tmp/../DB/bad", "link/bad", "deep", "file://$PWD/DB"] {
+            let load = "tdbload --jena 6.2 --loc DB f.nt";
+            for (command, flag) in [
+                (format!("{load} --rejects {name}"), "--rejects"),
+                (format!("stage plan --work W -- {load} --rejects {name}"), "--rejects"),
+                (format!("stage plan --work {name} -- {load}"), "--work"),
+            ] {
+                dir.sh(&format!("{before} hashfold {command}")).misused(&[flag, "outside DB"]);
+            }
+        }
+    }
+    dir.sh(&format!("{LOAD} --rejects DB.bad f.nt; ls DB")).gives("Data-0001\n");
+}

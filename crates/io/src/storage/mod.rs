@@ -14,7 +14,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use name::{local_path, resolve};
+pub use name::{is_within, local_path, resolve};
 pub use part::Part;
 pub use s3::abort_uploads;
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 
 use bstr::ByteSlice;
 use percent_encoding::percent_decode;
@@ -52,6 +52,34 @@ pub fn local_path(name: &Path) -> io::Result<Cow<'_, Path>> {
         return Err(io::Error::new(io::ErrorKind::Unsupported, problem));
     }
     Ok(path)
+}
+
+/// Whether a user's name leads to `folder` or into it, or would once that is made.
+pub fn is_within(name: &Path, folder: &Path) -> bool {
+    let [name, folder] = [name, folder].map(|name| {
+        let path = resolve(name).ok()?;
+        if super::Location::is_in_s3(&path) {
+            return Some(path.into_owned());
+        }
+        follow(PathBuf::new(), &std::path::absolute(path).ok()?, &mut 0)
+    });
+    name.zip(folder).is_some_and(|(name, folder)| name.starts_with(folder))
+}
+
+/// Where `path` leads from `place`. Unlike `canonicalize`, it follows links to what is missing.
+fn follow(mut place: PathBuf, path: &Path, links: &mut usize) -> Option<PathBuf> {
+    const MOST_LINKS: usize = 40;
+    for component in path.components() {
+        if component == Component::ParentDir {
+            place.pop();
+        } else if let Ok(target) = place.join(component).read_link() {
+            *links = Some(*links + 1).filter(|&links| links <= MOST_LINKS)?;
+            place = follow(place, &target, links)?;
+        } else {
+            place.push(component);
+        }
+    }
+    Some(place)
 }
 
 /// One slash is enough, since Hadoop writes `file:/a` and `hdfs:/a`.
