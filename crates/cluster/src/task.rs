@@ -1,12 +1,13 @@
 //! One task's view of its job.
 
 use std::io;
+use std::path::Path;
 use std::sync::Mutex;
 
 use hashfold_engine::keys::Key;
 use hashfold_engine::lock;
 use hashfold_engine::sort::{Merge, Order, Record, Sorter};
-use hashfold_io::storage::{Location, Part, S3_READ_BYTES, S3_WRITE_BYTES};
+use hashfold_io::storage::{Location, Part, S3_READ_BYTES, S3_WRITE_BYTES, resolve};
 use hashfold_io::{Error, ErrorKind, Inputs, Resources, Result, Session};
 use rapidhash::v3::{RapidSecrets, rapidhash_v3_seeded};
 
@@ -53,14 +54,10 @@ impl<'a> Task<'a> {
     }
 
     /// Sets aside what the task uses outside the engine.
-    pub fn reserve(&self, resources: &Resources) -> Resources {
-        let uses_s3 = self
-            .job
-            .output
-            .iter()
-            .map(AsRef::as_ref)
-            .chain([self.work.path()])
-            .any(Location::is_in_s3);
+    pub fn reserve(&self, resources: &Resources, rejects: Option<&Path>) -> Resources {
+        let rejects = rejects.and_then(|name| resolve(name).ok());
+        let places = [self.job.output.as_deref(), Some(self.work.path()), rejects.as_deref()];
+        let uses_s3 = places.into_iter().flatten().any(Location::is_in_s3);
         let s3_bytes = if uses_s3 { S3_READ_BYTES + S3_WRITE_BYTES } else { 0 };
         Resources {
             reserved: resources.reserved + RUN_BYTES + self.job.memory_bytes() + s3_bytes,

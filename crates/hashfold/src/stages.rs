@@ -46,6 +46,8 @@ pub enum Command {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Receipt {
     pub parts: Vec<Part>,
+    /// One for each part. It is known only if the split is to be read again.
+    checksums: Vec<Option<u32>>,
     pub tally: Tally,
     heading: Heading,
     notices: Notices,
@@ -119,7 +121,8 @@ impl Command {
 
     /// Returns the manifest, if the task is the commit.
     pub fn run_task(self, job: &Job, format: Format, task: &Task<'_>) -> Result<Option<Manifest>> {
-        let job = &Job { resources: task.reserve(&job.resources), ..job.clone() };
+        let resources = task.reserve(&job.resources, job.options.rejects.as_deref());
+        let job = &Job { resources, ..job.clone() };
         let without_inputs = || self.open(job, Inputs::new());
         match (task.stage, self, self.rule()) {
             (Stage::Scatter, ..) => self.scatter(job, task),
@@ -129,7 +132,10 @@ impl Command {
                 keeping::stages::fold(&without_inputs()?, rule, last_group, task)
             }
             (Stage::Write, ..) => {
-                let Receipt { parts, tally, .. } = task.own_scattered_run()?.receipt()?;
+                let Receipt { parts, checksums, tally, .. } =
+                    task.own_scattered_run()?.receipt()?;
+                let parts: Vec<_> =
+                    parts.into_iter().zip(checksums).map(|(part, sum)| part.checked(sum)).collect();
                 keeping::stages::write(&self.open(job, Task::inputs(&parts))?, tally.records, task)
             }
             (Stage::Fold, Command::Rank(rank), _) => {
@@ -153,7 +159,10 @@ impl Command {
     }
 
     fn scatter(self, job: &Job, task: &Task<'_>) -> Result<()> {
-        let parts = task.pinned_parts()?;
+        let mut parts = task.pinned_parts()?;
+        if self.rule().is_some() && self.group_of(task.split()) == 0 {
+            parts = parts.into_iter().map(|part| part.checked(None)).collect();
+        }
         let run = self.open(job, Task::inputs(&parts))?;
         let Scattered { sorter, tally, heading } = match (self, self.rule()) {
             (_, Some(rule)) => {
@@ -168,6 +177,7 @@ impl Command {
         let (mut output, session) = (task.create_scattered_run(&run.session)?, &run.session);
         output.push_sorted(&[], session, sorter)?;
         output.finish(&Receipt {
+            checksums: parts.iter().map(Part::checksum).collect(),
             parts,
             tally,
             heading,

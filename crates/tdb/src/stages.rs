@@ -86,7 +86,7 @@ impl Load {
         location: &Path,
         task: &Task<'_>,
     ) -> Result<Option<Manifest>> {
-        let resources = task.reserve(resources);
+        let resources = task.reserve(resources, self.rejects.as_deref());
         let without_inputs = || self.session(&resources, Inputs::new());
         match task.stage {
             // Which thread takes a block would decide its statements' positions.

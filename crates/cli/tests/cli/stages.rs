@@ -341,3 +341,24 @@ fn inputs_may_each_lie_on_one_machine() {
         hashfold stage clean --work W; test ! -e W; cat OUT/part-*"#;
     dir.same(script, "hashfold uniq 0 1");
 }
+
+#[test]
+fn a_plan_that_cannot_be_printed_leaves_nothing() {
+    let dir = Dir::with("a", "x\n");
+    dir.sh("hashfold stage plan --work W -- count -o OUT a >/dev/full").fails(&[]);
+    dir.sh("ls -A").gives("a\ntmp\n");
+}
+
+#[test]
+fn a_write_notices_an_edit_that_keeps_the_length_and_the_time() {
+    for pack in ["cat", "gzip -n"] {
+        let script = format!("printf 'a\\na\\nb\\n' | {pack} >f; touch -r f then\n")
+            + &planned("--partitions 1", "uniq -o OUT f")
+            + "for stage in scatter fold; do hashfold stage $stage --work W --task 0; done\n"
+            + &format!("printf 'a\\nb\\na\\n' | {pack} >f; touch -r then f\n")
+            + "hashfold stage write --work W --task 0";
+        let dir = Dir::new();
+        dir.sh(&script).fails(&["f:", "the file changed"]);
+        assert!(!dir.path("OUT/part-00000").exists());
+    }
+}

@@ -1,6 +1,8 @@
 use std::io::{self, BufRead, BufReader, Read};
 use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
+use flate2::CrcReader;
 use serde::{Deserialize, Serialize};
 
 use super::{Location, Opened, resolve};
@@ -18,11 +20,38 @@ pub struct Part {
     pub range: Option<Range<u64>>,
     /// Whether it is known to need no decompressing or decoding.
     pub is_plain: bool,
+    /// The CRC-32 that each reading to its end must find. Its clones share it.
+    #[serde(skip)]
+    checksum: Option<Arc<OnceLock<u32>>>,
+}
+
+/// Fails at its end if its checksum is not that of an earlier reading.
+struct Checked<R>(CrcReader<R>, Arc<OnceLock<u32>>);
+
+impl<R: Read> Read for Checked<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let (len, sum) = (self.0.read(buffer)?, self.0.crc().sum());
+        if len == 0 && !buffer.is_empty() && *self.1.get_or_init(|| sum) != sum {
+            return Err(Changed("changed").into());
+        }
+        Ok(len)
+    }
 }
 
 impl Part {
     pub fn whole(name: String) -> Part {
-        Part { name, version: None, range: None, is_plain: false }
+        Part { name, version: None, range: None, is_plain: false, checksum: None }
+    }
+
+    /// The same part, which must give the same bytes at each reading, and have `checksum` if that
+    /// is known. A file's version misses an edit that keeps its length and its modification time.
+    pub fn checked(self, checksum: Option<u32>) -> Part {
+        Part { checksum: Some(Arc::new(checksum.map(OnceLock::from).unwrap_or_default())), ..self }
+    }
+
+    /// That of a [checked](Part::checked) part which has been read to its end.
+    pub fn checksum(&self) -> Option<u32> {
+        self.checksum.as_ref()?.get().copied()
     }
 
     pub(crate) fn open(&self) -> io::Result<Opened> {
@@ -74,6 +103,7 @@ impl Part {
                 version,
                 range: Some(start..end),
                 is_plain,
+                checksum: None,
             });
             start = end;
         }
@@ -86,7 +116,11 @@ impl Part {
 
     pub(crate) fn read(&self) -> io::Result<Box<dyn Read + Send>> {
         let opened = self.open()?;
-        Ok(opened.read(self.range.clone().unwrap_or(0..opened.len)))
+        let bytes = opened.read(self.range.clone().unwrap_or(0..opened.len));
+        Ok(match &self.checksum {
+            Some(checksum) => Box::new(Checked(CrcReader::new(bytes), checksum.clone())),
+            None => bytes,
+        })
     }
 
     /// Reads all before it, so this is for errors alone.
