@@ -4,6 +4,7 @@ import argparse
 import importlib.util
 import json
 import logging
+import re
 import signal
 import subprocess
 import sys
@@ -46,7 +47,9 @@ def cluster_parser() -> argparse.ArgumentParser:
 def output_of(arguments: list[str]) -> str:
     parser = argparse.ArgumentParser(usage=USAGE, add_help=False, allow_abbrev=False)
     parser.add_argument("-o", "--output", "--loc", dest="output", metavar="DIR", required=True)
-    return str(parser.parse_known_args(arguments)[0].output)
+    # Short options that take no value may stand before the o, as in -ro DIR.
+    words = [re.sub("^-[iqruz]+o", "-o", word) for word in arguments]
+    return str(parser.parse_known_args(words)[0].output)
 
 
 def run(options: argparse.Namespace, arguments: list[str], console: Console) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from hashfold.cli import output_of
 from hashfold.job import HashfoldError, find_binary
 from support import REPOSITORY, joined, one_machine
 
@@ -161,3 +162,8 @@ def test_no_message_sends_users_to_a_package_index(monkeypatch):
         find_binary()
     for source in (REPOSITORY / "python/hashfold").glob("*.py"):
         assert "install hashfold" not in source.read_text().replace("'", "")
+
+
+@pytest.mark.parametrize("words", ["-ro OUT", "-uroOUT", "-do -o OUT", "--output=OUT"])
+def test_the_output_is_found_among_other_options(words):
+    assert output_of(["sort", *words.split(), "F"]) == "OUT"
