@@ -221,6 +221,8 @@ fn a_pattern_too_large_is_refused_within_the_budget_and_names_one_that_works() {
         format!("(?i){}", list(8000, 8)),
         format!("(?i){}", list(900, 8)),
         list(8000, 8),
+        "a".repeat(29_000),
+        "a".repeat(40_000),
         format!("[a-j][a-j](?:{})", list(2, 90)),
         r"\W".repeat(3000),
         r"(\w{1,300})".into(),
@@ -237,5 +239,18 @@ fn a_pattern_too_large_is_refused_within_the_budget_and_names_one_that_works() {
         let needed = first.stderr.split_once("needs --memory ").map(|(_, size)| size.trim());
         let needed = needed.map(|size| size.parse::<hashfold_io::Size>().unwrap().0 >> 20);
         needed.map_or(first, run).gives("tea\n");
+    }
+}
+
+#[test]
+fn a_pattern_asks_for_little_more_than_it_needs() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let word = |_| (0..9).map(|_| random.lowercase()).collect::<String>();
+    let words = (0..3000).map(word).collect::<Vec<_>>().join("|");
+    for (pattern, most) in [(r"(\w{1,30})@(\w{1,30})\.(\w{2,6})", 28), (&words, 40)] {
+        let dir = Dir::with("f", "tea\n").and("pattern", pattern);
+        let refused = dir.sh(r#"hashfold uniq -m 16M --regex "$(cat pattern)" f"#);
+        let (_, needed) = refused.stderr.split_once("needs --memory ").unwrap();
+        assert!(needed.trim().parse::<hashfold_io::Size>().unwrap().0 <= most << 20, "{needed}");
     }
 }

@@ -9,25 +9,44 @@ use regex_syntax::hir::{Class, Hir, HirKind, Repetition};
 
 /// A node of the syntax tree, and of each copy of its translation.
 const PARSED_CHARACTER_BYTES: usize = 640;
+/// The same within a word, whose letters become one literal, and then states of a trie.
+const PARSED_LETTER_BYTES: usize = 192;
 /// The same for the hundreds of ranges in a class such as `\w`.
 const PARSED_CLASS_BYTES: usize = 24 << 10;
 /// Folding the case of a class can add a range for each letter of Unicode.
 const FOLDED_CLASS_BYTES: usize = 64 << 10;
 /// The least that a state takes while an NFA is built.
 const STATE_BYTES: usize = 32;
+/// The two states that a byte of a literal has while an NFA is built, and the link between them.
+const LITERAL_BYTES: usize = 2 * STATE_BYTES + 8;
 
 /// The most that parsing takes.
 pub fn parsing_bytes(pattern: &str) -> usize {
-    let ignores_case = pattern.split("(?").skip(1).any(|group| {
+    let folded = if ignores_case(pattern) { pattern.matches('[').count() } else { 0 };
+    let letters = letters_in_words(pattern);
+    (pattern.len() - letters) * PARSED_CHARACTER_BYTES
+        + letters * PARSED_LETTER_BYTES
+        + named_classes(pattern) * PARSED_CLASS_BYTES
+        + folded * FOLDED_CLASS_BYTES
+}
+
+fn ignores_case(pattern: &str) -> bool {
+    pattern.split("(?").skip(1).any(|group| {
         group
             .chars()
             .take_while(|&flag| flag.is_alphabetic() || flag == '-')
             .any(|flag| flag == 'i')
-    });
-    let folded = if ignores_case { pattern.matches('[').count() } else { 0 };
-    pattern.len() * PARSED_CHARACTER_BYTES
-        + named_classes(pattern) * PARSED_CLASS_BYTES
-        + folded * FOLDED_CLASS_BYTES
+    })
+}
+
+/// A letter that may be folded, or be in a class, keeps a node of its own and is not counted.
+fn letters_in_words(pattern: &str) -> usize {
+    if ignores_case(pattern) || pattern.contains('[') {
+        return 0;
+    }
+    let is_letter = u8::is_ascii_alphanumeric;
+    let is_in_word = |pair: &&[u8]| (is_letter(&pair[0]) || pair[0] == b'|') && is_letter(&pair[1]);
+    pattern.as_bytes().windows(2).filter(is_in_word).count()
 }
 
 fn named_classes(pattern: &str) -> usize {
@@ -40,15 +59,21 @@ fn named_classes(pattern: &str) -> usize {
 /// The likely size of the NFA of a pattern that is too long to parse, if it has no `{N}`.
 pub fn unparsed_nfa_bytes(pattern: &str) -> usize {
     let wide_classes = pattern.matches(['.', '^', 'S']).count();
-    pattern.len() * 4 * STATE_BYTES + wide_classes * 512 + named_classes(pattern) * (32 << 10)
+    let letters = letters_in_words(pattern);
+    (pattern.len() - letters) * 4 * STATE_BYTES
+        + letters * LITERAL_BYTES
+        + wide_classes * 512
+        + named_classes(pattern) * (32 << 10)
 }
 
 /// The likely size of an NFA that is too large to build.
 pub fn nfa_bytes(hir: &Hir) -> usize {
     let own = match hir.kind() {
-        HirKind::Literal(literal) => literal.0.len() * 2 * STATE_BYTES,
+        HirKind::Literal(literal) => literal.0.len() * LITERAL_BYTES,
         HirKind::Class(Class::Unicode(class)) if !class.is_ascii() => {
-            512 + class.ranges().len() * 2 * STATE_BYTES
+            // One class is small enough to build. A state is a third larger until it is finished.
+            let alone = NFA::compiler().build_from_hir(hir);
+            alone.map_or(usize::MAX, |nfa| nfa.memory_usage() * 4 / 3)
         }
         HirKind::Repetition(repetition) => {
             copies(repetition).saturating_mul(nfa_bytes(&repetition.sub))

@@ -145,7 +145,8 @@ fn compile(pattern: &str, resources: &Resources) -> Result<(Matcher, Option<Matc
     let matcher = |hir: &Hir, caches_bytes| {
         Matcher::new(hir, Allowance { compiled_bytes, caches_bytes, threads }).ok_or_else(|| {
             let groups = hir.properties().explicit_captures_len() + 1;
-            let nfa_bytes = footprint::nfa_bytes(&text_hir).max(2 * compiled_bytes);
+            let nfa_bytes =
+                footprint::nfa_bytes(&text_hir).max(compiled_bytes + compiled_bytes / 4);
             too_large(budget_for(pattern, nfa_bytes, groups), "")
         })
     };
@@ -161,7 +162,8 @@ fn budget_for(pattern: &str, nfa_bytes: usize, groups: usize) -> usize {
     let searching = footprint::likely_pike_vm_bytes(nfa_bytes, groups).saturating_mul(3);
     let parsing = footprint::parsing_bytes(pattern) * PARSING_SHARE;
     let compiled = nfa_bytes.saturating_mul(COMPILED_SHARE);
-    compiled.saturating_add(searching).max(parsing).clamp(16 << 20, 1 << 50)
+    // The automata leave over half of the budget that admits them.
+    compiled.max(searching.saturating_add(compiled / 2)).max(parsing).clamp(16 << 20, 1 << 50)
 }
 
 fn too_large(budget: usize, or_more: &str) -> Error {
