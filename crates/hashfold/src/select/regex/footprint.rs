@@ -72,8 +72,9 @@ pub fn nfa_bytes(hir: &Hir) -> usize {
         HirKind::Literal(literal) => literal.0.len() * LITERAL_BYTES,
         HirKind::Class(Class::Unicode(class)) if !class.is_ascii() => {
             // One class is small enough to build. A state is a third larger until it is finished.
-            let alone = NFA::compiler().build_from_hir(hir);
-            alone.map_or(usize::MAX, |nfa| nfa.memory_usage() * 4 / 3)
+            let built =
+                |hir| NFA::compiler().build_from_hir(hir).map_or(0, |nfa| nfa.memory_usage());
+            built(hir).saturating_sub(built(&Hir::empty())) * 4 / 3
         }
         HirKind::Repetition(repetition) => {
             copies(repetition).saturating_mul(nfa_bytes(&repetition.sub))
