@@ -195,7 +195,9 @@ impl RejectsFile {
 pub fn check_outside(flag: &str, name: &Path, folder: &Path) -> Result<()> {
     if crate::storage::is_within(name, folder) {
         let folder = folder.display();
-        return Err(Error::usage(format_args!("{flag} must name a place outside {folder}")));
+        return Err(Error::usage(format_args!(
+            "{flag} must lie outside {folder}, which is for the job's own files"
+        )));
     }
     Ok(())
 }

@@ -309,7 +309,7 @@ fn rejects_go_where_they_are_seen_and_replace_nothing_of_the_jobs() {
     for command in ["count -o OUT", "tdbload --jena 6.2 --loc OUT"] {
         for rejects in ["-", "/dev/stderr", "OUT", "OUT/part-00000", "W/plan.json", "a.nt"] {
             let job = planned("", &format!("{command} --rejects {rejects} a.nt"));
-            dir.sh(&job).misused(&["--rejects must name a"]);
+            dir.sh(&job).misused(&["--rejects", "file"]);
         }
     }
 }
