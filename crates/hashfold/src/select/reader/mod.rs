@@ -1,6 +1,7 @@
 //! Turns a block into batches of keys.
 
 mod rows;
+mod values;
 
 use hashfold_engine::Plan;
 use hashfold_engine::keys::{BATCH, Batch, Ends, Picks};
@@ -209,44 +210,6 @@ impl<'s> KeyReader<'s> {
         }
         self.tally.weight += batch.len as u128;
         visit(Keyed { batch, places: &self.places, keyless: &[] })
-    }
-
-    fn read_json(
-        &mut self,
-        shape: &mut json::Shape<'_>,
-        block: &Block<'_>,
-        places: &[Place],
-        content_end: impl Fn(Place) -> usize,
-        visit: &mut Visit<'_>,
-    ) -> Result<()> {
-        let data = block.text.padded;
-        for group in places.chunks(shape.group_len()) {
-            shape.begin_group(data, group.iter().map(|&it| (it.start as usize, content_end(it))));
-            for (index, &place) in group.iter().enumerate() {
-                let Err(fault) = shape.find(index, data, &mut self.pieces) else {
-                    self.add(block, place, visit)?;
-                    continue;
-                };
-                let (data, start) = (&data[..content_end(place)], place.start as usize);
-                // Skipping the lines of such a value could leave one within it as a record.
-                if **block.layout == Layout::Lines
-                    && !self.selector.options.zero_terminated
-                    && matches!(data[start..].trim_ascii(), [b'}' | b']', ..])
-                {
-                    let problem = format_args!(
-                        "this line starts with the end of a JSON value; {}",
-                        json::SEVERAL_LINES
-                    );
-                    return Err(block.error(place.line as usize, problem));
-                }
-                if !is_blank(&data[start..]) {
-                    self.reject(block, place, || {
-                        json::describe(&fault, data, start, **block.layout == Layout::Lines)
-                    })?;
-                }
-            }
-        }
-        Ok(())
     }
 
     #[inline]
