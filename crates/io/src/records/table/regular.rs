@@ -7,7 +7,9 @@ use hashfold_engine::keys::{CHUNK, store_bits};
 use super::dialect::{Dialect, Quoting};
 use crate::records::Text;
 
-/// Marks a line end within quotes.
+/// A bound is a place, below flags for a line end and for one within quotes.
+pub(super) const PLACE: u32 = LINE_END - 1;
+const LINE_END: u32 = 1 << 30;
 pub(super) const QUOTED: u32 = 1 << 31;
 const POSITIONS: usize = 512;
 
@@ -104,10 +106,10 @@ pub(super) struct Bounds {
 }
 
 impl Bounds {
-    /// `None` if the text is not regular.
+    /// `None` if the text is not regular, or its places would reach the flags.
     pub fn new(dialect: Dialect, text: Text<'_>) -> Option<Bounds> {
         let is_regular = text.is_known_regular || last_row_end(dialect, text).is_some();
-        is_regular.then(|| Bounds {
+        (is_regular && text.len <= PLACE as usize).then(|| Bounds {
             positions: [0; _],
             len: 0,
             taken: 0,
@@ -118,14 +120,10 @@ impl Bounds {
 
     /// Takes the next `count` bounds if they are at hand, and are those of one row on one line.
     #[inline(always)]
-    pub fn take_row(&mut self, count: usize, text: Text<'_>) -> Option<&[u32]> {
+    pub fn take_row(&mut self, count: usize) -> Option<&[u32]> {
         let row = self.positions[..self.len].get(self.taken..self.taken + count)?;
-        let (mut flags, mut line_ends, mut is_line_end) = (0, 0, false);
-        for &bound in row {
-            is_line_end = text.padded[(bound & !QUOTED) as usize] == text.terminator;
-            (flags, line_ends) = (flags | bound, line_ends + usize::from(is_line_end));
-        }
-        (is_line_end && line_ends == 1 && flags & QUOTED == 0).then(|| {
+        let (last, others) = row.split_last()?;
+        (last & !PLACE == LINE_END && others.iter().all(|&bound| bound <= PLACE)).then(|| {
             self.taken += count;
             row
         })
@@ -153,11 +151,13 @@ impl Bounds {
             move |(parity, len), at, [quotes, separators, line_ends]| {
                 let within = parity.within_quotes(quotes);
                 let room = positions[*len..].first_chunk_mut().expect("a chunk's bounds fit");
-                let count = store_bits(separators & !within | line_ends, at as u32, room);
-                if line_ends & within != 0 {
-                    room[..count].iter_mut().for_each(|bound| {
-                        *bound |= QUOTED * (within >> (*bound as usize - at) & 1) as u32
-                    });
+                let (bounds, mut unflagged) = (separators & !within | line_ends, line_ends);
+                let count = store_bits(bounds, at as u32, room);
+                while unflagged != 0 {
+                    let bit = unflagged & unflagged.wrapping_neg();
+                    let flags = if within & bit == 0 { LINE_END } else { LINE_END | QUOTED };
+                    room[(bounds & (bit - 1)).count_ones() as usize % CHUNK] |= flags;
+                    unflagged ^= bit;
                 }
                 *len += count;
                 *len <= POSITIONS

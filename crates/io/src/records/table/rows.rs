@@ -3,7 +3,7 @@
 use memchr::memrchr;
 
 use super::dialect::{Cell, Dialect};
-use super::regular::{self, Bounds, QUOTED};
+use super::regular::{self, Bounds, PLACE, QUOTED};
 use crate::bytes::UTF8_MARK;
 use crate::records::{End, Text, Which};
 
@@ -22,7 +22,7 @@ impl UsualRow<'_> {
         Cell::new(
             self.padded,
             start,
-            self.bounds[column] as usize,
+            (self.bounds[column] & PLACE) as usize,
             column + 1 == self.bounds.len(),
             self.padded[start] == b'"',
         )
@@ -106,8 +106,8 @@ impl<'a> Rows<'a> {
         if self.is_unusual[usize::from(text.padded[start])] {
             return None;
         }
-        let bounds = bounds.take_row(self.dialect.width, text)?;
-        (self.at, self.line) = (*bounds.last()? as usize + 1, line + 1);
+        let bounds = bounds.take_row(self.dialect.width)?;
+        (self.at, self.line) = ((bounds.last()? & PLACE) as usize + 1, line + 1);
         Some(UsualRow { start, end: self.at, line, padded: text.padded, bounds })
     }
 
@@ -124,8 +124,8 @@ impl<'a> Rows<'a> {
                     let bound = bounds.next(separator, self.text);
                     self.line += usize::from(bound & QUOTED != 0);
                     // The bounds of blank rows are passed over here.
-                    if bound & QUOTED == 0 && bound as usize >= start {
-                        let (bound, quoted) = (bound as usize, padded[start] == b'"');
+                    if bound & QUOTED == 0 && (bound & PLACE) as usize >= start {
+                        let (bound, quoted) = ((bound & PLACE) as usize, padded[start] == b'"');
                         let is_last = padded[bound] == terminator;
                         break (Cell::new(padded, start, bound, is_last, quoted), bound);
                     }
