@@ -2,6 +2,7 @@
 //! reads a fixed window and masks off what lies past the key's end.
 
 mod batch;
+mod census;
 mod find;
 mod hash;
 mod key;
@@ -11,6 +12,7 @@ mod vectors;
 
 pub(crate) use batch::with_width;
 pub use batch::{BATCH, Batch};
+pub use census::Census;
 pub use find::{
     Literal, bits_of, find_any, find_control_or, find_iri_stop, find_non_digit, has_control_or,
 };

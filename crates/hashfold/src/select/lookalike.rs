@@ -40,7 +40,7 @@ pub(super) fn check(selector: &Selector, session: &Session<'_>, block: &Block<'_
     if is_table {
         session.note(Topic::ReadAsLines, block.input, || TABLE.into());
     } else if is_named("json")
-        && [b"}", b"]"].iter().any(|start| after_line_starts(bytes, *start).next().is_some())
+        && [b"}", b"]"].iter().any(|start| after_line_starts(bytes, start).next().is_some())
     {
         session.note(Topic::ReadAsLines, block.input, || JSON.into());
     }

@@ -206,13 +206,12 @@ impl<'s> Blocks<'s> {
         };
         let is_text = syntax.has_text_options && !syntax.raw && piece.layout.is_lines();
         let is_numbered = self.queue.order != Order::Any;
-        let summary =
-            is_text.then(|| lines::prepare(self.session, &mut piece, buffer, is_numbered));
+        let census = is_text.then(|| lines::prepare(self.session, &mut piece, buffer, is_numbered));
         let (bytes, terminator) = (&buffer[piece.bytes.clone()], syntax.terminator);
         let (mut position, mut positions) = (0, 0);
         if is_numbered {
             let count = || piece.layout.count_positions(bytes, terminator);
-            positions = summary.as_ref().map_or_else(count, |summary| summary.lines);
+            positions = census.map_or_else(count, |census| census.count);
             let mut numbering = self.numbering.take(number)?;
             position = numbering.place(&mut piece, positions, self.order, self.session)?;
             numbering.pass();
@@ -234,7 +233,7 @@ impl<'s> Blocks<'s> {
             input_bytes,
             position,
             positions,
-            has_cr: summary.is_some_and(|summary| summary.has_cr),
+            has_cr: census.is_some_and(|census| census.is_found),
             heading: &piece.heading,
             header_bytes: piece.header_bytes.min(piece.heading.len()),
             origin: &piece.origin,

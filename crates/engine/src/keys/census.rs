@@ -1,0 +1,116 @@
+//! Answers three questions about a block in one pass, which costs about as much as one search.
+//! The compiler's own vector code for this keeps its sums in memory, and takes three times as long.
+
+#![allow(unsafe_code)]
+
+use memchr::{memchr, memchr_iter};
+
+use super::Splitter;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Census {
+    /// How often the counted byte occurs.
+    pub count: u64,
+    /// Whether the sought byte occurs.
+    pub is_found: bool,
+    pub largest: u8,
+}
+
+impl Census {
+    fn portable(bytes: &[u8], counted: Option<u8>, sought: u8) -> Census {
+        Census {
+            count: counted.map_or(0, |byte| memchr_iter(byte, bytes).count() as u64),
+            is_found: memchr(sought, bytes).is_some(),
+            largest: bytes.iter().fold(0, |largest, &byte| largest.max(byte)),
+        }
+    }
+}
+
+impl Splitter {
+    pub fn census(self, bytes: &[u8], counted: Option<u8>, sought: u8) -> Census {
+        #[cfg(target_arch = "x86_64")]
+        if self.wide().is_some() {
+            // SAFETY: a splitter is wide only where AVX2 has been detected.
+            return unsafe {
+                match counted {
+                    Some(byte) => x86::census::<true>(bytes, byte, sought),
+                    None => x86::census::<false>(bytes, 0, sought),
+                }
+            };
+        }
+        Census::portable(bytes, counted, sought)
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use std::arch::x86_64::*;
+
+    use bytemuck::{cast, pod_align_to};
+
+    use super::Census;
+
+    const AT_ONCE: usize = 4;
+
+    #[target_feature(enable = "avx2")]
+    pub fn census<const COUNTS: bool>(bytes: &[u8], counted: u8, sought: u8) -> Census {
+        let (head, middle, tail) = pod_align_to::<u8, [__m256i; AT_ONCE]>(bytes);
+        let [zero, counted_lanes, sought_lanes] = [0, counted, sought].map(|it| cast([it; 32]));
+        let (mut sums, mut found, mut largest) = (zero, zero, zero);
+        // Each lane counts in one byte.
+        for stretch in middle.chunks(usize::from(u8::MAX) / AT_ONCE) {
+            let mut counts = zero;
+            for &[a, b, c, d] in stretch {
+                let equal = |lanes, wanted| _mm256_cmpeq_epi8(lanes, wanted);
+                if COUNTS {
+                    let pair =
+                        |x, y| _mm256_add_epi8(equal(x, counted_lanes), equal(y, counted_lanes));
+                    counts = _mm256_sub_epi8(counts, _mm256_add_epi8(pair(a, b), pair(c, d)));
+                }
+                let pair = |x, y| _mm256_or_si256(equal(x, sought_lanes), equal(y, sought_lanes));
+                found = _mm256_or_si256(found, _mm256_or_si256(pair(a, b), pair(c, d)));
+                let most = _mm256_max_epu8(_mm256_max_epu8(a, b), _mm256_max_epu8(c, d));
+                largest = _mm256_max_epu8(largest, most);
+            }
+            sums = _mm256_add_epi64(sums, _mm256_sad_epu8(counts, zero));
+        }
+        let of_middle = Census {
+            count: cast::<_, [u64; 4]>(sums).iter().sum(),
+            is_found: _mm256_movemask_epi8(found) != 0,
+            largest: cast::<_, [u8; 32]>(largest).into_iter().max().unwrap_or(0),
+        };
+        let edges =
+            [head, tail].map(|edge| Census::portable(edge, COUNTS.then_some(counted), sought));
+        edges.into_iter().fold(of_middle, |all, edge| Census {
+            count: all.count + edge.count,
+            is_found: all.is_found || edge.is_found,
+            largest: all.largest.max(edge.largest),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_splitter_takes_the_same_census() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for len in [0, 1, 127, 128, 300, 9000, 40_000] {
+            for filler in [b'\n', b'a'] {
+                let mut bytes = vec![filler; len + 40];
+                (0..3)
+                    .for_each(|_| bytes[rng.usize(..len + 40)] = rng.choice(*b"\n\r\xef").unwrap());
+                let bytes = &bytes[rng.usize(..40)..][..len];
+                for (splitter, counted) in
+                    Splitter::available().into_iter().flat_map(|it| [(it, None), (it, Some(b'\n'))])
+                {
+                    assert_eq!(
+                        splitter.census(bytes, counted, b'\r'),
+                        Census::portable(bytes, counted, b'\r')
+                    );
+                }
+            }
+        }
+    }
+}
