@@ -189,8 +189,9 @@ impl Parser<'_> {
         rest.is_some_and(<[u8]>::is_empty)
     }
 
+    /// Any value but `NaN` and its like, a call for which slows a shape's loop by a fifth.
     #[inline(always)]
-    fn value(self, at: usize, depth: usize) -> Result<usize, Fault> {
+    fn standard_value(self, at: usize, depth: usize) -> Result<usize, Fault> {
         match self.padded[at] {
             b'"' => Ok(self.string(at)?.end + 1),
             b'{' | b'[' => self.other_container(at, depth + 1),
@@ -204,11 +205,15 @@ impl Parser<'_> {
         }
     }
 
-    /// Reads what has no digits at `at`, after any sign.
+    #[inline(always)]
+    fn value(self, at: usize, depth: usize) -> Result<usize, Fault> {
+        self.standard_value(at, depth).or_else(|fault| self.non_finite(at).ok_or(fault))
+    }
+
     #[cold]
-    fn non_finite(self, start: usize, at: usize) -> Result<usize, Fault> {
-        let is_nan = start == at && self.padded[at] == b'N';
-        if is_nan { self.word(at, b"NaN") } else { self.word(at, b"Infinity") }
+    fn non_finite(self, at: usize) -> Option<usize> {
+        let mut words = ["NaN", "Infinity", "-Infinity"].into_iter();
+        Some(at + words.find(|word| self.padded[at..].starts_with(word.as_bytes()))?.len())
     }
 
     fn other_container(self, start: usize, depth: usize) -> Result<usize, Fault> {
@@ -264,10 +269,9 @@ impl Parser<'_> {
     }
 
     #[inline(always)]
-    fn number(self, start: usize) -> Result<usize, Fault> {
-        let mut at = start + usize::from(self.padded[start] == b'-');
-        let Ok(end) = self.digits(at) else { return self.non_finite(start, at) };
-        at = select_unpredictable(self.padded[at] == b'0', at + 1, end);
+    fn number(self, mut at: usize) -> Result<usize, Fault> {
+        at += usize::from(self.padded[at] == b'-');
+        at = select_unpredictable(self.padded[at] == b'0', at + 1, self.digits(at)?);
         if self.padded[at] == b'.' {
             at = self.digits(at + 1)?;
         }

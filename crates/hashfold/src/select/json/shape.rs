@@ -128,7 +128,7 @@ impl<'p> Shape<'p> {
                     padded,
                     text,
                     #[inline(always)]
-                    |parser, at, _| parser.value(at, depth),
+                    |parser, at, _| parser.standard_value(at, depth),
                 ),
                 Some(node) => follow(
                     self.splitter,
