@@ -107,7 +107,7 @@ class Job:
                 described(context, f"hashfold {stage}"),
                 monitored(context, lambda done: progress(f"{stage}: {done} of {tasks} tasks")),
             ):
-                return context.parallelize(range(tasks), tasks).map(runner).collect()
+                return list(context.parallelize(range(tasks), tasks).map(runner).collect())
 
         cloudpickle.register_pickle_by_value(executor)
         try:
