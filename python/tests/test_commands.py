@@ -102,9 +102,10 @@ def test_a_failed_job_leaves_nothing(cluster, tmp_path):
 @pytest.mark.oldest
 @pytest.mark.parametrize("above", ["", "\ufeff", "\ufeffSales of 2024\n\n"])
 def test_spark_reads_every_row_of_a_table(spark, tmp_path, above):
-    rows = [(f"{number}", f"city {number * 7919 % 9000}") for number in range(12_000)]
+    # Parts are divided at the frames of runs, so with fewer rows one part could get them all.
+    rows = [(f"{number}", f"city {number * 7919 % 45_000}") for number in range(60_000)]
     inputs = [tmp_path / name for name in ("a.csv", "empty.csv", "b.csv")]
-    for path, own in zip(inputs, [rows[:6000], [], rows[6000:]], strict=True):
+    for path, own in zip(inputs, [rows[:30_000], [], rows[30_000:]], strict=True):
         path.write_text(above + "id,city\n" + "".join(f"{id},{city}\n" for id, city in own))
     cluster, keys = Cluster(spark, split_size="1", partitions=3), Keys(column=["city"])
 
@@ -115,8 +116,8 @@ def test_spark_reads_every_row_of_a_table(spark, tmp_path, above):
         return sorted(map(tuple, frame.collect()))
 
     cluster.uniq(inputs, tmp_path / "uniq", keys=keys)
-    assert read("uniq", ["id", "city"]) == sorted(rows[:9000])
-    assert read("uniq", ["id", "city"], multiLine=True) == sorted(rows[:9000])
+    assert read("uniq", ["id", "city"]) == sorted(rows[:45_000])
+    assert read("uniq", ["id", "city"], multiLine=True) == sorted(rows[:45_000])
     if not above:
         cluster.sort(inputs, tmp_path / "sort", keys=keys)
         assert read("sort", ["id", "city"]) == sorted(rows)
