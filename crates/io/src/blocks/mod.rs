@@ -318,7 +318,7 @@ impl Block<'_> {
 
     /// As [`Block::error`], for a record that needs room for `bytes`.
     pub fn too_long(&self, lines: usize, bytes: usize) -> Error {
-        self.error(lines, too_long(self.session, bytes))
+        self.error(lines, too_long(self.session, "this record", bytes))
     }
 
     /// Waits until all earlier blocks are done. From then until it ends, this block alone may use
@@ -337,13 +337,13 @@ impl Origin {
     }
 }
 
-fn too_long(session: &Session<'_>, bytes: usize) -> String {
+fn too_long(session: &Session<'_>, what: &str, bytes: usize) -> String {
     match session.budget_for_record(bytes) {
         Some(budget) => {
-            format!("this record is too long for the budget; it needs --memory {budget}")
+            format!("{what} is too long for the budget; it needs --memory {budget}")
         }
         None => format!(
-            "this record is past the limit of {}; check the file's line ends",
+            "{what} is past the limit of {}; check the file's line ends",
             Size(Plan::RECORD_LIMIT)
         ),
     }

@@ -47,7 +47,8 @@ impl Numbering {
         match &self.first {
             _ if order != Order::Output => piece.heading.clear(),
             // An empty input goes with any other, and only the first has its mark written.
-            _ if is_empty => piece.heading.truncate(if piece.input == 0 { usize::MAX } else { 0 }),
+            _ if is_empty && piece.input > 0 => piece.heading.clear(),
+            _ if is_empty => {}
             None => {
                 self.first = Some((piece.input, piece.layout.clone()));
                 if piece.input > 0 && framing == Framing::None {

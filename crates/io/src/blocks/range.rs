@@ -88,7 +88,11 @@ impl FileRange {
                         .ok()
                         .map(|lines| lines + 1);
                     let length = measure_line(file.read_from(from + last_start as u64), terminator);
-                    return Err(session.error(input, line, too_long(session, length)));
+                    return Err(session.error(
+                        input,
+                        line,
+                        too_long(session, "this record", length),
+                    ));
                 }
                 (searched, filled) = (filled, read_to(buffer, filled, limit.min(filled + size))?);
             };

@@ -153,11 +153,8 @@ impl Input<'_> {
                 }
                 Arrival::Cut => {
                     let length = measure_line(bytes, terminator).max(self.limit()) + 1;
-                    let problem = too_long(session, length * HEADER_EXPANSION).replacen(
-                        "this record",
-                        "the header, with all above it,",
-                        1,
-                    );
+                    let what = "the header, with all above it,";
+                    let problem = too_long(session, what, length * HEADER_EXPANSION);
                     return Err(session.error(self.index, Some(1), problem));
                 }
                 Arrival::Start | Arrival::SoFar => is_drained = self.read_more(bytes)?,

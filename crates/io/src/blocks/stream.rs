@@ -178,7 +178,11 @@ impl<'s> StreamReader<'s> {
         {
             return error;
         }
-        session.error(self.input, Some(self.lines + 1), too_long(session, length) + hint)
+        session.error(
+            self.input,
+            Some(self.lines + 1),
+            too_long(session, "this record", length) + hint,
+        )
     }
 
     /// The error for a read that failed after giving `read`.
