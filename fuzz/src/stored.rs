@@ -7,7 +7,7 @@ use std::path::Path;
 use fastrand::Rng;
 use hashfold_cluster::{JobPlan, KeyRange, Stage, Task};
 use hashfold_engine::store::{Chain, Compress, Cursor};
-use hashfold_engine::{Engine, Plan};
+use hashfold_engine::{Context, Plan};
 use hashfold_io::storage::Location;
 
 use crate::setup::MIB;
@@ -44,7 +44,7 @@ fn check_chain(rng: &mut Rng, parts: &[Vec<u8>], damage: &[u8], folder: &Path) {
         compress: pick(rng, &[Compress::Never, Compress::Always]),
         ..Plan::new(MIB, 0, 1).unwrap()
     };
-    let mut chain = Chain::new(&Engine::new(plan, folder.into()));
+    let mut chain = Chain::new(&Context::new(plan, folder.into()));
     for some in parts.chunks(rng.usize(1..4)) {
         chain.append(&some.iter().map(Vec::as_slice).collect::<Vec<_>>()).unwrap();
     }

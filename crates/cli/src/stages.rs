@@ -92,7 +92,7 @@ fn enter_directory(task: &Task<'_>) -> Result<()> {
     let is_relative = |name: &Path| name.is_relative() && !Location::is_in_s3(name);
     let (reads_inputs, directory) =
         (matches!(task.stage, Stage::Scatter | Stage::Write), &task.job.directory);
-    if !reads_inputs || !task.split().iter().any(|piece| is_relative(piece.part.name.as_ref())) {
+    if !reads_inputs || !task.split().iter().any(|piece| is_relative(piece.slice.name.as_ref())) {
         return Ok(());
     }
     env::set_current_dir(directory).map_err(|error| {

@@ -21,5 +21,5 @@ pub use clean::clean;
 pub use output::Manifest;
 pub use plan::{JobPlan, Stage};
 pub use range::{HASHED, KeyRange};
-pub use split::{Piece, Splitting};
+pub use split::{InputSlice, Splitting};
 pub use task::{Task, each_record};

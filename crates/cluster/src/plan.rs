@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::output::Output;
 use crate::run::FORMAT;
-use crate::{Piece, clean};
+use crate::{InputSlice, clean};
 
 pub(crate) const PLAN_NAME: &str = "plan.json";
 
@@ -53,7 +53,7 @@ pub struct JobPlan {
     /// In order, each with its number of tasks.
     pub stages: Vec<(Stage, usize)>,
     /// What each task of the scatter reads. Its pieces are of consecutive inputs.
-    pub splits: Vec<Vec<Piece>>,
+    pub splits: Vec<Vec<InputSlice>>,
 }
 
 impl JobPlan {
@@ -62,7 +62,7 @@ impl JobPlan {
         directory: PathBuf,
         output: Option<PathBuf>,
         stages: Vec<(Stage, usize)>,
-        splits: Vec<Vec<Piece>>,
+        splits: Vec<Vec<InputSlice>>,
     ) -> Result<JobPlan> {
         let (version, id) = (own_version(), RandomState::new().hash_one(0));
         let plan =
@@ -162,7 +162,7 @@ impl JobPlan {
 
     /// About the memory that it takes.
     pub fn memory_bytes(&self) -> usize {
-        self.splits.iter().flatten().map(|piece| 2 * piece.part.name.len() + 512).sum()
+        self.splits.iter().flatten().map(|piece| 2 * piece.slice.name.len() + 512).sum()
     }
 }
 

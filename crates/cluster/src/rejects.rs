@@ -6,7 +6,7 @@ use std::path::Path;
 
 use hashfold_io::rejects::{MOSTLY_MALFORMED, OnMalformed};
 use hashfold_io::storage::{Location, resolve};
-use hashfold_io::{Error, Result, Session};
+use hashfold_io::{Error, InputSet, Result};
 
 use crate::run::RunWriter;
 use crate::{Stage, Task};
@@ -18,7 +18,7 @@ const REJECTS: u8 = 1;
 
 impl Task<'_> {
     /// As [`Task::create_run`], for a task of the scatter that has read its split in `session`.
-    pub fn create_scattered_run(&self, session: &Session<'_>) -> Result<RunWriter> {
+    pub fn create_scattered_run(&self, session: &InputSet<'_>) -> Result<RunWriter> {
         let mut run = self.create_run()?;
         for surplus in session.rejects.surpluses(session.all_inputs()) {
             run.push(&[SURPLUS], &[], &surplus.to_le_bytes())?;
@@ -52,12 +52,12 @@ impl Task<'_> {
             })
         })?;
         if let Some(piece) = self.pieces().find(|piece| surpluses[piece.input] < 0) {
-            return Err(Error::input(&piece.part.name, None, MOSTLY_MALFORMED));
+            return Err(Error::input(&piece.slice.name, None, MOSTLY_MALFORMED));
         }
         file.map_or(Ok(()), |file| file.commit(true))
     }
 
-    fn pieces(&self) -> impl DoubleEndedIterator<Item = &crate::Piece> {
+    fn pieces(&self) -> impl DoubleEndedIterator<Item = &crate::InputSlice> {
         self.job.splits.iter().flatten()
     }
 

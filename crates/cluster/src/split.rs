@@ -1,7 +1,7 @@
 //! Divides a job's inputs among the tasks of the scatter.
 
 use hashfold_io::records::Syntax;
-use hashfold_io::storage::Part;
+use hashfold_io::storage::FileSlice;
 use hashfold_io::{COMPRESSION_RATIO, Error, Result};
 use serde::{Deserialize, Serialize};
 
@@ -11,11 +11,11 @@ const LEAST_SPLIT_BYTES: u64 = 256 << 20;
 const USUAL_MOST_TASKS: usize = 1000;
 
 #[derive(Serialize, Deserialize)]
-pub struct Piece {
+pub struct InputSlice {
     /// Its file's place on the command line.
     pub input: usize,
     #[serde(flatten)]
-    pub part: Part,
+    pub slice: FileSlice,
 }
 
 /// How a job's inputs may be divided among tasks.
@@ -29,10 +29,14 @@ pub struct Splitting<'a> {
 
 impl Splitting<'_> {
     /// Pins the inputs. Returns the splits, and how many partitions suit them.
-    pub fn split(&self, names: &[String], size: Option<u64>) -> Result<(Vec<Vec<Piece>>, usize)> {
+    pub fn split(
+        &self,
+        names: &[String],
+        size: Option<u64>,
+    ) -> Result<(Vec<Vec<InputSlice>>, usize)> {
         let wholes = names
             .iter()
-            .map(|name| Ok(self.cut(&Part::whole(name.clone()), u64::MAX)?.remove(0)))
+            .map(|name| Ok(self.cut(&FileSlice::whole(name.clone()), u64::MAX)?.remove(0)))
             .collect::<Result<Vec<_>>>()?;
         let total: u64 = wholes.iter().map(text_bytes).sum();
         let usual = LEAST_SPLIT_BYTES.max(total.div_ceil(USUAL_MOST_TASKS as u64));
@@ -49,23 +53,23 @@ impl Splitting<'_> {
         Ok((splits, total.div_ceil(first_size).max(1) as usize))
     }
 
-    fn cut(&self, whole: &Part, size: u64) -> Result<Vec<Part>> {
+    fn cut(&self, whole: &FileSlice, size: u64) -> Result<Vec<FileSlice>> {
         whole.cut(&self.syntax, size).map_err(|error| Error::input(&whole.name, None, error))
     }
 
     /// Cuts the files that are larger than `size`, and joins the smaller.
-    fn pack(&self, wholes: &[Part], size: u64) -> Result<Vec<Vec<Piece>>> {
-        let (mut splits, mut filled) = (Vec::<Vec<Piece>>::new(), 0);
+    fn pack(&self, wholes: &[FileSlice], size: u64) -> Result<Vec<Vec<InputSlice>>> {
+        let (mut splits, mut filled) = (Vec::<Vec<InputSlice>>::new(), 0);
         for (input, whole) in wholes.iter().enumerate() {
             let is_cut = text_bytes(whole) > size && (self.may_cut)(&whole.name);
             let parts = if is_cut { self.cut(whole, size)? } else { vec![whole.clone()] };
-            for (number, part) in parts.into_iter().enumerate() {
-                filled += text_bytes(&part);
+            for (number, slice) in parts.into_iter().enumerate() {
+                filled += text_bytes(&slice);
                 match splits.last_mut().filter(|_| self.may_join && number == 0 && filled <= size) {
-                    Some(split) => split.push(Piece { input, part }),
+                    Some(split) => split.push(InputSlice { input, slice }),
                     None => {
-                        filled = text_bytes(&part);
-                        splits.push(vec![Piece { input, part }]);
+                        filled = text_bytes(&slice);
+                        splits.push(vec![InputSlice { input, slice }]);
                     }
                 }
             }
@@ -74,15 +78,15 @@ impl Splitting<'_> {
     }
 
     /// A split for each input, which only the machine that runs its tasks need see.
-    pub fn unshared(names: &[String]) -> (Vec<Vec<Piece>>, usize) {
+    pub fn unshared(names: &[String]) -> (Vec<Vec<InputSlice>>, usize) {
         let split = |(input, name): (usize, &String)| {
-            vec![Piece { input, part: Part::whole(name.clone()) }]
+            vec![InputSlice { input, slice: FileSlice::whole(name.clone()) }]
         };
         (names.iter().enumerate().map(split).collect(), names.len().min(USUAL_MOST_TASKS))
     }
 }
 
-fn text_bytes(part: &Part) -> u64 {
-    let stored = part.range.as_ref().map_or(0, |range| range.end - range.start);
-    stored * if part.is_plain { 1 } else { COMPRESSION_RATIO }
+fn text_bytes(slice: &FileSlice) -> u64 {
+    let stored = slice.range.as_ref().map_or(0, |range| range.end - range.start);
+    stored * if slice.is_plain { 1 } else { COMPRESSION_RATIO }
 }

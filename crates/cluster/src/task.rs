@@ -4,15 +4,15 @@ use std::io;
 use std::path::Path;
 use std::sync::Mutex;
 
-use hashfold_engine::keys::Key;
+use hashfold_engine::keys::Padded;
 use hashfold_engine::lock;
-use hashfold_engine::sort::{Merge, Order, Record, Sorter};
-use hashfold_io::storage::{Location, Part, S3_READ_BYTES, S3_WRITE_BYTES, resolve};
-use hashfold_io::{Error, ErrorKind, Inputs, Resources, Result, Session};
+use hashfold_engine::sort::{Merge, Record, SortOrder, Sorter};
+use hashfold_io::storage::{FileSlice, Location, S3_READ_BYTES, S3_WRITE_BYTES, resolve};
+use hashfold_io::{Error, ErrorKind, InputSet, Inputs, Resources, Result};
 use rapidhash::v3::{RapidSecrets, rapidhash_v3_seeded};
 
 use crate::run::{RunReader, RunWriter};
-use crate::{HASHED, JobPlan, KeyRange, Piece, Stage};
+use crate::{HASHED, InputSlice, JobPlan, KeyRange, Stage};
 
 /// For the frames and indexes of a run that is read and of one that is written, and a sample.
 const RUN_BYTES: usize = 5 << 20;
@@ -68,32 +68,32 @@ impl<'a> Task<'a> {
     }
 
     /// The split of a task in a stage that has one for each.
-    pub fn split(&self) -> &'a [Piece] {
+    pub fn split(&self) -> &'a [InputSlice] {
         &self.job.splits[self.number]
     }
 
     /// Its split's files, also those that were out of the planner's sight.
-    pub fn pinned_parts(&self) -> Result<Vec<Part>> {
-        let pin = |Piece { part, .. }: &Piece| {
+    pub fn pinned_parts(&self) -> Result<Vec<FileSlice>> {
+        let pin = |InputSlice { slice: part, .. }: &InputSlice| {
             part.pinned().map_err(|error| Error::input(&part.name, None, error))
         };
         self.split().iter().map(pin).collect()
     }
 
-    pub fn inputs(parts: &[Part]) -> Inputs<'static> {
-        parts.iter().cloned().fold(Inputs::new(), Inputs::part)
+    pub fn inputs(parts: &[FileSlice]) -> Inputs<'static> {
+        parts.iter().cloned().fold(Inputs::new(), Inputs::slice)
     }
 
     /// What goes before a key in the section [`HASHED`], and its length.
     #[inline]
-    pub fn hashed_head(&self, key: Key<'_>) -> ([u8; 16], usize) {
+    pub fn hashed_head(&self, key: Padded<'_>) -> ([u8; 16], usize) {
         let hash = rapidhash_v3_seeded(key.bytes(), &self.secrets);
         ((u128::from(HASHED) << 120 | u128::from(hash) << 56).to_be_bytes(), 5)
     }
 
     /// The key that follows such a head.
     #[inline]
-    pub fn unhashed(key: Key<'_>) -> Key<'_> {
+    pub fn unhashed(key: Padded<'_>) -> Padded<'_> {
         key.skip(5)
     }
 
@@ -158,15 +158,15 @@ impl<'a> Task<'a> {
     /// Sorts the records that a stage's runs have in `range`, without `skipped` bytes of each key.
     pub fn gather(
         &self,
-        session: &Session<'_>,
+        session: &InputSet<'_>,
         stage: Stage,
         range: Option<&KeyRange>,
         skipped: usize,
-        order: Order,
+        order: SortOrder,
     ) -> Result<Sorter> {
-        let sorter = Sorter::new(&session.engine, order);
+        let sorter = Sorter::new(&session.context, order);
         if let Some(range) = range {
-            let mut writer = sorter.writer(session.engine.plan.work_bytes / 2)?;
+            let mut writer = sorter.writer(session.context.plan.work_bytes / 2)?;
             self.each_run(stage, |run| {
                 run.read(range, |record| {
                     Ok(writer.push(record.key.skip(skipped), &[record.tail.bytes()])?)
@@ -220,5 +220,5 @@ pub(crate) fn run_name(stage: Stage, number: usize) -> String {
 
 /// Passes on all records of a merge, on this thread.
 pub fn each_record(merge: Merge, mut visit: impl FnMut(Record<'_>) -> Result<()>) -> Result<()> {
-    merge.for_each_part(|mut part| part.try_for_each(&mut visit))
+    merge.for_each_range(|mut part| part.try_for_each(&mut visit))
 }

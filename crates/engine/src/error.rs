@@ -15,7 +15,7 @@ pub enum Error {
     Output(io::Error),
     #[error("a count is past the limit of {}", u64::MAX)]
     Overflow,
-    /// Another worker failed. [`Engine::run`](crate::Engine::run) reports that failure instead.
+    /// Another worker failed. [`Context::run`](crate::Engine::run) reports that failure instead.
     #[error("the job was stopped")]
     Stopped,
 }

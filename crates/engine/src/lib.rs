@@ -9,18 +9,18 @@
 
 #![deny(unsafe_code)]
 
-mod engine;
+mod context;
 mod error;
 pub mod fold;
 pub mod keys;
 pub mod leftovers;
 pub mod memory;
 mod plan;
+pub mod sequencer;
 pub mod serial;
 pub mod sort;
 pub mod store;
-pub mod turns;
 
-pub use engine::{Engine, Loan, lock};
+pub use context::{Context, Loan, lock};
 pub use error::{Error, Result};
 pub use plan::Plan;

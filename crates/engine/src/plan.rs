@@ -7,7 +7,7 @@
 //! | open pages | the page that each worker is filling for each partition |
 //! | held | full pages and loans; pages that do not fit here are spilled |
 
-use crate::keys::Splitter;
+use crate::keys::Simd;
 use crate::store::{Compress, MOST_FRAME_BYTES, compressor_bytes};
 
 const KIB: usize = 1 << 10;
@@ -44,7 +44,7 @@ pub struct Plan {
     pub compress: Compress,
     /// How much of the system's cache spilled data may fill ahead of its readers.
     pub cache_bytes: usize,
-    pub splitter: Splitter,
+    pub simd: Simd,
     /// Every hash is masked with this. Zero makes all keys collide.
     pub hash_mask: u64,
 }
@@ -98,7 +98,7 @@ impl Plan {
             run_block_bytes,
             compress,
             cache_bytes: 0,
-            splitter: Splitter::fastest(),
+            simd: Simd::fastest(),
             hash_mask: u64::MAX,
         })
     }
@@ -120,7 +120,7 @@ impl Plan {
     }
 
     /// The ranges that may wait to be fetched, and to be released. They count as bookkeeping.
-    pub(crate) fn most_errands(&self) -> usize {
+    pub(crate) fn background_queue_len(&self) -> usize {
         (self.work_bytes / (16 * KIB)).clamp(16, 4096)
     }
 

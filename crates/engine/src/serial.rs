@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use crate::Engine;
+use crate::Context;
 
 static PARALLEL_NANOS: AtomicU64 = AtomicU64::new(0);
 
@@ -22,26 +22,26 @@ pub struct Lane {
 }
 
 impl Lane {
-    pub fn time<T>(&self, engine: &Engine, step: impl FnOnce() -> T) -> T {
+    pub fn time<T>(&self, context: &Context, step: impl FnOnce() -> T) -> T {
         let entered = Instant::now();
         let result = step();
-        self.leave(engine, entered);
+        self.leave(context, entered);
         result
     }
 
-    pub(crate) fn leave(&self, engine: &Engine, entered: Instant) {
+    pub(crate) fn leave(&self, context: &Context, entered: Instant) {
         let nanos = entered.elapsed().as_nanos() as u64;
-        engine.busiest_lane.nanos.fetch_max(self.nanos.fetch_add(nanos, Relaxed) + nanos, Relaxed);
+        context.busiest_lane.nanos.fetch_max(self.nanos.fetch_add(nanos, Relaxed) + nanos, Relaxed);
     }
 }
 
 /// Accounts for a phase of `threads` workers.
-pub(crate) fn time_phase(engine: &Engine, threads: usize, phase: impl FnOnce()) {
+pub(crate) fn time_phase(context: &Context, threads: usize, phase: impl FnOnce()) {
     let started = Instant::now();
-    engine.busiest_lane.nanos.store(0, Relaxed);
+    context.busiest_lane.nanos.store(0, Relaxed);
     phase();
     if threads > 1 {
-        let serial = engine.busiest_lane.nanos.load(Relaxed);
+        let serial = context.busiest_lane.nanos.load(Relaxed);
         let parallel = (started.elapsed().as_nanos() as u64).saturating_sub(serial);
         PARALLEL_NANOS.fetch_add(parallel, Relaxed);
     }

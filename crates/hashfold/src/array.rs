@@ -5,9 +5,9 @@
 
 use std::io::{self, Write};
 
-use hashfold_engine::turns::Sink;
+use hashfold_engine::sequencer::ByteSink;
 use hashfold_io::UTF8_MARK;
-use hashfold_io::records::Format;
+use hashfold_io::records::InputFormat;
 
 use crate::Result;
 use crate::run::Run;
@@ -16,9 +16,9 @@ use crate::run::Run;
 pub(crate) fn write_records<T>(
     run: &Run<'_>,
     output: impl Write + Send,
-    write: impl FnOnce(&mut dyn Sink) -> Result<T>,
+    write: impl FnOnce(&mut dyn ByteSink) -> Result<T>,
 ) -> Result<T> {
-    let is_json = matches!(run.session.syntax.format, Format::Json { .. });
+    let is_json = matches!(run.session.syntax.format, InputFormat::Json { .. });
     let mut writer =
         ArrayWriter { output, state: if is_json { State::Start } else { State::Settled(b"") } };
     let result = write(&mut writer)?;

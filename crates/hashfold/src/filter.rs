@@ -4,8 +4,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use hashfold_engine::Loan;
-use hashfold_engine::keys::{Batch, Picks};
-use hashfold_engine::memory::{Shared, prefetch, prefetch_to_change};
+use hashfold_engine::keys::{Batch, Selection};
+use hashfold_engine::memory::{Atomics, prefetch, prefetch_to_change};
 
 use crate::Result;
 use crate::run::Run;
@@ -19,7 +19,7 @@ const LEAST_BYTES: usize = 1 << 20;
 /// A Bloom filter that has all of a key's bits in one word. So a key costs one cache miss, and of
 /// two threads that add the same key, one is sure to find it there.
 pub(crate) struct Filter {
-    words: Shared<AtomicU64>,
+    words: Atomics<AtomicU64>,
     /// Where in the hash each bit's number lies. A crowded filter sets fewer bits, so some repeat.
     shifts: [u32; 4],
     loan: Loan,
@@ -35,11 +35,11 @@ impl Filter {
     ) -> Result<Filter> {
         let wanted = usize::try_from(keys * BITS_PER_KEY / 8).unwrap_or(usize::MAX);
         // A loan leaves less room for pages, so it is taken only for what the keys need.
-        let loan = run.engine().lend(wanted.saturating_sub(work_bytes).min(borrowed_bytes));
+        let loan = run.context().lend(wanted.saturating_sub(work_bytes).min(borrowed_bytes));
         let words = (wanted.max(LEAST_BYTES).min(work_bytes + loan.bytes()) / 8).max(1);
         let bits = (words as u64 * 64 / 2 / keys.max(1)).clamp(1, 4) as u32;
         let shifts = [0, 1, 2, 3].map(|bit| 32 + 6 * (bit % bits));
-        Ok(Filter { words: Shared::words(words)?, shifts, loan })
+        Ok(Filter { words: Atomics::words(words)?, shifts, loan })
     }
 
     /// The work memory that it takes.
@@ -48,12 +48,12 @@ impl Filter {
     }
 
     /// The indexes of the keys that may have been added. The batch must be hashed.
-    pub fn matching(&self, batch: &Batch<'_>) -> Picks {
+    pub fn matching(&self, batch: &Batch<'_>) -> Selection {
         self.pick(batch, prefetch, has)
     }
 
     /// Adds the keys, and returns the indexes of those that may have been added before.
-    pub fn add(&self, batch: &Batch<'_>) -> Picks {
+    pub fn add(&self, batch: &Batch<'_>) -> Selection {
         // Writing only what is new keeps threads from fighting over a frequent key's word. So words
         // are fetched for writing only if the batch's first key, as a sample, is new.
         let add =
@@ -73,10 +73,10 @@ impl Filter {
         batch: &Batch<'_>,
         fetch: impl Fn(&[AtomicU64], usize),
         test: impl Fn(&AtomicU64, u64) -> bool,
-    ) -> Picks {
+    ) -> Selection {
         let (words, shifts) = (&self.words[..], self.shifts);
         let hash_at = batch.hashes_fetching(|hash| fetch(words, slot_of(hash, words.len())));
-        Picks::filter(batch.len, |index| {
+        Selection::filter(batch.len, |index| {
             let (word, bits) = place_of(hash_at(index), words, shifts);
             test(word, bits)
         })

@@ -6,7 +6,7 @@ use hashfold_cluster::Task;
 use hashfold_io::UTF8_MARK;
 use hashfold_io::blocks::{Block, cannot_be_mixed};
 use hashfold_io::records::Framing;
-use hashfold_io::storage::Part;
+use hashfold_io::storage::FileSlice;
 use serde::{Deserialize, Serialize};
 
 use crate::run::Run;
@@ -15,7 +15,7 @@ use crate::{Error, Result};
 /// As much of a scatter's receipt as is needed here.
 #[derive(Deserialize)]
 struct Receipt {
-    parts: Vec<Part>,
+    parts: Vec<FileSlice>,
     heading: Heading,
 }
 

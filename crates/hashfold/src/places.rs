@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use hashfold_engine::keys::{BATCH, Ends, Key, Splitter};
+use hashfold_engine::keys::{BATCH, Ends, Padded, Simd};
 use hashfold_io::blocks::Block;
 use hashfold_io::records::table::{Row, Rows};
 use hashfold_io::records::{Layout, json, key_records};
@@ -25,8 +25,8 @@ impl Place {
 
     /// The whole record, with its line end.
     #[inline]
-    pub fn record<'a>(self, block: &Block<'a>) -> Key<'a> {
-        Key::new(block.text.padded, self.start as usize, (self.end - self.start) as usize)
+    pub fn record<'a>(self, block: &Block<'a>) -> Padded<'a> {
+        Padded::new(block.text.padded, self.start as usize, (self.end - self.start) as usize)
     }
 
     /// The lines of the block before the record.
@@ -69,7 +69,7 @@ impl From<&Row> for Place {
 /// Passes on the places of all records, up to a batch at a time.
 pub(crate) fn each_batch(
     block: &Block<'_>,
-    splitter: Splitter,
+    simd: Simd,
     visit: &mut dyn FnMut(&[Place]) -> Result<()>,
 ) -> Result<()> {
     let text = block.text;
@@ -78,7 +78,7 @@ pub(crate) fn each_batch(
             let (mut places, mut ends, mut previous) =
                 ([Place::default(); BATCH], Ends::default(), 0);
             let mut lines = 0..;
-            while splitter.next_ends(text.padded, text.len, text.terminator, &mut ends) {
+            while simd.next_ends(text.padded, text.len, text.terminator, &mut ends) {
                 for (&end, place) in ends.positions().iter().zip(&mut places) {
                     *place = Place {
                         start: previous,

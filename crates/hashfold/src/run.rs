@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex};
 use hashfold_engine::fold::{Fold, Folded, Folding, Partitions};
 use hashfold_engine::keys::{Batch, Hasher};
 use hashfold_engine::sort::{Merge, Sorter};
-use hashfold_engine::{Engine, lock};
-use hashfold_io::blocks::{Block, Blocks, Feed, Order};
-use hashfold_io::{Resources, Session};
+use hashfold_engine::{Context, lock};
+use hashfold_io::blocks::{Block, Blocks, Feed, ScanOrder};
+use hashfold_io::{InputSet, Resources};
 
 use crate::select::{KeyReader, Keyed, Selector};
 use crate::tally::{Presence, Repeats, Tally};
@@ -56,7 +56,7 @@ pub(crate) enum Purpose {
 }
 
 pub(crate) struct Run<'a> {
-    pub session: Session<'a>,
+    pub session: InputSet<'a>,
     pub selector: Selector,
     tally: Mutex<Tally>,
 }
@@ -82,7 +82,7 @@ impl<'b, 's> Scanner<'b, 's> {
     pub fn new(run: &'s Run<'_>, blocks: &'b Blocks<'s>) -> Result<Self> {
         Ok(Scanner {
             blocks,
-            keys: KeyReader::new(&run.selector, &run.session, blocks.order() != Order::Any)?,
+            keys: KeyReader::new(&run.selector, &run.session, blocks.order() != ScanOrder::Any)?,
             keys_fingerprint: None,
         })
     }
@@ -146,12 +146,12 @@ impl<'a> Run<'a> {
     pub fn open(job: &Job, inputs: Inputs<'a>, purpose: Purpose) -> Result<Run<'a>> {
         let resources = Resources { memory: Some(job.resources.budget()), ..job.resources.clone() };
         let (selector, syntax) = Selector::new(&job.options, purpose, &resources)?;
-        let session = Session::open(&resources, selector.memory_bytes(), syntax, inputs)?;
+        let session = InputSet::open(&resources, selector.memory_bytes(), syntax, inputs)?;
         Ok(Run { session, selector, tally: Mutex::default() })
     }
 
-    pub fn engine(&self) -> &Arc<Engine> {
-        &self.session.engine
+    pub fn context(&self) -> &Arc<Context> {
+        &self.session.context
     }
 
     pub fn all_inputs(&self) -> Feed<'static> {
@@ -159,12 +159,12 @@ impl<'a> Run<'a> {
     }
 
     pub fn new_partitions(&self) -> Partitions {
-        Partitions::new(self.engine(), crate::sample::text_bytes(self, self.session.all_inputs()))
+        Partitions::new(self.context(), crate::sample::text_bytes(self, self.session.all_inputs()))
     }
 
     /// The work memory that a pass leaves to each worker's command.
     pub fn spare_bytes(&self) -> usize {
-        let plan = &self.engine().plan;
+        let plan = &self.context().plan;
         let taken =
             Blocks::memory_bytes(&self.session) + KeyReader::memory_bytes(&self.selector, plan);
         plan.work_bytes.saturating_sub(taken) / plan.threads
@@ -172,10 +172,15 @@ impl<'a> Run<'a> {
 
     /// The same for all workers together.
     pub fn total_spare_bytes(&self) -> usize {
-        self.spare_bytes() * self.engine().plan.threads
+        self.spare_bytes() * self.context().plan.threads
     }
 
-    pub fn blocks<'s>(&'s self, phase: &'static str, feed: &Feed<'s>, order: Order) -> Blocks<'s> {
+    pub fn blocks<'s>(
+        &'s self,
+        phase: &'static str,
+        feed: &Feed<'s>,
+        order: ScanOrder,
+    ) -> Blocks<'s> {
         Blocks::new(&self.session, phase, feed.clone(), order)
     }
 
@@ -186,7 +191,7 @@ impl<'a> Run<'a> {
         work: impl Fn(&mut Scanner<'_, 's>) -> Result<T> + Sync,
     ) -> Result<Scanned<T>> {
         let (tally, fingerprints) = (Mutex::new(Tally::default()), Mutex::new(Vec::new()));
-        let results = self.engine().run(self.engine().plan.threads, || {
+        let results = self.context().run(self.context().plan.threads, || {
             let mut scanner = Scanner::new(self, &blocks)?;
             let result = work(&mut scanner)?;
             *lock(&tally) += scanner.keys.tally;
@@ -269,8 +274,8 @@ impl<'a> Run<'a> {
     ) -> Result<Vec<T>> {
         let progress = self.session.progress();
         progress.begin("grouping", Some(partitions.bytes()));
-        let folding = Folding::new(partitions, self.engine().plan.work_bytes - taken_bytes);
-        self.engine().run(folding.threads(), || {
+        let folding = Folding::new(partitions, self.context().plan.work_bytes - taken_bytes);
+        self.context().run(folding.threads(), || {
             work(folding.spare_bytes(), &mut |visit| {
                 let mut folder = folding.folder(fold)?;
                 while let Some(folded) = folder.next_partition()? {
@@ -311,7 +316,7 @@ impl<'a> Run<'a> {
         Stats {
             records,
             input_bytes,
-            spilled_bytes: self.engine().spilled_bytes(),
+            spilled_bytes: self.context().spilled_bytes(),
             keyless_records: keyless,
             bad_records: bad,
             notices: self

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use hashfold_engine::fold::{HotKeys, Sum, Table};
+use hashfold_engine::fold::{HashTable, HotKeys, Sum};
 use hashfold_io::COMPRESSION_RATIO;
-use hashfold_io::blocks::{Feed, Order};
+use hashfold_io::blocks::{Feed, ScanOrder};
 
 use crate::run::{Run, Scanner};
 use crate::{ErrorKind, Result};
@@ -15,7 +15,7 @@ const TABLE_BYTES: usize = 4 << 20;
 
 pub(crate) struct Sample {
     /// Frequent keys, with at most their counts in the sample.
-    pub frequent: Table,
+    pub frequent: HashTable,
     /// Whether that is all keys of the sample.
     pub is_whole: bool,
     pub weight: u128,
@@ -35,8 +35,8 @@ pub(crate) fn text_bytes(run: &Run<'_>, inputs: Range<usize>) -> Option<u64> {
 impl Sample {
     pub fn take(run: &Run<'_>, inputs: Range<usize>, text_bytes: u64) -> Result<Sample> {
         let bytes = (text_bytes / SHARE_OF_INPUT).clamp(*BYTES.start(), *BYTES.end());
-        let blocks = run.blocks("sampling", &Feed::Sample { inputs, bytes }, Order::Any);
-        let hasher = run.engine().hasher();
+        let blocks = run.blocks("sampling", &Feed::Sample { inputs, bytes }, ScanOrder::Any);
+        let hasher = run.context().hasher();
         let mut hot = HotKeys::new(TABLE_BYTES.min(run.total_spare_bytes() / 2), hasher.clone())?;
         let mut scanner = Scanner::new(run, &blocks)?;
         let (mut repeats, mut while_whole) = (0, (0, 0));

@@ -11,11 +11,12 @@
 use std::sync::Mutex;
 
 use hashfold_cluster::{KeyRange, Stage, Task};
-use hashfold_engine::keys::Key;
+use hashfold_engine::keys::Padded;
 use hashfold_engine::lock;
+use hashfold_engine::sequencer::{ByteSink, Sequencer};
+use hashfold_engine::sort::SortOrder;
 use hashfold_engine::sort::{self, SortWriter, Sorter};
-use hashfold_engine::turns::{Sink, Turns};
-use hashfold_io::blocks::{Block, Order};
+use hashfold_io::blocks::{Block, ScanOrder};
 
 use crate::array::write_records;
 use crate::heading::Heading;
@@ -35,12 +36,12 @@ pub struct Sort {
 }
 
 impl Sort {
-    fn order(self) -> sort::Order {
-        sort::Order { descending: self.reverse, unique: self.unique, limit: None }
+    fn order(self) -> SortOrder {
+        SortOrder { descending: self.reverse, unique: self.unique, limit: None }
     }
 }
 
-pub(crate) fn sort(run: &Run<'_>, how: Sort, output: &mut dyn Sink) -> Result<Stats> {
+pub(crate) fn sort(run: &Run<'_>, how: Sort, output: &mut dyn ByteSink) -> Result<Stats> {
     let Scattered { sorter, tally, heading } = sort_records(run, how, None)?;
     run.account(&run.all_inputs(), tally)?;
     write(run, sorter, &heading.bytes, output)?;
@@ -58,14 +59,14 @@ pub(crate) fn merge_share(run: &Run<'_>, how: Sort, task: &Task<'_>) -> Result<(
 /// `first` is the first position of a cluster's split. Its epochs must not depend on where blocks
 /// end, so each line has its own.
 pub(crate) fn sort_records(run: &Run<'_>, how: Sort, first: Option<u64>) -> Result<Scattered> {
-    let (engine, feed, syntax) = (run.engine(), run.all_inputs(), &run.session.syntax);
-    let (whole_lines, sorter) = (run.selector.is_whole_line(), Sorter::new(engine, how.order()));
-    let (heading, epochs) = (Mutex::new(Heading::default()), Turns::new(engine, 0));
-    let order = if whole_lines && syntax.raw { Order::Any } else { Order::Output };
+    let (context, feed, syntax) = (run.context(), run.all_inputs(), &run.session.syntax);
+    let (whole_lines, sorter) = (run.selector.is_whole_line(), Sorter::new(context, how.order()));
+    let (heading, epochs) = (Mutex::new(Heading::default()), Sequencer::new(context, 0));
+    let order = if whole_lines && syntax.raw { ScanOrder::Any } else { ScanOrder::Output };
     let scanned = run.scan(run.blocks("sorting", &feed, order), |scanner| {
         let mut writer = sorter.writer(run.spare_bytes())?;
         scanner.each_block(|block, keys| {
-            if order == Order::Any {
+            if order == ScanOrder::Any {
                 return keys.read(block, &mut |keyed| {
                     push_lines(block, &keyed, Epochs::Same(0), &mut writer)
                 });
@@ -87,7 +88,7 @@ pub(crate) fn sort_records(run: &Run<'_>, how: Sort, first: Option<u64>) -> Resu
     Ok(Scattered { sorter, tally: scanned.tally, heading: std::mem::take(&mut lock(&heading)) })
 }
 
-fn write(run: &Run<'_>, sorter: Sorter, heading: &[u8], output: &mut dyn Sink) -> Result<()> {
+fn write(run: &Run<'_>, sorter: Sorter, heading: &[u8], output: &mut dyn ByteSink) -> Result<()> {
     let (merge, whole_lines) = (run.merge(sorter)?, run.selector.is_whole_line());
     output.put(heading)?;
     Ok(merge.write_to(
@@ -124,7 +125,7 @@ enum Epochs {
 }
 
 impl Epochs {
-    fn of(block: &Block<'_>, latest: &Turns<'_, u64>) -> Result<Epochs> {
+    fn of(block: &Block<'_>, latest: &Sequencer<'_, u64>) -> Result<Epochs> {
         let ended = &block.bytes()[..block.text.len - usize::from(block.unterminated)];
         let count = |end: &str| {
             if block.has_cr { memchr::memmem::find_iter(ended, end).count() as u64 } else { 0 }
@@ -199,7 +200,7 @@ fn push_records(
         writer.push_with_head(
             &head,
             9,
-            Key::EMPTY,
+            Padded::EMPTY,
             &[&[0], prefix, place.record(block).bytes()],
         )?;
     }

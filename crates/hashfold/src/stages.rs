@@ -11,12 +11,12 @@
 
 use std::collections::BTreeMap;
 
-use hashfold_cluster::{Manifest, Piece, Splitting, Stage, Task};
+use hashfold_cluster::{InputSlice, Manifest, Splitting, Stage, Task};
 use hashfold_engine::sort::Sorter;
 use hashfold_io::blocks::Feed;
 use hashfold_io::notices::Notices;
 use hashfold_io::records::table::check_column_order;
-use hashfold_io::storage::Part;
+use hashfold_io::storage::FileSlice;
 use hashfold_io::text::printable;
 use serde::{Deserialize, Serialize};
 
@@ -45,7 +45,7 @@ pub enum Command {
 /// What a task of the scatter saw.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Receipt {
-    pub parts: Vec<Part>,
+    pub parts: Vec<FileSlice>,
     /// One for each part. It is known only if the split is to be read again.
     checksums: Vec<Option<u32>>,
     pub tally: Tally,
@@ -100,7 +100,7 @@ impl Command {
         })
     }
 
-    pub fn stages(self, splits: &[Vec<Piece>], partitions: usize) -> Vec<(Stage, usize)> {
+    pub fn stages(self, splits: &[Vec<InputSlice>], partitions: usize) -> Vec<(Stage, usize)> {
         let fold = (Stage::Fold, partitions);
         let middle = match self {
             Command::Sort(_) => vec![(Stage::Merge, partitions)],
@@ -115,7 +115,7 @@ impl Command {
     }
 
     /// The input of a split where inputs are compared, and otherwise 0.
-    fn group_of(self, split: &[Piece]) -> usize {
+    fn group_of(self, split: &[InputSlice]) -> usize {
         if self.compares_inputs() { split[0].input } else { 0 }
     }
 
@@ -177,7 +177,7 @@ impl Command {
         let (mut output, session) = (task.create_scattered_run(&run.session)?, &run.session);
         output.push_sorted(&[], session, sorter)?;
         output.finish(&Receipt {
-            checksums: parts.iter().map(Part::checksum).collect(),
+            checksums: parts.iter().map(FileSlice::checksum).collect(),
             parts,
             tally,
             heading,
@@ -195,13 +195,13 @@ impl Command {
                 (scattered.receipt()?, &task.job.splits[scattered.number]);
             groups
                 .entry(self.group_of(split))
-                .or_insert_with(|| (Tally::default(), split[0].part.name.clone()))
+                .or_insert_with(|| (Tally::default(), split[0].slice.name.clone()))
                 .0 += receipt.tally;
             notices.append(receipt.notices);
             let Some(names) = receipt.columns else { return Ok(()) };
             let first = columns.get_or_insert_with(|| names.clone());
             check_column_order(first, &names)
-                .map_err(|problem| Error::input(&split[0].part.name, None, problem))?;
+                .map_err(|problem| Error::input(&split[0].slice.name, None, problem))?;
             Ok(())
         })?;
         for (tally, name) in groups.into_values() {
@@ -217,7 +217,7 @@ impl Command {
             let inputs = splits.last().map_or(0, |split| split[0].input) + 1;
             notices.extend(rule.notice(
                 run,
-                || printable(splits[0][0].part.name.as_bytes()),
+                || printable(splits[0][0].slice.name.as_bytes()),
                 inputs,
             ));
         }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use hashfold_engine::keys::Hasher;
-use hashfold_io::blocks::{Feed, Order};
+use hashfold_io::blocks::{Feed, ScanOrder};
 
 use crate::Result;
 use crate::filter::Filter;
@@ -31,8 +31,8 @@ impl Survey {
         repeats: Option<&Filter>,
         work_bytes: usize,
     ) -> Result<Survey> {
-        let seen = Filter::new(run, records, work_bytes, run.engine().lendable_bytes() / 3 * 2)?;
-        let scanned = run.scan(run.blocks("surveying", feed, Order::Any), |scanner| {
+        let seen = Filter::new(run, records, work_bytes, run.context().lendable_bytes() / 3 * 2)?;
+        let scanned = run.scan(run.blocks("surveying", feed, ScanOrder::Any), |scanner| {
             scanner.each_hashed_batch(hasher, |_, keyed| {
                 let again = seen.add(keyed.batch);
                 if let Some(repeats) = repeats {
@@ -58,7 +58,7 @@ impl Estimate {
     /// `None` if the inputs cannot be read twice.
     pub fn of_inputs(run: &Run<'_>, inputs: Range<usize>) -> Result<Option<Estimate>> {
         let Some(bytes) = text_bytes(run, inputs.clone()) else { return Ok(None) };
-        let held = run.engine().plan.held_bytes;
+        let held = run.context().plan.held_bytes;
         // Decoding twice pays only to save spilling.
         let least = if run.session.is_plain(inputs.clone()) {
             WORTHWHILE_BYTES.min(held / 4)
@@ -79,7 +79,7 @@ impl Estimate {
     pub fn of_spool(run: &Run<'_>, records: u64, bytes: u64) -> Estimate {
         Estimate {
             records,
-            survey_pays: bytes > run.engine().plan.held_bytes as u64 / 3
+            survey_pays: bytes > run.context().plan.held_bytes as u64 / 3
                 && can_filter(run, records),
         }
     }
@@ -87,12 +87,13 @@ impl Estimate {
 
 /// With much less than two bits for each key, a filter lets most keys pass.
 pub(crate) fn can_filter(run: &Run<'_>, records: u64) -> bool {
-    (run.total_spare_bytes() + run.engine().plan.held_bytes / 2) as u64 * 8 >= records + records / 2
+    (run.total_spare_bytes() + run.context().plan.held_bytes / 2) as u64 * 8
+        >= records + records / 2
 }
 
 /// A filter for the keys among `records` that may matter. It lives beside the pages.
 pub(crate) fn for_candidates(run: &Run<'_>, records: u64) -> Result<Filter> {
-    Filter::new(run, records / 2, 0, run.engine().lendable_bytes() / 3)
+    Filter::new(run, records / 2, 0, run.context().lendable_bytes() / 3)
 }
 
 /// The keys that may occur more than once in all inputs, where finding them pays.

@@ -9,7 +9,7 @@ use hashfold_engine::lock;
 
 use crate::bytes::Stream;
 use crate::records::keys::KeyFrames;
-use crate::storage::{Location, Part, S3_READ_BYTES, resolve};
+use crate::storage::{FileSlice, Location, S3_READ_BYTES, resolve};
 
 /// About the memory of an input that is not a path.
 const OTHER_BYTES: usize = 256;
@@ -26,7 +26,7 @@ pub struct Inputs<'a> {
 
 pub(crate) enum Other<'a> {
     Stdin,
-    Part(Box<Part>),
+    FileSlice(Box<FileSlice>),
     Bytes(Box<dyn OpenOnce + 'a>),
     Keys(Box<dyn OpenOnce + 'a>),
 }
@@ -61,18 +61,18 @@ impl<'a> Inputs<'a> {
     /// Adds a file, a FIFO or a device, by its path or a `file://` URL; with the feature `s3`, also
     /// `s3://BUCKET/KEY`.
     pub fn path(self, path: impl AsRef<Path>) -> Inputs<'a> {
-        let whole = |name: &Path| Part::whole(name.display().to_string());
+        let whole = |name: &Path| FileSlice::whole(name.display().to_string());
         match resolve(path.as_ref()) {
-            Ok(object) if Location::is_in_s3(&object) => self.part(whole(&object)),
+            Ok(object) if Location::is_in_s3(&object) => self.slice(whole(&object)),
             Ok(path) => self.named(&path),
             // A part resolves its name when it is opened, so the job fails then.
-            Err(_) => self.part(whole(path.as_ref())),
+            Err(_) => self.slice(whole(path.as_ref())),
         }
     }
 
     #[doc(hidden)]
-    pub fn part(self, part: Part) -> Inputs<'a> {
-        self.other(&part.name.clone(), Other::Part(Box::new(part)))
+    pub fn slice(self, slice: FileSlice) -> Inputs<'a> {
+        self.other(&slice.name.clone(), Other::FileSlice(Box::new(slice)))
     }
 
     fn named(mut self, name: &Path) -> Inputs<'a> {
@@ -125,9 +125,9 @@ impl<'a> Inputs<'a> {
     }
 
     /// The input, if it starts after the first line of a file, where no format is to be looked for.
-    pub(crate) fn later_part(&self, index: usize) -> Option<&Part> {
+    pub(crate) fn later_slice(&self, index: usize) -> Option<&FileSlice> {
         match self.other_at(index) {
-            Some(Other::Part(part)) if part.start() > 0 => Some(part),
+            Some(Other::FileSlice(slice)) if slice.start() > 0 => Some(slice),
             _ => None,
         }
     }
@@ -136,7 +136,7 @@ impl<'a> Inputs<'a> {
     pub(crate) fn settle(&mut self) -> usize {
         self.names.shrink_to_fit();
         self.name_ends.shrink_to_fit();
-        let is_in_s3 = |other: &Other<'_>| matches!(other, Other::Part(part) if Location::is_in_s3(part.name.as_ref()));
+        let is_in_s3 = |other: &Other<'_>| matches!(other, Other::FileSlice(slice) if Location::is_in_s3(slice.name.as_ref()));
         let s3_bytes = if self.others.values().any(is_in_s3) { S3_READ_BYTES } else { 0 };
         self.others.len() * OTHER_BYTES
             + self.names.len()

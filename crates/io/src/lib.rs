@@ -12,6 +12,7 @@
 pub mod blocks;
 mod bytes;
 mod error;
+mod input_set;
 mod inputs;
 pub mod notices;
 mod output;
@@ -19,7 +20,6 @@ mod progress;
 pub mod records;
 pub mod rejects;
 mod resources;
-mod session;
 mod size;
 pub mod storage;
 mod system;
@@ -28,11 +28,11 @@ pub mod varint;
 
 pub use bytes::UTF8_MARK;
 pub use error::{Error, ErrorKind, Result};
+pub use input_set::InputSet;
 pub use inputs::Inputs;
 pub use output::OutputFile;
 pub use progress::{Phase, Progress, Snapshot};
 pub use resources::Resources;
-pub use session::Session;
 pub use size::Size;
 
 /// What text is assumed to shrink by when it is compressed.

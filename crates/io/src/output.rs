@@ -31,7 +31,7 @@ pub struct OutputFile {
     writer: Writer,
     name: PathBuf,
     /// `None` if it is written in place.
-    draft: Option<Draft>,
+    draft: Option<Replacement>,
 }
 
 enum Writer {
@@ -60,7 +60,7 @@ enum Care {
     OverInput,
 }
 
-struct Draft {
+struct Replacement {
     target: PathBuf,
     replaced: Option<Metadata>,
     /// `None` where the system can keep a file nameless, so that even SIGKILL leaves nothing.
@@ -96,7 +96,7 @@ impl OutputFile {
     /// Whether this may replace what `input` comes from. Only another regular file is ruled out,
     /// as a pipe can be fed from anything.
     pub fn may_replace(&self, input: impl AsRef<Path>) -> bool {
-        let Some(Draft { replaced: Some(old), .. }) = &self.draft else { return false };
+        let Some(Replacement { replaced: Some(old), .. }) = &self.draft else { return false };
         !fs::metadata(input).is_ok_and(|input| {
             input.is_file() && (input.dev(), input.ino()) != (old.dev(), old.ino())
         })
@@ -105,7 +105,9 @@ impl OutputFile {
     /// Fails if this replaces `input` while a program has it open for writing, as a logger does.
     /// That program would go on writing to the old file, which no one could read.
     pub fn check_no_writer_of(&self, input: impl AsRef<Path>) -> Result<()> {
-        let Some(Draft { replaced: Some(old), target, .. }) = &self.draft else { return Ok(()) };
+        let Some(Replacement { replaced: Some(old), target, .. }) = &self.draft else {
+            return Ok(());
+        };
         let is_replaced = |input: Metadata| (input.dev(), input.ino()) == (old.dev(), old.ino());
         let writer = match fs::metadata(input).is_ok_and(is_replaced) {
             true => fs::canonicalize(target).ok().and_then(|target| system::writer_of(&target)),
@@ -206,7 +208,7 @@ fn failure(name: &Path, source: &io::Error) -> Error {
     Error::new(kind, format_args!("cannot write {}: {source}", name.display()))
 }
 
-fn open(name: &Path) -> io::Result<(File, Option<Draft>)> {
+fn open(name: &Path) -> io::Result<(File, Option<Replacement>)> {
     let replaced = match fs::metadata(name) {
         Err(error) if error.kind() == NotFound => None,
         found => Some(found?),
@@ -237,7 +239,7 @@ fn open(name: &Path) -> io::Result<(File, Option<Draft>)> {
             (file, Some(name))
         }
     };
-    Ok((file, Some(Draft { target, replaced, temporary_name })))
+    Ok((file, Some(Replacement { target, replaced, temporary_name })))
 }
 
 /// Where a name leads.
@@ -290,7 +292,7 @@ fn name_draft<T>(
     })
 }
 
-impl Draft {
+impl Replacement {
     fn publish(self, file: &File, care: Care) -> io::Result<()> {
         if let Some(old) = &self.replaced {
             // Only root may give a file away. Rights meant for the old group go to no other.

@@ -13,7 +13,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use hashfold_engine::store::{Chain, Cursor};
-use hashfold_engine::{Engine, lock};
+use hashfold_engine::{Context, lock};
 
 use crate::inputs::Other;
 use crate::storage::resolve;
@@ -128,14 +128,14 @@ impl Rejects {
     /// A pass must set its records aside in the order of the inputs.
     pub(crate) fn set_aside(
         &self,
-        engine: &Arc<Engine>,
+        context: &Arc<Context>,
         pass: PassId,
         input: usize,
         entry: &[&[u8]],
     ) -> Result<()> {
         let mut copies = lock(&self.copies);
         if copies.last().is_none_or(|last| last.pass != pass) {
-            copies.push(Copies { pass, first_input: input, chain: Chain::new(engine) });
+            copies.push(Copies { pass, first_input: input, chain: Chain::new(context) });
         }
         Ok(copies.last_mut().expect("this pass has a chain").chain.append(entry)?)
     }

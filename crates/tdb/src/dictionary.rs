@@ -1,9 +1,9 @@
 //! Gives each distinct term its id, which is where its record lies in the term file.
 
 use hashfold_engine::fold::{Fold, Folding, Partitions};
-use hashfold_engine::keys::{Key, PADDING};
-use hashfold_engine::sort::{Order, Sorter};
-use hashfold_io::{Result, Session};
+use hashfold_engine::keys::{PADDING, Padded};
+use hashfold_engine::sort::{SortOrder, Sorter};
+use hashfold_io::{InputSet, Result};
 
 use crate::Jena;
 use crate::store::TermFile;
@@ -33,17 +33,17 @@ impl Fold for Gather {
 }
 
 pub(crate) fn build(
-    session: &Session<'_>,
+    session: &InputSet<'_>,
     terms: Partitions,
     file: &TermFile,
     jena: Jena,
 ) -> Result<Dictionary> {
-    let (engine, progress) = (&session.engine, session.progress());
+    let (context, progress) = (&session.context, session.progress());
     let (ids, hashes) =
-        (Sorter::new(engine, Order::default()), Sorter::new(engine, Order::default()));
+        (Sorter::new(context, SortOrder::default()), Sorter::new(context, SortOrder::default()));
     progress.begin("numbering terms", Some(terms.bytes()));
-    let folding = Folding::new(terms, engine.plan.work_bytes);
-    let counts = engine.run(folding.threads(), || {
+    let folding = Folding::new(terms, context.plan.work_bytes);
+    let counts = context.run(folding.threads(), || {
         let (mut folder, writer_bytes) =
             (folding.folder(Gather)?, folding.spare_bytes().saturating_sub(WRITE_BYTES) / 2);
         let (mut id_writer, mut hash_writer) =
@@ -65,14 +65,14 @@ pub(crate) fn build(
                 hash_writer.push_with_head(
                     &hash::of(term, jena),
                     16,
-                    Key::new(&padded_id, 0, 8),
+                    Padded::new(&padded_id, 0, 8),
                     &[],
                 )?;
                 Result::<u64>::Ok(id)
             })?;
             stretch.finish()?;
             folded.replay(|_, position, id| {
-                id_writer.push_with_head(&id_key(position, id), 16, Key::EMPTY, &[])
+                id_writer.push_with_head(&id_key(position, id), 16, Padded::EMPTY, &[])
             })?;
         }
         id_writer.finish()?;

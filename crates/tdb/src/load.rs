@@ -2,7 +2,7 @@ use std::path::{Path, PathBuf};
 
 use hashfold_io::records::Syntax;
 use hashfold_io::rejects::{OnMalformed, RejectsFile, check_outside};
-use hashfold_io::{Error, Inputs, Resources, Result, Session, Size};
+use hashfold_io::{Error, InputSet, Inputs, Resources, Result, Size};
 
 use crate::parse::{Parsed, UNION_GRAPH, resolve_alone};
 use crate::store::{Folder, Index, Predicates, TermFile, Tree};
@@ -94,7 +94,7 @@ impl Load {
         pack::finish(&folder, term_file, predicates, &prefixes, self.jena)?;
         rejects.map_or(Ok(()), |file| file.commit(&session.rejects))?;
         folder.commit()?;
-        report.spilled_bytes = session.engine.spilled_bytes();
+        report.spilled_bytes = session.context.spilled_bytes();
         Ok(report)
     }
 
@@ -102,7 +102,7 @@ impl Load {
         &self,
         resources: &Resources,
         inputs: Inputs<'a>,
-    ) -> Result<Session<'a>> {
+    ) -> Result<InputSet<'a>> {
         for (flag, iri) in [("--base", &self.base), ("--graph", &self.graph)] {
             if let Some(Err(error)) = iri.as_ref().map(|iri| resolve_alone(iri, self.jena)) {
                 return Err(Error::usage(format_args!("{flag} takes an absolute IRI: {error}")));
@@ -125,7 +125,7 @@ impl Load {
             * (memory / hashfold_engine::Plan::RECORD_SHARE)
                 .min(hashfold_engine::Plan::RECORD_LIMIT);
         let on_malformed = OnMalformed::new(self.skip_bad, self.rejects.is_some());
-        Session::open(
+        InputSet::open(
             &Resources { memory: Some(memory), ..resources.clone() },
             copies_bytes + WRITING_BYTES,
             Syntax { on_malformed, ..Syntax::default() },

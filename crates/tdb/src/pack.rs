@@ -5,7 +5,7 @@ use std::io::Write;
 
 use hashfold_engine::sort::Sorter;
 use hashfold_io::text::excerpt;
-use hashfold_io::{Error, ErrorKind, Result, Session};
+use hashfold_io::{Error, ErrorKind, InputSet, Result};
 
 use crate::Jena;
 use crate::parse::Prefixes;
@@ -31,7 +31,7 @@ pub(crate) fn hash_tree(
 
 /// Writes sorted tuples as an index's records.
 pub(crate) fn write_records(
-    session: &Session<'_>,
+    session: &InputSet<'_>,
     index: &Index,
     tuples: Sorter,
     packing: Packing,

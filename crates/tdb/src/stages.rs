@@ -13,16 +13,18 @@ use std::io::Write;
 use std::path::Path;
 
 use hashfold_cluster::run::RunReader;
-use hashfold_cluster::{HASHED, KeyRange, Manifest, Piece, Splitting, Stage, Task, each_record};
-use hashfold_engine::keys::Key;
-use hashfold_engine::sort::{Order, Sorter};
+use hashfold_cluster::{
+    HASHED, InputSlice, KeyRange, Manifest, Splitting, Stage, Task, each_record,
+};
+use hashfold_engine::keys::Padded;
+use hashfold_engine::sort::{SortOrder, Sorter};
 use hashfold_engine::store::Chain;
 use hashfold_io::records::Syntax;
-use hashfold_io::{Error, Inputs, Resources, Result, Session};
+use hashfold_io::{Error, InputSet, Inputs, Resources, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::dictionary::id_key;
-use crate::parse::{self, Counts, Parsed, Prefixes, Stream};
+use crate::parse::{self, Counts, Parsed, Prefixes, StatementLog};
 use crate::store::{Folder, Index, Predicates, TermFile, Tree};
 use crate::terms::{self, hash, record};
 use crate::tuples::{self, Packing, Tuples};
@@ -68,7 +70,7 @@ impl Load {
         split(Splitting { syntax: Syntax::default(), may_cut: &may_cut, may_join: true })
     }
 
-    pub fn stages(splits: &[Vec<Piece>], partitions: usize) -> Vec<(Stage, usize)> {
+    pub fn stages(splits: &[Vec<InputSlice>], partitions: usize) -> Vec<(Stage, usize)> {
         use Stage::*;
         vec![
             (Scatter, splits.len()),
@@ -106,8 +108,8 @@ impl Load {
         let session = self.session(resources, Task::inputs(&task.pinned_parts()?))?;
         let Parsed { terms, streams, prefixes, counts, has_statements } =
             parse::parse(&session, self, task.number as u64, task.split()[0].input)?;
-        let sorter = Sorter::new(&session.engine, Order::default());
-        let mut writer = sorter.writer(session.engine.plan.work_bytes / 2)?;
+        let sorter = Sorter::new(&session.context, SortOrder::default());
+        let mut writer = sorter.writer(session.context.plan.work_bytes / 2)?;
         terms.read(|batch| {
             (0..batch.len).try_for_each(|index| {
                 let (key, position) = (batch.key(index), batch.values[index].to_be_bytes());
@@ -131,15 +133,15 @@ impl Load {
         output.finish(&counts)
     }
 
-    fn fold(&self, session: &Session<'_>, task: &Task<'_>) -> Result<()> {
-        let engine = &session.engine;
+    fn fold(&self, session: &InputSet<'_>, task: &Task<'_>) -> Result<()> {
+        let context = &session.context;
         let occurrences =
-            task.gather(session, Stage::Scatter, Some(&task.partition()), 1, Order::default())?;
+            task.gather(session, Stage::Scatter, Some(&task.partition()), 1, SortOrder::default())?;
         let (offsets, writer_bytes) =
-            (Sorter::new(engine, Order::default()), engine.plan.work_bytes / 4);
-        let merge = occurrences.finish().merge(engine.plan.work_bytes - writer_bytes)?;
+            (Sorter::new(context, SortOrder::default()), context.plan.work_bytes / 4);
+        let merge = occurrences.finish().merge(context.plan.work_bytes - writer_bytes)?;
         let (mut writer, mut records, mut hashes) =
-            (offsets.writer(writer_bytes)?, Chain::new(engine), Chain::new(engine));
+            (offsets.writer(writer_bytes)?, Chain::new(context), Chain::new(context));
         let (mut stretch, mut last, mut offset) = (Stretch::default(), Vec::new(), 0);
         each_record(merge, |occurrence| {
             if occurrence.key.bytes() != last {
@@ -159,7 +161,7 @@ impl Load {
             Ok(writer.push_with_head(
                 &id_key(number(occurrence.tail.bytes()), offset),
                 16,
-                Key::EMPTY,
+                Padded::EMPTY,
                 &[],
             )?)
         })?;
@@ -172,7 +174,7 @@ impl Load {
         output.finish(&Stretch { bytes: records.len(), ..stretch })
     }
 
-    fn commit(&self, session: &Session<'_>, location: &Path, task: &Task<'_>) -> Result<Manifest> {
+    fn commit(&self, session: &InputSet<'_>, location: &Path, task: &Task<'_>) -> Result<Manifest> {
         let (mut report, mut prefixes) = (Report::default(), Prefixes::new(session));
         task.each_run(Stage::Scatter, |run| {
             report.add(run.receipt::<Counts>()?);
@@ -236,7 +238,7 @@ fn number(bytes: &[u8]) -> u64 {
 /// A file is empty only if all of its pieces are.
 fn add_empty_inputs(task: &Task<'_>, report: &mut Report) -> Result<()> {
     let pieces = task.job.splits.iter().flatten();
-    let mut empty: BTreeMap<_, _> = pieces.map(|it| (it.input as u64, &it.part.name)).collect();
+    let mut empty: BTreeMap<_, _> = pieces.map(|it| (it.input as u64, &it.slice.name)).collect();
     task.each_run(Stage::Scatter, |run| {
         run.read(&KeyRange::section(FILLED_INPUTS), |filled| {
             empty.remove(&number(filled.key.skip(1).bytes()));
@@ -247,21 +249,21 @@ fn add_empty_inputs(task: &Task<'_>, report: &mut Report) -> Result<()> {
     Ok(())
 }
 
-fn resolve(session: &Session<'_>, task: &Task<'_>) -> Result<()> {
-    let (engine, split) = (&session.engine, task.number as u64);
+fn resolve(session: &InputSet<'_>, task: &Task<'_>) -> Result<()> {
+    let (context, split) = (&session.context, task.number as u64);
     let own = KeyRange::numbered(
         OFFSETS,
-        Stream::first_position(split)..Stream::first_position(split + 1),
+        StatementLog::first_position(split)..StatementLog::first_position(split + 1),
     );
-    let (ids, mut term_bytes) = (Sorter::new(engine, Order::default()), 0);
-    let mut writer = ids.writer(engine.plan.work_bytes / 2)?;
+    let (ids, mut term_bytes) = (Sorter::new(context, SortOrder::default()), 0);
+    let mut writer = ids.writer(context.plan.work_bytes / 2)?;
     task.each_run(Stage::Fold, |run| {
         run.read(&own, |record| {
             let (position, offset) = record.key.bytes()[1..].split_at(8);
             Ok(writer.push_with_head(
                 &id_key(number(position), term_bytes + number(offset)),
                 16,
-                Key::EMPTY,
+                Padded::EMPTY,
                 &[],
             )?)
         })?;
@@ -270,12 +272,12 @@ fn resolve(session: &Session<'_>, task: &Task<'_>) -> Result<()> {
     })?;
     writer.finish()?;
 
-    let (scattered, mut chain) = (task.own_scattered_run()?, Chain::new(engine));
+    let (scattered, mut chain) = (task.own_scattered_run()?, Chain::new(context));
     scattered
         .read(&KeyRange::section(STATEMENTS), |chunk| Ok(chain.append(&[chunk.tail.bytes()])?))?;
     let tuples = Tuples::new(
         session,
-        vec![Stream { number: split, chain }],
+        vec![StatementLog { number: split, chain }],
         ids,
         Packing::for_term_file(term_bytes),
     )?;
@@ -286,7 +288,7 @@ fn resolve(session: &Session<'_>, task: &Task<'_>) -> Result<()> {
     output.finish(&term_bytes)
 }
 
-fn pack_share(session: &Session<'_>, task: &Task<'_>) -> Result<()> {
+fn pack_share(session: &InputSet<'_>, task: &Task<'_>) -> Result<()> {
     let mut term_bytes = 0;
     task.each_run(Stage::Resolve, |run| run.receipt().map(|bytes| term_bytes = bytes))?;
     let (mut output, mut tuples) = (task.create_run()?, [0; Index::ALL.len()]);

@@ -6,17 +6,17 @@
 use std::slice;
 use std::sync::Mutex;
 
-use hashfold_engine::keys::{Key, PADDING};
+use hashfold_engine::keys::{PADDING, Padded};
 use hashfold_engine::lock;
 use hashfold_engine::serial::Lane;
-use hashfold_engine::sort::{Order, SortWriter, Sorter};
+use hashfold_engine::sort::{SortOrder, SortWriter, Sorter};
 use hashfold_engine::store::{Chain, Cursor};
-use hashfold_io::{Result, Session};
+use hashfold_io::{InputSet, Result};
 
-use crate::parse::{Counts, INLINE, NO_GRAPH, SegmentHeader, Stream};
+use crate::parse::{Counts, INLINE, NO_GRAPH, SegmentHeader, StatementLog};
 use crate::store::Index;
 
-pub(crate) const ORDER: Order = Order { descending: false, unique: true, limit: None };
+pub(crate) const ORDER: SortOrder = SortOrder { descending: false, unique: true, limit: None };
 
 const KEYS_AT_ONCE: usize = 64;
 const KEY_BYTES: usize = 32;
@@ -51,7 +51,7 @@ impl Packing {
 
     /// Writes a sort key's ids as a record of its index.
     #[inline(always)]
-    pub fn unpack(self, mut key: Key<'_>, record: &mut [u8; KEY_BYTES]) {
+    pub fn unpack(self, mut key: Padded<'_>, record: &mut [u8; KEY_BYTES]) {
         for id in record.as_chunks_mut::<8>().0 {
             if key.is_empty() {
                 return;
@@ -65,7 +65,7 @@ impl Packing {
 
 /// All statements, with what their slots need.
 pub(crate) struct Tuples {
-    streams: Vec<Stream>,
+    streams: Vec<StatementLog>,
     /// One for each first slot of all streams.
     ids: Chain,
     packing: Packing,
@@ -74,12 +74,12 @@ pub(crate) struct Tuples {
 impl Tuples {
     /// `ids` is a [`crate::dictionary::Dictionary`]'s.
     pub fn new(
-        session: &Session<'_>,
-        streams: Vec<Stream>,
+        session: &InputSet<'_>,
+        streams: Vec<StatementLog>,
         ids: Sorter,
         packing: Packing,
     ) -> Result<Tuples> {
-        let mut chain = Chain::new(&session.engine);
+        let mut chain = Chain::new(&session.context);
         session.merge(ids, "ordering ids")?.write_to(&mut chain, |mut part, writer| {
             session.progress().advance(part.bytes);
             part.try_for_each(|record| writer.put_key(record.key.skip(8)))
@@ -88,8 +88,8 @@ impl Tuples {
     }
 
     /// Sorts the statements that belong in `index`.
-    pub fn sort(&self, session: &Session<'_>, index: &Index, counts: Counts) -> Result<Sorter> {
-        let (engine, sorter) = (&session.engine, Sorter::new(&session.engine, ORDER));
+    pub fn sort(&self, session: &InputSet<'_>, index: &Index, counts: Counts) -> Result<Sorter> {
+        let (context, sorter) = (&session.context, Sorter::new(&session.context, ORDER));
         if 0 == if index.has_graph() { counts.quads } else { counts.triples } {
             return Ok(sorter);
         }
@@ -105,13 +105,13 @@ impl Tuples {
         let reading = Lane::default();
         let read = |segment: &mut Segment| {
             let mut segments = lock(&segments);
-            reading.time(engine, || segments.read(segment))
+            reading.time(context, || segments.read(segment))
         };
-        let sorted = engine.run(engine.plan.threads, || {
+        let sorted = context.run(context.plan.threads, || {
             let (mut writer, mut segment) =
-                (sorter.writer(engine.plan.share() / 2)?, Segment::default());
+                (sorter.writer(context.plan.share() / 2)?, Segment::default());
             while read(&mut segment)? {
-                engine.check()?;
+                context.check()?;
                 session.progress().advance(size_of_val(&segment.slots[..]) as u64);
                 segment.resolve();
                 segment.push_tuples(index, self.packing, &mut writer)?;
@@ -124,7 +124,7 @@ impl Tuples {
 
 struct Segments<'a> {
     /// The first is being read.
-    streams: slice::Iter<'a, Stream>,
+    streams: slice::Iter<'a, StatementLog>,
     cursor: Cursor,
     ids: &'a Chain,
     ids_cursor: Cursor,
@@ -141,7 +141,9 @@ struct Segment {
 
 impl Segments<'_> {
     fn read(&mut self, segment: &mut Segment) -> Result<bool> {
-        let Some(Stream { chain, .. }) = self.streams.as_slice().first() else { return Ok(false) };
+        let Some(StatementLog { chain, .. }) = self.streams.as_slice().first() else {
+            return Ok(false);
+        };
         let mut header = SegmentHeader { slots: 0, first_slots: 0, inlined: 0 };
         chain.read(&mut self.cursor, bytemuck::bytes_of_mut(&mut header))?;
         segment.slots.resize(header.slots as usize, 0);
@@ -193,7 +195,7 @@ impl Segment {
                 return Ok(());
             }
             for (number, len) in lens.drain(..).enumerate() {
-                writer.push(Key::new(&keys, number * KEY_BYTES, len), &[])?;
+                writer.push(Padded::new(&keys, number * KEY_BYTES, len), &[])?;
             }
         }
     }
@@ -211,7 +213,7 @@ mod tests {
                 let (ids, mut key, mut record) =
                     ([id, len, u64::MAX, 0], [0; KEY_BYTES + PADDING], [0; KEY_BYTES]);
                 let key_len = packing.pack(ids.into_iter(), &mut key);
-                packing.unpack(Key::new(&key, 0, key_len), &mut record);
+                packing.unpack(Padded::new(&key, 0, key_len), &mut record);
                 assert_eq!(record, ids.map(u64::to_be_bytes).as_flattened());
                 key[..key_len].to_vec()
             });

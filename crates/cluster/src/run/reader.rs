@@ -1,9 +1,9 @@
 use std::io::{self, Read};
 use std::ops::Range;
 
-use hashfold_engine::keys::{Key, PADDING};
+use hashfold_engine::keys::{PADDING, Padded};
 use hashfold_engine::sort::Record;
-use hashfold_io::storage::Opened;
+use hashfold_io::storage::StoredFile;
 use hashfold_io::{Error, Result, varint};
 use serde::de::DeserializeOwned;
 
@@ -15,7 +15,7 @@ pub struct RunReader<'a> {
     task: &'a Task<'a>,
     stage: Stage,
     pub number: usize,
-    file: Opened,
+    file: StoredFile,
     records_end: u64,
     pub(crate) lineage: u64,
     receipt: Vec<u8>,
@@ -179,8 +179,8 @@ impl Frames {
         }
         let start = self.unread.start;
         self.unread.start += key_len + tail_len;
-        let key = Key::new(&self.bytes, start, key_len);
-        Ok(Some(Record { key, tail: Key::new(&self.bytes, start + key_len, tail_len) }))
+        let key = Padded::new(&self.bytes, start, key_len);
+        Ok(Some(Record { key, tail: Padded::new(&self.bytes, start + key_len, tail_len) }))
     }
 
     /// Adds a frame to what is unread, which is to reach `wanted` bytes.

@@ -4,7 +4,7 @@ use std::mem;
 use hashfold_engine::sort::Sorter;
 use hashfold_engine::store::{Chain, Cursor};
 use hashfold_io::storage::{Draft, Location};
-use hashfold_io::{Error, Result, Session, varint};
+use hashfold_io::{Error, InputSet, Result, varint};
 use serde::Serialize;
 
 use super::{FRAME_BYTES, FRAME_HEADER, MAGIC, checksum};
@@ -75,7 +75,7 @@ impl RunWriter {
     pub fn push_sorted(
         &mut self,
         head: &[u8],
-        session: &Session<'_>,
+        session: &InputSet<'_>,
         sorter: Sorter,
     ) -> Result<()> {
         let merge = session.merge(sorter, "writing")?;

@@ -2,17 +2,17 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use super::scatter::OpenPages;
-use super::{Fold, Found, Partitions, Reader, Table};
-use crate::keys::Key;
+use super::{Fold, Found, HashTable, Partitions, RecordReader};
+use crate::keys::Padded;
 use crate::store::Chain;
-use crate::{Engine, Error, Result, lock};
+use crate::{Context, Error, Result, lock};
 
 /// The partitions for each worker that are on their way from the disk.
 const FETCHED_AHEAD: usize = 16;
 
 /// Partitions that are complete and wait to be folded.
 pub struct Folding {
-    engine: Arc<Engine>,
+    context: Arc<Context>,
     /// The newest is taken first, which keeps the list short when partitions are split again.
     waiting: Mutex<Vec<Chain>>,
     longest_key: usize,
@@ -23,14 +23,14 @@ pub struct Folding {
 impl Folding {
     /// Its folders and their results take `bytes` of work memory between them.
     pub fn new(partitions: Partitions, bytes: usize) -> Folding {
-        let (engine, longest_key) = (partitions.engine().clone(), partitions.longest_key());
+        let (context, longest_key) = (partitions.context().clone(), partitions.longest_key());
         // A worker has a long key in its reader and in its table, and as much again to spare.
-        let threads = (bytes / (4 * longest_key)).clamp(1, engine.plan.threads);
+        let threads = (bytes / (4 * longest_key)).clamp(1, context.plan.threads);
         let (waiting, ahead) =
             (partitions.into_chains().collect::<Vec<_>>(), FETCHED_AHEAD * threads);
         waiting.iter().rev().take(ahead + 1).for_each(|chain| chain.fetch_early(ahead));
         let waiting = Mutex::new(waiting);
-        Folding { engine, waiting, longest_key, threads, share: bytes / threads }
+        Folding { context, waiting, longest_key, threads, share: bytes / threads }
     }
 
     /// How many folders the work memory can feed.
@@ -48,26 +48,26 @@ impl Folding {
         Ok(Folder {
             folding: self,
             fold,
-            reader: Reader::new(self.engine.plan.run_block_bytes, self.longest_key)?,
-            table: Table::new(table_bytes, self.longest_key, self.engine.hasher())?,
+            reader: RecordReader::new(self.context.plan.run_block_bytes, self.longest_key)?,
+            table: HashTable::new(table_bytes, self.longest_key, self.context.hasher())?,
             found: Found::default(),
         })
     }
 
     fn reader_bytes(&self) -> usize {
-        Reader::bytes(self.engine.plan.run_block_bytes, self.longest_key)
+        RecordReader::bytes(self.context.plan.run_block_bytes, self.longest_key)
     }
 
     /// Partitions for the `rest` of one whose first `taken` bytes filled a table.
-    fn split(&self, table: &Table, taken: u64, rest: u64) -> Result<Partitions> {
+    fn split(&self, table: &HashTable, taken: u64, rest: u64) -> Result<Partitions> {
         // The new partitions need the pages more than those that will wait for long.
-        if !self.engine.crowded.swap(true, Relaxed)
-            && self.engine.held_bytes() > self.engine.plan.held_bytes / 2
+        if !self.context.crowded.swap(true, Relaxed)
+            && self.context.held_bytes() > self.context.plan.held_bytes / 2
         {
             lock(&self.waiting).iter_mut().try_for_each(Chain::spill)?;
         }
-        let count = (2 * rest / taken.max(1) + 1).min(self.engine.plan.fan_out as u64);
-        Ok(Partitions::with_count(&self.engine, table.hasher().clone(), count as usize))
+        let count = (2 * rest / taken.max(1) + 1).min(self.context.plan.fan_out as u64);
+        Ok(Partitions::with_count(&self.context, table.hasher().clone(), count as usize))
     }
 }
 
@@ -75,8 +75,8 @@ impl Folding {
 pub struct Folder<'a, F> {
     folding: &'a Folding,
     fold: F,
-    reader: Reader,
-    table: Table,
+    reader: RecordReader,
+    table: HashTable,
     found: Found,
 }
 
@@ -91,7 +91,7 @@ impl<F: Fold> Folder<'_, F> {
         drop(waiting);
         // Partitions are alike, so the last one tells the size of this one.
         let keys = (table.len() + table.len() / 2).min(chain.len() as usize / 2);
-        table.reset(folding.engine.hasher(), keys);
+        table.reset(folding.context.hasher(), keys);
 
         let mut overflow = None;
         reader.read(&chain, |batch, unread| {
@@ -120,8 +120,8 @@ impl<F: Fold> Folder<'_, F> {
 
 /// Keys with their final states. No other table has any of these keys.
 pub struct Folded<'a> {
-    table: &'a mut Table,
-    reader: &'a mut Reader,
+    table: &'a mut HashTable,
+    reader: &'a mut RecordReader,
     found: &'a mut Found,
     chain: Chain,
 }
@@ -132,24 +132,27 @@ impl<'a> Folded<'a> {
         self.chain.len()
     }
 
-    pub fn table(&self) -> &Table {
+    pub fn table(&self) -> &HashTable {
         self.table
     }
 
-    /// Gives each key a new state, in the order of [`Table::entries`].
-    pub fn set_states<E>(&mut self, state: impl FnMut(Key<'_>) -> Result<u64, E>) -> Result<(), E> {
+    /// Gives each key a new state, in the order of [`HashTable::entries`].
+    pub fn set_states<E>(
+        &mut self,
+        state: impl FnMut(Padded<'_>) -> Result<u64, E>,
+    ) -> Result<(), E> {
         self.table.set_states(state)
     }
 
     /// The keys and states. This gives up the records, so that results can have their room.
-    pub fn into_table(self) -> &'a Table {
+    pub fn into_table(self) -> &'a HashTable {
         self.table
     }
 
     /// Passes the key, the value and the key's final state of each record that was folded here.
     pub fn replay<E: From<Error>>(
         self,
-        mut visit: impl FnMut(Key<'_>, u64, u64) -> Result<(), E>,
+        mut visit: impl FnMut(Padded<'_>, u64, u64) -> Result<(), E>,
     ) -> Result<(), E> {
         let Folded { table, reader, found, chain } = self;
         reader.read(&chain, |batch, _| {

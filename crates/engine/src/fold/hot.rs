@@ -1,8 +1,8 @@
 //! Folds frequent keys where they are read, so that they never reach a partition.
 
-use super::{Fold, Found, Table};
+use super::{Fold, Found, HashTable};
 use crate::Result;
-use crate::keys::{Batch, Hasher, Key, Picks};
+use crate::keys::{Batch, Hasher, Padded, Selection};
 
 /// Once the table has been full, one miss in this many is admitted. That favours frequent keys.
 const ADMIT_ONE_IN: usize = 32;
@@ -13,7 +13,7 @@ const USEFUL_HITS: usize = WINDOW / 8;
 const LONGEST_REST: usize = 64 * WINDOW;
 
 pub struct HotKeys {
-    table: Table,
+    table: HashTable,
     found: Found,
     has_been_full: bool,
     /// The misses to pass over before the next is admitted.
@@ -28,7 +28,7 @@ pub struct HotKeys {
 impl HotKeys {
     pub fn new(bytes: usize, hasher: Hasher) -> Result<HotKeys> {
         Ok(HotKeys {
-            table: Table::new(bytes, 0, hasher)?,
+            table: HashTable::new(bytes, 0, hasher)?,
             found: Found::default(),
             has_been_full: false,
             until_admission: 0,
@@ -39,11 +39,11 @@ impl HotKeys {
         })
     }
 
-    pub fn table(&self) -> &Table {
+    pub fn table(&self) -> &HashTable {
         &self.table
     }
 
-    pub fn into_table(self) -> Table {
+    pub fn into_table(self) -> HashTable {
         self.table
     }
 
@@ -58,11 +58,11 @@ impl HotKeys {
         &mut self,
         batch: &Batch<'_>,
         fold: impl Fold,
-        evict: impl FnMut(Key<'_>, u64) -> Result<()>,
-    ) -> Result<&Picks> {
+        evict: impl FnMut(Padded<'_>, u64) -> Result<()>,
+    ) -> Result<&Selection> {
         if self.resting > 0 {
             self.resting = self.resting.saturating_sub(batch.len);
-            self.found.misses = Picks::first(batch.len);
+            self.found.misses = Selection::first(batch.len);
             return Ok(&self.found.misses);
         }
         self.table.fold_hits(batch, &mut self.found, fold)?;
@@ -95,13 +95,13 @@ impl HotKeys {
         &mut self,
         batch: &Batch<'_>,
         fold: impl Fold,
-        evict: impl FnMut(Key<'_>, u64) -> Result<()>,
+        evict: impl FnMut(Padded<'_>, u64) -> Result<()>,
     ) -> Result<()> {
         let misses = &mut self.found.misses;
         let admissions = misses.len.saturating_sub(self.until_admission).div_ceil(ADMIT_ONE_IN);
         self.until_admission = self.until_admission + admissions * ADMIT_ONE_IN - misses.len;
 
-        let mut admitted = Picks::default();
+        let mut admitted = Selection::default();
         for _ in 0..admissions {
             // The hash and the state of the table pick, so that no rhythm in the input can.
             let last = misses.len - 1;
@@ -116,7 +116,7 @@ impl HotKeys {
     }
 
     /// Evicts at least a quarter of the keys, those with the fewest hits, and ages the rest.
-    fn evict_cold(&mut self, mut evict: impl FnMut(Key<'_>, u64) -> Result<()>) -> Result<()> {
+    fn evict_cold(&mut self, mut evict: impl FnMut(Padded<'_>, u64) -> Result<()>) -> Result<()> {
         let class = |hits: u32| (u32::BITS - hits.leading_zeros()) as usize;
         let mut classes = [0; 33];
         self.table.hits().for_each(|hits| classes[class(hits)] += 1);

@@ -3,7 +3,7 @@
 //! 1. **Scatter.** Each worker's [`Scatter`] hashes batches of keys, folds the hot ones in a small
 //!    table, and appends the rest to [`Partitions`]. When memory runs out, the largest partition
 //!    is folded in place if that has been paying, and otherwise spilled.
-//! 2. **Fold.** Each worker's [`Folder`] takes one partition at a time into a [`Table`]. When the
+//! 2. **Fold.** Each worker's [`Folder`] takes one partition at a time into a [`HashTable`]. When the
 //!    table is full it takes no new keys, and those are scattered again under a new seed. Every
 //!    round thus finishes at least one key, whatever the hashes.
 //!
@@ -20,9 +20,9 @@ mod table;
 pub use folder::{Folded, Folder, Folding};
 pub use hot::HotKeys;
 pub use partitions::Partitions;
-pub use record::{Reader, append_table};
+pub use record::{RecordReader, append_table};
 pub use scatter::Scatter;
-pub use table::{Found, Table};
+pub use table::{Found, HashTable};
 
 /// How the values of one key become its state. The order in which they arrive is not defined.
 /// A [`Scatter`] that folds needs states to be values too.

@@ -2,11 +2,11 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
-use super::{Fold, Found, Reader, Table, append_table};
+use super::{Fold, Found, HashTable, RecordReader, append_table};
 use crate::keys::{Batch, Hasher};
 use crate::memory::Page;
 use crate::store::Chain;
-use crate::{Engine, Result, lock};
+use crate::{Context, Result, lock};
 
 /// The size of a partition whose table still fits a core's cache.
 const PARTITION_BYTES: u64 = 2 << 20;
@@ -17,7 +17,7 @@ const SPILLS_BEFORE_RETRY: usize = 64;
 
 /// Records grouped by the hash of their keys, shared by the workers that scatter them.
 pub struct Partitions {
-    engine: Arc<Engine>,
+    context: Arc<Context>,
     hasher: Hasher,
     partitions: Vec<Partition>,
     longest_key: AtomicUsize,
@@ -35,40 +35,40 @@ struct Partition {
 /// A worker's means of folding a partition in place.
 pub(super) struct Compactor<F> {
     fold: F,
-    reader: Reader,
-    table: Table,
+    reader: RecordReader,
+    table: HashTable,
     longest_key: usize,
 }
 
 impl<F> Compactor<F> {
-    pub fn new(engine: &Engine, bytes: usize, fold: F) -> Result<Compactor<F>> {
-        let (step, longest_key) = (engine.plan.run_block_bytes, bytes / 8);
-        let table_bytes = bytes.saturating_sub(Reader::bytes(step, longest_key));
-        let table = Table::new(table_bytes, 0, engine.hasher())?;
-        Ok(Compactor { fold, reader: Reader::new(step, longest_key)?, table, longest_key })
+    pub fn new(context: &Context, bytes: usize, fold: F) -> Result<Compactor<F>> {
+        let (step, longest_key) = (context.plan.run_block_bytes, bytes / 8);
+        let table_bytes = bytes.saturating_sub(RecordReader::bytes(step, longest_key));
+        let table = HashTable::new(table_bytes, 0, context.hasher())?;
+        Ok(Compactor { fold, reader: RecordReader::new(step, longest_key)?, table, longest_key })
     }
 }
 
 impl Partitions {
     /// Partitions for about `expected_bytes` of records, or for any amount if that is unknown.
-    pub fn new(engine: &Arc<Engine>, expected_bytes: Option<u64>) -> Partitions {
-        let plan = &engine.plan;
+    pub fn new(context: &Arc<Context>, expected_bytes: Option<u64>) -> Partitions {
+        let plan = &context.plan;
         let partition_bytes = PARTITION_BYTES.min(plan.share() as u64 / 8).max(1);
         let wanted = expected_bytes.map_or(u64::MAX, |bytes| bytes / partition_bytes);
         let count = wanted.max(4 * plan.threads as u64).min(plan.fan_out as u64);
-        Partitions::with_count(engine, engine.hasher(), count as usize)
+        Partitions::with_count(context, context.hasher(), count as usize)
     }
 
     /// As many empty partitions, under the same hash.
     pub fn sibling(&self) -> Partitions {
-        Partitions::with_count(&self.engine, self.hasher.clone(), self.count())
+        Partitions::with_count(&self.context, self.hasher.clone(), self.count())
     }
 
-    pub(super) fn with_count(engine: &Arc<Engine>, hasher: Hasher, count: usize) -> Partitions {
+    pub(super) fn with_count(context: &Arc<Context>, hasher: Hasher, count: usize) -> Partitions {
         let empty =
-            || Partition { chain: Mutex::new(Chain::new(engine)), pages: AtomicUsize::new(0) };
+            || Partition { chain: Mutex::new(Chain::new(context)), pages: AtomicUsize::new(0) };
         Partitions {
-            engine: engine.clone(),
+            context: context.clone(),
             hasher,
             partitions: std::iter::repeat_with(empty).take(count).collect(),
             longest_key: AtomicUsize::new(0),
@@ -89,11 +89,11 @@ impl Partitions {
 
     /// No key is longer than this.
     pub fn longest_key(&self) -> usize {
-        self.longest_key.load(Relaxed).max(self.engine.plan.page_bytes)
+        self.longest_key.load(Relaxed).max(self.context.plan.page_bytes)
     }
 
-    pub(super) fn engine(&self) -> &Arc<Engine> {
-        &self.engine
+    pub(super) fn context(&self) -> &Arc<Context> {
+        &self.context
     }
 
     pub(super) fn count(&self) -> usize {
@@ -105,7 +105,7 @@ impl Partitions {
         &self,
         mut visit: impl FnMut(&mut Batch<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
-        let mut reader = Reader::new(self.engine.plan.run_block_bytes, self.longest_key())?;
+        let mut reader = RecordReader::new(self.context.plan.run_block_bytes, self.longest_key())?;
         self.partitions
             .iter()
             .try_for_each(|partition| reader.read(&lock(&partition.chain), |batch, _| visit(batch)))
@@ -124,14 +124,14 @@ impl Partitions {
         page: Page,
         mut compactor: Option<&mut Compactor<F>>,
     ) -> Result<()> {
-        while !self.engine.try_hold_page() {
+        while !self.context.try_hold_page() {
             if !self.make_room(compactor.as_deref_mut())? {
                 return self.change(index, |chain| chain.append_to_disk(&[&page]));
             }
         }
         self.change(index, |chain| chain.push_held(page));
         match compactor {
-            Some(compactor) if self.engine.held_bytes() > self.watermark.load(Relaxed) => {
+            Some(compactor) if self.context.held_bytes() > self.watermark.load(Relaxed) => {
                 self.compact_or_raise_watermark(compactor)
             }
             _ => Ok(()),
@@ -171,7 +171,7 @@ impl Partitions {
             let before = chain.pages();
             self.compact(chain, compactor)?;
             if chain.pages() * 4 > before {
-                self.watermark.store(self.engine.held_bytes().saturating_mul(2), Relaxed);
+                self.watermark.store(self.context.held_bytes().saturating_mul(2), Relaxed);
             }
             Ok(())
         })
@@ -181,13 +181,13 @@ impl Partitions {
     fn compact<F: Fold>(&self, chain: &mut Chain, compactor: &mut Compactor<F>) -> Result<()> {
         let Compactor { fold, reader, table, longest_key } = compactor;
         if self.longest_key.load(Relaxed) > *longest_key
-            || self.engine.plan.page_bytes > *longest_key
+            || self.context.plan.page_bytes > *longest_key
         {
             return Ok(());
         }
         let pages = chain.split_off_pages();
         let (mut found, mut fits) = (Found::default(), true);
-        table.reset(self.engine.hasher(), table.len() + table.len() / 2);
+        table.reset(self.context.hasher(), table.len() + table.len() / 2);
         reader.read(&pages, |batch, _| {
             if fits {
                 table.hasher().hash_batch(batch);

@@ -7,7 +7,7 @@
 //! | 0 or 4 | the key's length, if the 12 bits are all ones |
 //! | | the key |
 
-use super::Table;
+use super::HashTable;
 use crate::Result;
 use crate::keys::{BATCH, Batch, PADDING};
 use crate::memory::Region;
@@ -54,20 +54,23 @@ fn read_header(source: &[u8; HEADER]) -> (usize, usize, u64) {
 }
 
 /// Reads chains of records as batches.
-pub struct Reader {
+pub struct RecordReader {
     buffer: Region,
     step: usize,
 }
 
-impl Reader {
+impl RecordReader {
     /// The memory that a reader takes.
     pub fn bytes(step: usize, longest_key: usize) -> usize {
         step + HEADER + longest_key + PADDING
     }
 
     /// A reader that fetches `step` bytes at a time.
-    pub fn new(step: usize, longest_key: usize) -> Result<Reader> {
-        Ok(Reader { buffer: Region::with_capacity(Reader::bytes(step, longest_key))?, step })
+    pub fn new(step: usize, longest_key: usize) -> Result<RecordReader> {
+        Ok(RecordReader {
+            buffer: Region::with_capacity(RecordReader::bytes(step, longest_key))?,
+            step,
+        })
     }
 
     /// Passes each batch to `visit`, with the number of bytes that are yet to be fetched.
@@ -78,7 +81,7 @@ impl Reader {
     ) -> Result<(), E> {
         let (mut cursor, mut filled) = (Cursor::default(), 0);
         while chain.remaining(&cursor) > 0 {
-            chain.engine().check()?;
+            chain.context().check()?;
             let len = chain.next_step(&mut cursor, self.step)?;
             if !self.buffer.grow_to(filled + len + PADDING) {
                 break;
@@ -99,7 +102,7 @@ impl Reader {
                 filled -= parsed;
             }
         }
-        if filled > 0 { Err(chain.engine().spill.damaged().into()) } else { Ok(()) }
+        if filled > 0 { Err(chain.context().spill.damaged().into()) } else { Ok(()) }
     }
 }
 
@@ -124,7 +127,7 @@ fn parse(batch: &mut Batch<'_>, mut at: usize, end: usize) -> usize {
 /// Appends a record for each entry to which `value` gives one, from its state.
 pub fn append_table(
     chain: &mut Chain,
-    table: &Table,
+    table: &HashTable,
     value: impl Fn(u64) -> Option<u64>,
 ) -> Result<()> {
     let mut staged = [0; 16 << 10];

@@ -2,7 +2,7 @@ use super::partitions::Compactor;
 use super::record::{HEADER, write_header};
 use super::{Fold, HotKeys, Partitions, Sum};
 use crate::Result;
-use crate::keys::{Batch, Key, PADDING, Picks, with_vectors, with_width};
+use crate::keys::{Batch, PADDING, Padded, Selection, with_vectors, with_width};
 use crate::memory::{Page, prefetch};
 
 /// How far ahead of a partition's last record its page is fetched.
@@ -26,10 +26,10 @@ impl<'a> Scatter<'a, Sum> {
 impl<'a, F: Fold> Scatter<'a, F> {
     /// A scatter that folds repeats early, in at most `bytes` of the work memory.
     pub fn new(partitions: &'a Partitions, fold: F, bytes: usize) -> Result<Self> {
-        let engine = partitions.engine();
-        let hot_bytes = engine.plan.hot_bytes.min(bytes / 2);
+        let context = partitions.context();
+        let hot_bytes = context.plan.hot_bytes.min(bytes / 2);
         let hot = Some(HotKeys::new(hot_bytes, partitions.hasher().clone())?);
-        let compactor = Some(Compactor::new(engine, bytes - hot_bytes, fold)?);
+        let compactor = Some(Compactor::new(context, bytes - hot_bytes, fold)?);
         Ok(Scatter {
             partitions,
             fold,
@@ -38,7 +38,7 @@ impl<'a, F: Fold> Scatter<'a, F> {
         })
     }
 
-    pub fn add_one(&mut self, key: Key<'_>, value: u64) -> Result<()> {
+    pub fn add_one(&mut self, key: Padded<'_>, value: u64) -> Result<()> {
         self.pages.add_one(self.partitions, key, value)
     }
 
@@ -49,7 +49,9 @@ impl<'a, F: Fold> Scatter<'a, F> {
 
     pub fn add_hashed(&mut self, batch: &Batch<'_>) -> Result<()> {
         let Scatter { partitions, fold, hot, pages } = self;
-        let Some(hot) = hot else { return pages.add(partitions, batch, &Picks::first(batch.len)) };
+        let Some(hot) = hot else {
+            return pages.add(partitions, batch, &Selection::first(batch.len));
+        };
         let misses =
             hot.absorb(batch, *fold, |key, state| pages.add_one(partitions, key, state))?;
         pages.add(partitions, batch, misses)
@@ -80,9 +82,14 @@ impl<F: Fold> OpenPages<F> {
         OpenPages { open, compactor: None }
     }
 
-    pub fn add(&mut self, partitions: &Partitions, batch: &Batch<'_>, picks: &Picks) -> Result<()> {
-        with_width!(batch, WIDTH => with_vectors!(partitions.hasher().splitter, _ => {
-            for index in picks.iter() {
+    pub fn add(
+        &mut self,
+        partitions: &Partitions,
+        batch: &Batch<'_>,
+        selection: &Selection,
+    ) -> Result<()> {
+        with_width!(batch, WIDTH => with_vectors!(partitions.hasher().simd, _ => {
+            for index in selection.iter() {
                 let (key, hash, value) = (batch.key(index), batch.hashes[index], batch.values[index]);
                 self.add_within::<WIDTH>(partitions, key, hash, value)?;
             }
@@ -90,7 +97,7 @@ impl<F: Fold> OpenPages<F> {
         }))
     }
 
-    fn add_one(&mut self, partitions: &Partitions, key: Key<'_>, value: u64) -> Result<()> {
+    fn add_one(&mut self, partitions: &Partitions, key: Padded<'_>, value: u64) -> Result<()> {
         self.add_within::<{ PADDING / 16 }>(partitions, key, partitions.hasher().hash(key), value)
     }
 
@@ -98,7 +105,7 @@ impl<F: Fold> OpenPages<F> {
     fn add_within<const N: usize>(
         &mut self,
         partitions: &Partitions,
-        key: Key<'_>,
+        key: Padded<'_>,
         hash: u64,
         value: u64,
     ) -> Result<()> {
@@ -127,11 +134,11 @@ impl<F: Fold> OpenPages<F> {
         let mut header = [0; HEADER];
         let header_len = write_header(&mut header, key.len(), value);
         let filled = header_len + key.len();
-        if filled > partitions.engine().plan.page_bytes {
+        if filled > partitions.context().plan.page_bytes {
             return partitions.add_long(index, &header[..header_len], key);
         }
         self.close(partitions, index)?;
-        let mut page = partitions.engine().pool.take()?;
+        let mut page = partitions.context().pool.take()?;
         page[..header_len].copy_from_slice(&header[..header_len]);
         page[header_len..filled].copy_from_slice(key);
         self.open[index] = Some(OpenPage { page, filled });

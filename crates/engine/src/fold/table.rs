@@ -9,8 +9,8 @@ use std::convert::Infallible;
 use super::Fold;
 use super::index::{self, Bucket, LOAD, home};
 use crate::keys::{
-    BATCH, Batch, Hasher, Key, PADDING, Picks, Portable, Vectors, Window, mask, with_vectors,
-    with_width,
+    BATCH, Batch, Hasher, PADDING, Padded, Portable, Selection, Vectors, Window, mask,
+    with_vectors, with_width,
 };
 use crate::memory::{Region, prefetch};
 use crate::{Error, Result};
@@ -24,7 +24,7 @@ const ARENA_LIMIT: u64 = (u32::MAX as u64) * WORD as u64;
 /// An index of fewer buckets stays in the nearest cache.
 const FEW_BUCKETS: usize = 256;
 
-pub struct Table {
+pub struct HashTable {
     hasher: Hasher,
     index: Region,
     buckets: usize,
@@ -36,25 +36,25 @@ pub struct Table {
 
 /// The outcome of looking a batch up. Both lists ascend.
 pub struct Found {
-    pub hits: Picks,
-    pub misses: Picks,
+    pub hits: Selection,
+    pub misses: Selection,
     /// By index in the batch; valid for hits.
     entries: [u32; BATCH],
 }
 
 impl Default for Found {
     fn default() -> Found {
-        Found { hits: Picks::default(), misses: Picks::default(), entries: [0; BATCH] }
+        Found { hits: Selection::default(), misses: Selection::default(), entries: [0; BATCH] }
     }
 }
 
-impl Table {
+impl HashTable {
     /// A table of at most `bytes` that, when empty, has room for a key of `longest_key` bytes.
-    pub fn new(bytes: usize, longest_key: usize, hasher: Hasher) -> Result<Table> {
+    pub fn new(bytes: usize, longest_key: usize, hasher: Hasher) -> Result<HashTable> {
         let least_arena = entry_words(longest_key) * WORD + PADDING;
         let index_bytes = (bytes.saturating_sub(least_arena) / 4).max(size_of::<Bucket>());
         let arena_bytes = bytes.saturating_sub(index_bytes).max(least_arena);
-        let mut table = Table {
+        let mut table = HashTable {
             hasher,
             index: Region::with_capacity(index_bytes)?,
             buckets: 0,
@@ -87,12 +87,12 @@ impl Table {
 
     pub fn find(&self, batch: &Batch<'_>, found: &mut Found) {
         let (buckets, arena) = (self.buckets(), words(&self.arena));
-        let Ok(()) = with_width!(batch, WIDTH => with_vectors!(self.hasher.splitter, vectors => {
+        let Ok(()) = with_width!(batch, WIDTH => with_vectors!(self.hasher.simd, vectors => {
             look_up::<WIDTH, _, Infallible>(vectors, buckets, arena, batch, found, |_, _, _| Ok(()))
         }));
     }
 
-    /// As [`Table::find`], and folds the values of the hits into their keys' states.
+    /// As [`HashTable::find`], and folds the values of the hits into their keys' states.
     pub fn fold_hits(
         &mut self,
         batch: &Batch<'_>,
@@ -101,7 +101,7 @@ impl Table {
     ) -> Result<()> {
         let buckets = bytemuck::cast_slice(&self.index[..self.buckets * size_of::<Bucket>()]);
         let arena = words_mut(&mut self.arena);
-        with_width!(batch, WIDTH => with_vectors!(self.hasher.splitter, vectors => {
+        with_width!(batch, WIDTH => with_vectors!(self.hasher.simd, vectors => {
             look_up::<WIDTH, _, _>(vectors, buckets, arena, batch, found, #[inline(always)] |arena, entry, index| {
                 fold_into(arena, entry, batch.values[index], fold)
             })
@@ -132,18 +132,18 @@ impl Table {
     pub fn insert(
         &mut self,
         batch: &Batch<'_>,
-        picks: &mut Picks,
+        selection: &mut Selection,
         fold: impl Fold,
         added: impl FnMut(usize),
     ) -> Result<()> {
-        if picks.is_empty() {
+        if selection.is_empty() {
             return Ok(());
         }
-        if self.len + picks.len > self.buckets * LOAD && self.buckets < self.most_buckets() {
-            self.rebuild(2 * (self.len + picks.len));
+        if self.len + selection.len > self.buckets * LOAD && self.buckets < self.most_buckets() {
+            self.rebuild(2 * (self.len + selection.len));
         }
-        with_width!(batch, WIDTH => with_vectors!(self.hasher.splitter, vectors => {
-            self.insert_within::<WIDTH>(vectors, batch, picks, fold, added)
+        with_width!(batch, WIDTH => with_vectors!(self.hasher.simd, vectors => {
+            self.insert_within::<WIDTH>(vectors, batch, selection, fold, added)
         }))
         .map_err(|Overflow| Error::Overflow)
     }
@@ -153,7 +153,7 @@ impl Table {
         &mut self,
         vectors: impl Vectors,
         batch: &Batch<'_>,
-        picks: &mut Picks,
+        selection: &mut Selection,
         fold: impl Fold,
         mut added: impl FnMut(usize),
     ) -> Result<(), Overflow> {
@@ -161,8 +161,8 @@ impl Table {
             bytemuck::cast_slice_mut(&mut self.index[..self.buckets * size_of::<Bucket>()]);
         let (mut arena, mut used, mut len, mut rejected) =
             (words_mut(&mut self.arena), self.arena_used, self.len, 0);
-        for position in 0..picks.len.min(BATCH) {
-            let index = usize::from(picks.indexes[position]);
+        for position in 0..selection.len.min(BATCH) {
+            let index = usize::from(selection.indexes[position]);
             let (key, hash, value) = (batch.key(index), batch.hashes[index], batch.values[index]);
             // An earlier record of this batch may have added the key.
             if buckets[home(hash, buckets.len())].guess(vectors, hash).0
@@ -179,7 +179,7 @@ impl Table {
             let Some([state, lengths, text @ ..]) =
                 arena.get_mut(used..end + PADDING / WORD).filter(|_| len < buckets.len() * LOAD)
             else {
-                picks.indexes[rejected % BATCH] = index as u8;
+                selection.indexes[rejected % BATCH] = index as u8;
                 rejected += 1;
                 continue;
             };
@@ -189,28 +189,28 @@ impl Table {
             (used, len) = (end, len + 1);
             added(index);
         }
-        (self.arena_used, self.len, picks.len) = (used, len, rejected);
+        (self.arena_used, self.len, selection.len) = (used, len, rejected);
         Ok(())
     }
 
     /// Folds in one record. Returns whether it found room.
-    pub fn fold_one(&mut self, key: Key<'_>, value: u64, fold: impl Fold) -> Result<bool> {
-        let (mut batch, mut picks) = (Batch::of(key, value), Picks::first(1));
+    pub fn fold_one(&mut self, key: Padded<'_>, value: u64, fold: impl Fold) -> Result<bool> {
+        let (mut batch, mut selection) = (Batch::of(key, value), Selection::first(1));
         self.hasher.hash_batch(&mut batch);
-        self.insert(&batch, &mut picks, fold, |_| {})?;
-        Ok(picks.is_empty())
+        self.insert(&batch, &mut selection, fold, |_| {})?;
+        Ok(selection.is_empty())
     }
 
     /// Every key with its state, oldest first.
     #[inline]
-    pub fn entries(&self) -> impl Iterator<Item = (Key<'_>, u64)> {
+    pub fn entries(&self) -> impl Iterator<Item = (Padded<'_>, u64)> {
         let arena = words(&self.arena);
         walk(arena, self.arena_used).map(|entry| (key_at(arena, entry), arena[entry as usize]))
     }
 
     pub(super) fn set_states<E>(
         &mut self,
-        mut state: impl FnMut(Key<'_>) -> Result<u64, E>,
+        mut state: impl FnMut(Padded<'_>) -> Result<u64, E>,
     ) -> Result<(), E> {
         let (arena, mut at) = (words_mut(&mut self.arena), 0);
         while at < self.arena_used {
@@ -228,7 +228,7 @@ impl Table {
     /// Keeps the entries that `keep` accepts. It sees each key, state and count of hits.
     pub fn retain(
         &mut self,
-        mut keep: impl FnMut(Key<'_>, &mut u64, &mut u32) -> Result<bool>,
+        mut keep: impl FnMut(Padded<'_>, &mut u64, &mut u32) -> Result<bool>,
     ) -> Result<()> {
         let (arena, mut read, mut written, mut kept) = (words_mut(&mut self.arena), 0, 0, 0);
         while read < self.arena_used {
@@ -256,7 +256,7 @@ impl Table {
         let buckets: &mut [Bucket] = bytemuck::cast_slice_mut(&mut self.index[..bytes]);
         let arena = words(&self.arena);
         let (mut entries, mut pending) = (walk(arena, self.arena_used), [(0, 0); 32]);
-        with_vectors!(self.hasher.splitter, vectors => loop {
+        with_vectors!(self.hasher.simd, vectors => loop {
             let mut count = 0;
             for (slot, entry) in pending.iter_mut().zip(&mut entries) {
                 let hash = self.hasher.hash_within::<{ PADDING / 16 }>(vectors, key_at(arena, entry));
@@ -305,7 +305,7 @@ fn look_up<const N: usize, A: AsRef<[u64]>, E>(
 
     let mut all_confirmed = true;
     for index in found.hits.iter() {
-        let key = Key::new(data, batch.starts[index] as usize, batch.lens[index] as usize);
+        let key = Padded::new(data, batch.starts[index] as usize, batch.lens[index] as usize);
         let mut entry = found.entries[index];
         if !is_short_key_at::<N>(vectors, arena.as_ref(), entry, key) {
             let Some(other) = search(buckets, arena.as_ref(), key, batch.hashes[index]) else {
@@ -328,7 +328,7 @@ fn is_short_key_at<const N: usize>(
     vectors: impl Vectors,
     arena: &[u64],
     entry: u32,
-    key: Key<'_>,
+    key: Padded<'_>,
 ) -> bool {
     let words = &arena[entry as usize..entry as usize + HEADER_WORDS + 2 * N];
     let stored: &Window<N> =
@@ -340,7 +340,7 @@ fn is_short_key_at<const N: usize>(
 
 /// The full search, for long keys and the few that the first matching slot does not settle.
 #[cold]
-fn search(buckets: &[Bucket], arena: &[u64], key: Key<'_>, hash: u64) -> Option<u32> {
+fn search(buckets: &[Bucket], arena: &[u64], key: Padded<'_>, hash: u64) -> Option<u32> {
     index::search(Portable, buckets, hash, |entry| key_at(arena, entry).bytes() == key.bytes())
 }
 
@@ -368,9 +368,9 @@ fn walk(arena: &[u64], used: usize) -> impl Iterator<Item = u32> {
 }
 
 #[inline(always)]
-fn key_at(arena: &[u64], entry: u32) -> Key<'_> {
+fn key_at(arena: &[u64], entry: u32) -> Padded<'_> {
     let entry = entry as usize;
-    Key::new(
+    Padded::new(
         bytemuck::cast_slice(arena),
         (entry + HEADER_WORDS) * WORD,
         arena[entry + 1] as u32 as usize,

@@ -1,4 +1,4 @@
-use super::{Key, PADDING, Picks};
+use super::{PADDING, Padded, Selection};
 
 /// The most keys in a batch: enough to hide memory latency, and indexed by one byte.
 pub const BATCH: usize = 256;
@@ -31,7 +31,7 @@ impl<'a> Batch<'a> {
         }
     }
 
-    pub(crate) fn of(key: Key<'a>, value: u64) -> Batch<'a> {
+    pub(crate) fn of(key: Padded<'a>, value: u64) -> Batch<'a> {
         let mut batch = Batch::new(key.padded());
         batch.push(0, key.len(), value);
         batch
@@ -52,8 +52,8 @@ impl<'a> Batch<'a> {
     }
 
     #[inline(always)]
-    pub fn key(&self, index: usize) -> Key<'a> {
-        Key::new(self.data, self.starts[index] as usize, self.lens[index] as usize)
+    pub fn key(&self, index: usize) -> Padded<'a> {
+        Padded::new(self.data, self.starts[index] as usize, self.lens[index] as usize)
     }
 
     /// Gives the hash at an index, for going through all in order, and has `fetch` stay some
@@ -70,14 +70,14 @@ impl<'a> Batch<'a> {
     }
 
     /// Keeps the picked keys, which must be in ascending order.
-    pub fn retain(&mut self, picks: &Picks) {
-        for (target, source) in picks.iter().enumerate() {
+    pub fn retain(&mut self, selection: &Selection) {
+        for (target, source) in selection.iter().enumerate() {
             self.starts[target] = self.starts[source];
             self.lens[target] = self.lens[source];
             self.values[target] = self.values[source];
             self.hashes[target] = self.hashes[source];
         }
-        self.len = picks.len();
+        self.len = selection.len();
     }
 
     #[inline(always)]

@@ -8,7 +8,7 @@ use rapidhash::v3::{RapidSecrets, rapidhash_v3_seeded};
 
 use super::vectors::Seeds;
 use super::{
-    BATCH, Batch, Key, PADDING, Portable, Splitter, Vectors, mask, with_vectors, with_width,
+    BATCH, Batch, PADDING, Padded, Portable, Simd, Vectors, mask, with_vectors, with_width,
 };
 
 const CHUNKS: usize = PADDING / 16;
@@ -21,11 +21,11 @@ pub struct Hasher {
     unread: [u64; CHUNKS + 1],
     long_keys: RapidSecrets,
     mask: u64,
-    pub(crate) splitter: Splitter,
+    pub(crate) simd: Simd,
 }
 
 impl Hasher {
-    pub(crate) fn new(seed: u64, mask: u64, splitter: Splitter) -> Hasher {
+    pub(crate) fn new(seed: u64, mask: u64, simd: Simd) -> Hasher {
         let long_keys = RapidSecrets::seed(seed);
         let words: [u64; 2 * CHUNKS] =
             std::array::from_fn(|index| rapidhash_v3_seeded(&[index as u8], &long_keys));
@@ -38,16 +38,16 @@ impl Hasher {
                 &[seeds[chunk]; CHUNKS],
             ));
         }
-        Hasher { seeds, unread, long_keys, mask, splitter }
+        Hasher { seeds, unread, long_keys, mask, simd }
     }
 
-    pub fn hash(&self, key: Key<'_>) -> u64 {
-        with_vectors!(self.splitter, vectors => self.hash_within::<CHUNKS>(vectors, key))
+    pub fn hash(&self, key: Padded<'_>) -> u64 {
+        with_vectors!(self.simd, vectors => self.hash_within::<CHUNKS>(vectors, key))
     }
 
     pub fn hash_batch(&self, batch: &mut Batch<'_>) {
-        with_vectors!(self.splitter, _ => batch.measure());
-        with_width!(batch, WIDTH => with_vectors!(self.splitter, vectors => self.hash_all::<WIDTH>(vectors, batch)));
+        with_vectors!(self.simd, _ => batch.measure());
+        with_width!(batch, WIDTH => with_vectors!(self.simd, vectors => self.hash_all::<WIDTH>(vectors, batch)));
     }
 
     #[inline(always)]
@@ -55,7 +55,7 @@ impl Hasher {
         // Copies, which the compiler knows that storing a hash cannot change.
         let (hasher, data) = (self.clone(), batch.data);
         for index in 0..batch.len.min(BATCH) {
-            let key = Key::new(data, batch.starts[index] as usize, batch.lens[index] as usize);
+            let key = Padded::new(data, batch.starts[index] as usize, batch.lens[index] as usize);
             batch.hashes[index] = if key.len() > N * 16 {
                 self.hash_long(key.bytes())
             } else {
@@ -66,7 +66,11 @@ impl Hasher {
 
     /// `N` chunks must cover the key, unless no window does.
     #[inline(always)]
-    pub(crate) fn hash_within<const N: usize>(&self, vectors: impl Vectors, key: Key<'_>) -> u64 {
+    pub(crate) fn hash_within<const N: usize>(
+        &self,
+        vectors: impl Vectors,
+        key: Padded<'_>,
+    ) -> u64 {
         if key.len() > N * 16 {
             self.hash_long(key.bytes())
         } else {
@@ -75,7 +79,7 @@ impl Hasher {
     }
 
     #[inline(always)]
-    fn hash_short<const N: usize>(&self, vectors: impl Vectors, key: Key<'_>) -> u64 {
+    fn hash_short<const N: usize>(&self, vectors: impl Vectors, key: Padded<'_>) -> u64 {
         let sum = vectors
             .products(key.window::<N>(), mask::<N>(key.len()), &self.seeds)
             .wrapping_add(self.unread[N]);
@@ -96,14 +100,12 @@ mod tests {
 
     #[test]
     fn a_hash_depends_on_neither_the_vectors_nor_the_window_nor_what_follows_the_key() {
-        let hashers: Vec<_> = Splitter::available()
-            .into_iter()
-            .map(|splitter| Hasher::new(7, u64::MAX, splitter))
-            .collect();
+        let hashers: Vec<_> =
+            Simd::available().into_iter().map(|simd| Hasher::new(7, u64::MAX, simd)).collect();
         let mut rng = fastrand::Rng::with_seed(1);
         let mut data: Vec<u8> = (0..300 + PADDING).map(|_| rng.u8(..)).collect();
         for len in (0..300).rev() {
-            let expected = hashers[0].hash(Key::new(&data, 0, len));
+            let expected = hashers[0].hash(Padded::new(&data, 0, len));
             data[len] ^= 0x55;
             for hasher in &hashers {
                 let mut batch = Batch::new(&data);
@@ -116,9 +118,9 @@ mod tests {
 
     #[test]
     fn trailing_nuls_change_the_hash() {
-        let (hasher, zeros) = (Hasher::new(7, u64::MAX, Splitter::fastest()), [0; 200 + PADDING]);
+        let (hasher, zeros) = (Hasher::new(7, u64::MAX, Simd::fastest()), [0; 200 + PADDING]);
         let hashes: std::collections::HashSet<_> =
-            (0..200).map(|len| hasher.hash(Key::new(&zeros, 0, len))).collect();
+            (0..200).map(|len| hasher.hash(Padded::new(&zeros, 0, len))).collect();
         assert_eq!(hashes.len(), 200);
     }
 
@@ -126,10 +128,10 @@ mod tests {
     fn numbered_keys_spread_over_every_part_of_the_hash() {
         for seed in 0..20 {
             let (hasher, mut bins) =
-                (Hasher::new(seed, u64::MAX, Splitter::fastest()), [[0u32; 64]; 4]);
+                (Hasher::new(seed, u64::MAX, Simd::fastest()), [[0u32; 64]; 4]);
             for number in 0..64_000 {
                 let key = format!("user{number:08}{:PADDING$}", "");
-                let hash = hasher.hash(Key::new(key.as_bytes(), 0, 12));
+                let hash = hasher.hash(Padded::new(key.as_bytes(), 0, 12));
                 bins.iter_mut()
                     .zip([58, 42, 33, 26])
                     .for_each(|(bins, shift)| bins[(hash >> shift) as usize % 64] += 1);

@@ -2,24 +2,24 @@
 //! reads a fixed window and masks off what lies past the key's end.
 
 mod batch;
-mod census;
+mod byte_stats;
 mod find;
 mod hash;
-mod key;
-mod picks;
-mod split;
+mod padded;
+mod selection;
+mod simd;
 mod vectors;
 
 pub(crate) use batch::with_width;
 pub use batch::{BATCH, Batch};
-pub use census::Census;
+pub use byte_stats::ByteStats;
 pub use find::{
     Literal, bits_of, find_any, find_control_or, find_iri_stop, find_non_digit, has_control_or,
 };
 pub use hash::Hasher;
-pub use key::Key;
-pub use picks::Picks;
-pub use split::{CHUNK, Ends, Splitter, store_bits};
+pub use padded::Padded;
+pub use selection::Selection;
+pub use simd::{CHUNK, Ends, Simd, store_bits};
 pub(crate) use vectors::{Portable, Vectors, with_vectors};
 
 /// How many readable bytes follow the data in every buffer that holds keys.

@@ -195,9 +195,9 @@ mod x86 {
 
 /// Evaluates `$body` with `$vectors` as the best [`Vectors`] that `$splitter` allows.
 macro_rules! with_vectors {
-    ($splitter:expr, $vectors:pat => $body:expr) => {{
+    ($simd:expr, $vectors:pat => $body:expr) => {{
         use $crate::keys::{Portable, Vectors};
-        match $splitter.wide() {
+        match $simd.wide() {
             Some(wide) => wide.enter(
                 #[inline(always)]
                 || {

@@ -8,7 +8,7 @@ mod region;
 
 pub use heap::{CountingAllocator, heap_bytes, peak_heap_bytes, trim_heap};
 pub(crate) use pool::{Page, Pool};
-pub use region::{Region, Shared};
+pub use region::{Atomics, Region};
 
 /// Starts loading the cache line of `slice[index]`. The index may be out of bounds.
 #[inline(always)]

@@ -88,17 +88,17 @@ impl Drop for Region {
 }
 
 /// Zeroed numbers that all threads may change. `A` is an atomic integer, as only those can be made.
-pub struct Shared<A>(Region, PhantomData<A>);
+pub struct Atomics<A>(Region, PhantomData<A>);
 
-impl Shared<AtomicU64> {
+impl Atomics<AtomicU64> {
     pub fn words(len: usize) -> Result<Self> {
-        Ok(Shared(Region::new(len * size_of::<u64>())?, PhantomData))
+        Ok(Atomics(Region::new(len * size_of::<u64>())?, PhantomData))
     }
 }
 
-impl Shared<AtomicU8> {
+impl Atomics<AtomicU8> {
     pub fn bytes(len: usize) -> Result<Self> {
-        Ok(Shared(Region::new(len)?, PhantomData))
+        Ok(Atomics(Region::new(len)?, PhantomData))
     }
 
     pub fn into_inner(self) -> Region {
@@ -106,7 +106,7 @@ impl Shared<AtomicU8> {
     }
 }
 
-impl<A> Deref for Shared<A> {
+impl<A> Deref for Atomics<A> {
     type Target = [A];
 
     #[inline]

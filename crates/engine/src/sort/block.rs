@@ -1,24 +1,24 @@
 //! Some consecutive records of a sorted run, in memory for a merge: their keys and tails, padding,
-//! and then their [`Ends`].
+//! and then their [`RecordEnds`].
 
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use super::Record;
 use crate::Result;
-use crate::keys::{Key, PADDING};
+use crate::keys::{PADDING, Padded};
 use crate::memory::{Page, Pool, Region, prefetch};
 
 /// Where a record's key ends, and where its tail does.
-pub(super) type Ends = [u32; 2];
-pub(super) const ENDS: usize = size_of::<Ends>();
+pub(super) type RecordEnds = [u32; 2];
+pub(super) const ENDS: usize = size_of::<RecordEnds>();
 
 /// The memory that a block of one record takes.
 pub(super) fn lone_block_bytes(record_bytes: usize) -> usize {
     record_bytes + PADDING + ENDS
 }
 
-pub(super) struct Block {
+pub(super) struct RunBlock {
     storage: Storage,
     ends_start: usize,
     len: usize,
@@ -51,15 +51,15 @@ impl DerefMut for Storage {
     }
 }
 
-impl Block {
+impl RunBlock {
     /// Room for `len` records, in a page of `pool` if they fit one.
-    pub fn new(pool: &Arc<Pool>, len: usize, records_bytes: usize) -> Result<Block> {
+    pub fn new(pool: &Arc<Pool>, len: usize, records_bytes: usize) -> Result<RunBlock> {
         let ends_start = records_bytes + PADDING;
         let storage = match ends_start + len * ENDS {
             bytes if bytes <= pool.page_bytes() => Storage::Planned(pool.take()?),
             bytes => Storage::Larger(Region::new(bytes)?),
         };
-        Ok(Block { storage, ends_start, len, stored_bytes: 0 })
+        Ok(RunBlock { storage, ends_start, len, stored_bytes: 0 })
     }
 
     /// The records with their padding, and their ends.
@@ -117,14 +117,14 @@ impl<'a> Records<'a> {
     pub fn pop(&mut self) -> Option<Record<'a>> {
         let (&ends, rest) = self.ends.split_first()?;
         let (key_end, tail_end) = ends_of(ends);
-        let key = Key::new(self.data, self.start, key_end - self.start);
+        let key = Padded::new(self.data, self.start, key_end - self.start);
         (self.start, self.ends) = (tail_end, rest);
-        Some(Record { key, tail: Key::new(self.data, key_end, tail_end - key_end) })
+        Some(Record { key, tail: Padded::new(self.data, key_end, tail_end - key_end) })
     }
 }
 
 #[inline(always)]
 fn ends_of(ends: [u8; ENDS]) -> (usize, usize) {
-    let [key_end, tail_end]: Ends = bytemuck::cast(ends);
+    let [key_end, tail_end]: RecordEnds = bytemuck::cast(ends);
     (key_end as usize, tail_end as usize)
 }

@@ -3,9 +3,9 @@
 
 use std::hint::select_unpredictable;
 
-use super::{Order, Record};
+use super::{Record, SortOrder};
 use crate::Result;
-use crate::keys::{Key, PADDING};
+use crate::keys::{PADDING, Padded};
 use crate::memory::{Region, prefetch};
 
 const PREFIX: usize = 11;
@@ -17,19 +17,23 @@ const LOOK_AHEAD: usize = 16;
 /// How far the first search for bytes that all records share goes.
 const FIRST_LOOK: usize = 64;
 
-/// [`Key::prefix`] of the bytes being compared, over the record's offset in the low 32 bits.
+/// [`Padded::prefix`] of the bytes being compared, over the record's offset in the low 32 bits.
 type Entry = u128;
 
 /// Records end to end. Their entries go behind them when they are sorted.
-pub(super) struct Buffer {
+pub(super) struct SortBuffer {
     region: Region,
     used: usize,
     len: usize,
 }
 
-impl Buffer {
-    pub fn new(bytes: usize) -> Result<Buffer> {
-        Ok(Buffer { region: Region::with_capacity(bytes.min(u32::MAX as usize))?, used: 0, len: 0 })
+impl SortBuffer {
+    pub fn new(bytes: usize) -> Result<SortBuffer> {
+        Ok(SortBuffer {
+            region: Region::with_capacity(bytes.min(u32::MAX as usize))?,
+            used: 0,
+            len: 0,
+        })
     }
 
     pub fn len(&self) -> usize {
@@ -46,7 +50,7 @@ impl Buffer {
         &mut self,
         head: &[u8; 16],
         head_len: usize,
-        key: Key<'_>,
+        key: Padded<'_>,
         tail: &[&[u8]],
     ) -> bool {
         let key_len = head_len + key.len();
@@ -72,7 +76,7 @@ impl Buffer {
     #[inline(always)]
     pub fn drain_sorted<'a>(
         &'a mut self,
-        order: Order,
+        order: SortOrder,
         mut emit: impl FnMut(Record<'a>) -> Result<bool>,
     ) -> Result<()> {
         let (used, len) = (std::mem::take(&mut self.used), std::mem::take(&mut self.len));
@@ -132,7 +136,7 @@ struct Depth {
 
 struct Sorting<'a> {
     records: &'a [u8],
-    order: Order,
+    order: SortOrder,
 }
 
 impl Sorting<'_> {
@@ -196,7 +200,7 @@ impl Sorting<'_> {
     }
 
     #[inline(always)]
-    fn rest(&self, entry: Entry, depth: Depth) -> Key<'_> {
+    fn rest(&self, entry: Entry, depth: Depth) -> Padded<'_> {
         let record = record_at(self.records, entry);
         if depth.in_tail { record.tail } else { record.key }.skip(depth.bytes)
     }
@@ -216,7 +220,7 @@ fn record_at(records: &[u8], entry: Entry) -> Record<'_> {
         bytemuck::pod_read_unaligned(&records[offset..offset + HEADER]);
     let (key_start, key_len) = (offset + HEADER, key_len as usize);
     Record {
-        key: Key::new(records, key_start, key_len),
-        tail: Key::new(records, key_start + key_len, tail_len as usize),
+        key: Padded::new(records, key_start, key_len),
+        tail: Padded::new(records, key_start + key_len, tail_len as usize),
     }
 }

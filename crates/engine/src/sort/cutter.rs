@@ -9,17 +9,17 @@ use std::collections::BinaryHeap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::block::Block;
+use super::block::RunBlock;
 use super::packing::Decoder;
 use super::runs::Run;
-use super::{Order, Record};
+use super::{Record, SortOrder};
 use crate::Result;
 use crate::store::{Chain, Cursor};
 
 /// Records of one block of one run.
 pub(super) struct Slice {
     pub run: usize,
-    pub block: Arc<Block>,
+    pub block: Arc<RunBlock>,
     pub range: Range<usize>,
 }
 
@@ -34,37 +34,37 @@ pub(super) struct Cut {
 }
 
 pub(super) struct Cutter {
-    order: Order,
+    order: SortOrder,
     decoder: Decoder,
-    part_bytes: usize,
+    range_bytes: usize,
     runs: Vec<(Chain, Cursor)>,
     /// The runs whose next block is yet to be read.
     unread: Vec<usize>,
     current: BinaryHeap<Current>,
-    parts: u64,
+    ranges: u64,
     records: u64,
 }
 
 /// A run's current block. The greatest is the one that ends first.
 struct Current {
-    order: Order,
+    order: SortOrder,
     run: usize,
-    block: Arc<Block>,
+    block: Arc<RunBlock>,
     /// The records that earlier parts have.
     taken: std::cell::Cell<usize>,
 }
 
 impl Cutter {
-    pub fn new(order: Order, runs: Vec<Run>, decoder: Decoder, part_bytes: usize) -> Cutter {
+    pub fn new(order: SortOrder, runs: Vec<Run>, decoder: Decoder, range_bytes: usize) -> Cutter {
         let count = runs.len();
         Cutter {
             order,
             decoder,
-            part_bytes,
+            range_bytes,
             unread: (0..count).collect(),
             current: BinaryHeap::with_capacity(count),
             runs: runs.into_iter().map(|run| (run.chain, Cursor::one_of(count))).collect(),
-            parts: 0,
+            ranges: 0,
             records: 0,
         }
     }
@@ -74,7 +74,7 @@ impl Cutter {
             return Ok(None);
         }
         let (mut slices, mut memory_bytes, mut bytes) = (Vec::new(), 0, 0);
-        while memory_bytes < self.part_bytes {
+        while memory_bytes < self.range_bytes {
             self.read_blocks()?;
             let Some(Current { run, block, taken, .. }) = self.current.pop() else { break };
             memory_bytes += block.memory_bytes();
@@ -93,8 +93,8 @@ impl Cutter {
         slices.retain(|slice| !slice.range.is_empty());
         slices.sort_by_key(|slice| slice.run);
 
-        let (number, preceding) = (self.parts, self.records);
-        self.parts += 1;
+        let (number, preceding) = (self.ranges, self.records);
+        self.ranges += 1;
         self.records += slices.iter().map(|slice| slice.range.len() as u64).sum::<u64>();
         Ok(Some(Cut { number, preceding, bytes, slices }))
     }
@@ -107,14 +107,14 @@ impl Cutter {
                     let (order, taken) = (self.order, Default::default());
                     self.current.push(Current { order, run, block: Arc::new(block), taken });
                 }
-                None => (*chain, *cursor) = (Chain::new(chain.engine()), Cursor::default()),
+                None => (*chain, *cursor) = (Chain::new(chain.context()), Cursor::default()),
             }
         }
         Ok(())
     }
 
     /// The index of the first record from `start` on that is past `bound`.
-    fn end_within(&self, block: &Block, mut start: usize, bound: Record<'_>) -> usize {
+    fn end_within(&self, block: &RunBlock, mut start: usize, bound: Record<'_>) -> usize {
         let (records, mut end) = (block.records(), block.len());
         while start < end {
             let middle = start.midpoint(end);

@@ -3,26 +3,26 @@
 use std::sync::{Arc, Mutex};
 
 use super::cutter::Cutter;
+use super::loser_tree::MOST_RUNS;
 use super::packing::{Decoder, Encoder};
-use super::part::MOST_RUNS;
 use super::runs::{Run, Runs};
-use super::{Order, Part};
+use super::{MergedRange, SortOrder};
 use crate::keys::with_vectors;
 use crate::memory::Pool;
+use crate::sequencer::{ByteSink, OrderedWriter, Sequencer};
 use crate::serial::Lane;
 use crate::store::Chain;
-use crate::turns::{PartWriter, Sink, Turns};
-use crate::{Engine, Error, Result, lock};
+use crate::{Context, Error, Result, lock};
 
 /// A part this large is worth handing to a thread, and its output still fits the cache.
-const PART_BYTES: usize = 1 << 20;
+const RANGE_BYTES: usize = 1 << 20;
 /// A run's place in the cutter, and its slice, cursor and tree node in a part.
 const RUN_BOOKKEEPING: usize = 512;
 
 /// Runs that wait to be merged.
 pub struct Sorted {
-    engine: Arc<Engine>,
-    order: Order,
+    context: Arc<Context>,
+    order: SortOrder,
     runs: Runs,
 }
 
@@ -55,8 +55,8 @@ impl Demand {
 }
 
 impl Sorted {
-    pub(super) fn new(engine: Arc<Engine>, order: Order, runs: Runs) -> Sorted {
-        Sorted { engine, order, runs }
+    pub(super) fn new(context: Arc<Context>, order: SortOrder, runs: Runs) -> Sorted {
+        Sorted { context, order, runs }
     }
 
     /// Merges runs until one merge of `bytes` can take all that are left, and returns that merge.
@@ -66,7 +66,7 @@ impl Sorted {
             let (runs, demand) = self.take_runs(bytes, most)?;
             let (taken, left) = (runs.len(), self.runs.len());
             if left == 0 {
-                return Merge::new(&self.engine, self.order, runs, demand, bytes);
+                return Merge::new(&self.context, self.order, runs, demand, bytes);
             }
             // If less than a full merge would bring the runs down to one merge's worth, do no more.
             if most == MOST_RUNS && left + 1 < taken {
@@ -75,7 +75,7 @@ impl Sorted {
                 continue;
             }
             most = MOST_RUNS;
-            let merge = Merge::new(&self.engine, self.order, runs, demand, bytes)?;
+            let merge = Merge::new(&self.context, self.order, runs, demand, bytes)?;
             let chain = merge.into_chain()?;
             self.runs.push(Run { chain, large_block_bytes: demand.largest_block_bytes })?;
         }
@@ -86,7 +86,7 @@ impl Sorted {
         let (mut runs, mut demand) = (Vec::new(), Demand::default());
         while let Some(run) = self.runs.peek()? {
             let wider = demand.with(run);
-            let fits = wider.bytes(self.engine.plan.run_block_bytes, 1) <= bytes / 4 * 3;
+            let fits = wider.bytes(self.context.plan.run_block_bytes, 1) <= bytes / 4 * 3;
             if runs.len() >= 2 && !(fits && runs.len() < most) {
                 break;
             }
@@ -99,39 +99,39 @@ impl Sorted {
 
 /// The last merge, which yields all records in order.
 pub struct Merge {
-    engine: Arc<Engine>,
-    order: Order,
+    context: Arc<Context>,
+    order: SortOrder,
     cutter: Mutex<Cutter>,
     threads: usize,
-    part_bytes: usize,
+    range_bytes: usize,
     bytes: u64,
 }
 
 impl Merge {
     fn new(
-        engine: &Arc<Engine>,
-        order: Order,
+        context: &Arc<Context>,
+        order: SortOrder,
         runs: Vec<Run>,
         demand: Demand,
         bytes: usize,
     ) -> Result<Merge> {
-        let block_bytes = engine.plan.run_block_bytes;
+        let block_bytes = context.plan.run_block_bytes;
         // A thread has a part's blocks of both kinds, twice that for its output, and an encoder.
-        let part_bytes_for = |threads: usize| {
+        let range_bytes_for = |threads: usize| {
             let fixed = demand.bytes(block_bytes, threads) + threads * Encoder::bytes(block_bytes);
             bytes.saturating_sub(fixed) / threads / 4
         };
-        let mut threads = (2..=engine.plan.threads).rev();
+        let mut threads = (2..=context.plan.threads).rev();
         let threads =
-            threads.find(|&threads| part_bytes_for(threads) >= 2 * block_bytes).unwrap_or(1);
-        let part_bytes =
-            PART_BYTES.max(demand.runs * block_bytes / 4).min(part_bytes_for(threads)).max(1);
+            threads.find(|&threads| range_bytes_for(threads) >= 2 * block_bytes).unwrap_or(1);
+        let range_bytes =
+            RANGE_BYTES.max(demand.runs * block_bytes / 4).min(range_bytes_for(threads)).max(1);
 
         let pool =
-            Pool::new(block_bytes, (demand.runs + threads) * block_bytes + threads * part_bytes);
+            Pool::new(block_bytes, (demand.runs + threads) * block_bytes + threads * range_bytes);
         let bytes = runs.iter().map(|run| run.chain.len()).sum();
-        let cutter = Mutex::new(Cutter::new(order, runs, Decoder::new(pool)?, part_bytes));
-        Ok(Merge { engine: engine.clone(), order, cutter, threads, part_bytes, bytes })
+        let cutter = Mutex::new(Cutter::new(order, runs, Decoder::new(pool)?, range_bytes));
+        Ok(Merge { context: context.clone(), order, cutter, threads, range_bytes, bytes })
     }
 
     /// The size of the runs. The parts' sizes add up to about this.
@@ -143,50 +143,50 @@ impl Merge {
     /// `#[inline(always)]` to have it compiled for AVX2 too.
     pub fn write_to<E: Send + From<Error>>(
         self,
-        sink: &mut dyn Sink,
-        write: impl Fn(Part<'_>, &mut PartWriter<'_, '_>) -> Result<(), E> + Sync,
+        sink: &mut dyn ByteSink,
+        write: impl Fn(MergedRange<'_>, &mut OrderedWriter<'_, '_>) -> Result<(), E> + Sync,
     ) -> Result<(), E> {
-        let (output, cutting) = (Turns::new(&self.engine, sink), Lane::default());
+        let (output, cutting) = (Sequencer::new(&self.context, sink), Lane::default());
         let work = || {
-            let mut writer = PartWriter::new(&output, 2 * self.part_bytes)?;
+            let mut writer = OrderedWriter::new(&output, 2 * self.range_bytes)?;
             loop {
-                self.engine.check()?;
+                self.context.check()?;
                 let mut cutter = lock(&self.cutter);
-                let Some(cut) = cutting.time(&self.engine, || cutter.next())? else {
+                let Some(cut) = cutting.time(&self.context, || cutter.next())? else {
                     return Ok(());
                 };
                 drop(cutter);
                 writer.begin(cut.number);
-                let part = Part::new(self.order, &cut);
-                with_vectors!(self.engine.plan.splitter, _ => write(part, &mut writer))?;
+                let range = MergedRange::new(self.order, &cut);
+                with_vectors!(self.context.plan.simd, _ => write(range, &mut writer))?;
                 // The cut is kept until its turn, so that only each thread's own part holds blocks.
                 writer.end_holding(cut)?;
             }
         };
-        self.engine.run(self.threads, work).map(drop)
+        self.context.run(self.threads, work).map(drop)
     }
 
     /// Passes each part to `visit`, on this thread.
-    pub fn for_each_part<E: From<Error>>(
+    pub fn for_each_range<E: From<Error>>(
         self,
-        mut visit: impl FnMut(Part<'_>) -> Result<(), E>,
+        mut visit: impl FnMut(MergedRange<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut cutter = lock(&self.cutter);
         while let Some(cut) = cutter.next()? {
-            visit(Part::new(self.order, &cut))?;
+            visit(MergedRange::new(self.order, &cut))?;
         }
         Ok(())
     }
 
     fn into_chain(self) -> Result<Chain> {
-        let mut chain = Chain::expecting(&self.engine, self.bytes);
-        let block_bytes = self.engine.plan.run_block_bytes;
+        let mut chain = Chain::expecting(&self.context, self.bytes);
+        let block_bytes = self.context.plan.run_block_bytes;
         let encoders = Mutex::new(Vec::new());
-        self.write_to(&mut chain, |mut part, writer| {
+        self.write_to(&mut chain, |mut range, writer| {
             let mut encoder =
                 lock(&encoders).pop().map_or_else(|| Encoder::new(block_bytes), Ok)?;
             let mut emit = |pieces: &[&[u8]]| pieces.iter().try_for_each(|piece| writer.put(piece));
-            part.try_for_each(|record| encoder.push(record, &mut emit))?;
+            range.try_for_each(|record| encoder.push(record, &mut emit))?;
             encoder.flush(&mut emit)?;
             lock(&encoders).push(encoder);
             Ok::<_, Error>(())
@@ -199,23 +199,23 @@ impl Merge {
 mod tests {
     use super::*;
     use crate::Plan;
-    use crate::keys::{Key, PADDING};
+    use crate::keys::{PADDING, Padded};
     use crate::sort::Sorter;
 
     /// Each key is a run of its own.
-    fn merged(keys: &[[u8; 2]], order: Order) -> Vec<[u8; 2]> {
+    fn merged(keys: &[[u8; 2]], order: SortOrder) -> Vec<[u8; 2]> {
         let plan = Plan::new(64 << 20, 0, 1).unwrap();
         let plan = Plan { run_block_bytes: 2048, page_bytes: 1024, ..plan };
-        let engine = Engine::new(plan, std::env::temp_dir());
-        let (sorter, mut found) = (Sorter::new(&engine, order), Vec::new());
+        let context = Context::new(plan, std::env::temp_dir());
+        let (sorter, mut found) = (Sorter::new(&context, order), Vec::new());
         for key in keys {
             let mut writer = sorter.writer(0).unwrap();
-            writer.push(Key::new(&[key, &[0; PADDING][..]].concat(), 0, 2), &[]).unwrap();
+            writer.push(Padded::new(&[key, &[0; PADDING][..]].concat(), 0, 2), &[]).unwrap();
             writer.finish().unwrap();
         }
-        let merge = sorter.finish().merge(engine.plan.work_bytes).unwrap();
-        let collected = merge.for_each_part(|part| {
-            found.extend(part.map(|record| *record.key.bytes().first_chunk::<2>().unwrap()));
+        let merge = sorter.finish().merge(context.plan.work_bytes).unwrap();
+        let collected = merge.for_each_range(|range| {
+            found.extend(range.map(|record| *record.key.bytes().first_chunk::<2>().unwrap()));
             Ok::<_, Error>(())
         });
         collected.map(|()| found).unwrap()
@@ -228,10 +228,10 @@ mod tests {
             let keys: Vec<_> = (0..runs).map(|_| rng.u16(..5000).to_be_bytes()).collect();
             let mut expected = keys.clone();
             expected.sort();
-            assert_eq!(merged(&keys, Order::default()), expected);
+            assert_eq!(merged(&keys, SortOrder::default()), expected);
             expected.dedup();
             expected.reverse();
-            let order = Order { descending: true, unique: true, limit: None };
+            let order = SortOrder { descending: true, unique: true, limit: None };
             assert_eq!(merged(&keys, order), expected);
         }
     }

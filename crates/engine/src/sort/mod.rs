@@ -2,33 +2,33 @@
 //!
 //! 1. Each worker's [`SortWriter`] fills a buffer, sorts it and stores it as a run of blocks.
 //! 2. While there are more runs than memory can merge, some are merged into longer ones.
-//! 3. The merge cuts the runs into parts by key range. Workers merge a [`Part`] each, and their
+//! 3. The merge cuts the runs into parts by key range. Workers merge a [`MergedRange`] each, and their
 //!    output is joined in order.
 
 mod block;
 mod buffer;
 mod cutter;
+mod loser_tree;
 mod merge;
 mod packing;
-mod part;
 mod runs;
 
 use std::cmp::Ordering;
 
+pub use loser_tree::MergedRange;
 pub use merge::{Merge, Sorted};
-pub use part::Part;
 pub use runs::{SortWriter, Sorter};
 
-use crate::keys::Key;
+use crate::keys::Padded;
 
 #[derive(Clone, Copy)]
 pub struct Record<'a> {
-    pub key: Key<'a>,
-    pub tail: Key<'a>,
+    pub key: Padded<'a>,
+    pub tail: Padded<'a>,
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct Order {
+pub struct SortOrder {
     /// Keys descend. Tails always ascend.
     pub descending: bool,
     /// Only the first record of each key is kept.
@@ -37,9 +37,9 @@ pub struct Order {
     pub limit: Option<u64>,
 }
 
-impl Order {
+impl SortOrder {
     #[inline]
-    fn compare_keys(self, left: Key<'_>, right: Key<'_>) -> Ordering {
+    fn compare_keys(self, left: Padded<'_>, right: Padded<'_>) -> Ordering {
         if self.descending { right.compare(left) } else { left.compare(right) }
     }
 
@@ -50,7 +50,7 @@ impl Order {
 
     /// Whether a unique order drops `key`, which becomes the previous one.
     #[inline(always)]
-    fn drops<'a>(self, key: Key<'a>, previous: &mut Option<Key<'a>>) -> bool {
+    fn drops<'a>(self, key: Padded<'a>, previous: &mut Option<Padded<'a>>) -> bool {
         self.unique && previous.replace(key).is_some_and(|previous| previous.equals(key))
     }
 

@@ -1,6 +1,6 @@
 //! How a run stores its blocks. It lives no longer than the process, so numbers are in its order.
 //!
-//! After a [`Header`], a plain block has its records and then their [`Ends`]. A packed one leaves
+//! After a [`BlockHeader`], a plain block has its records and then their [`RecordEnds`]. A packed one leaves
 //! out the start that sorted keys mostly share, and has for each record:
 //!
 //! | bytes | content |
@@ -18,9 +18,9 @@ use bytemuck::{Pod, Zeroable, bytes_of, bytes_of_mut, cast, cast_slice, pod_read
 use wide::u8x16;
 
 use super::Record;
-use super::block::{Block, ENDS, Ends, lone_block_bytes};
+use super::block::{ENDS, RecordEnds, RunBlock, lone_block_bytes};
 use crate::Result;
-use crate::keys::{Key, Window, mask, with_vectors};
+use crate::keys::{Padded, Window, mask, with_vectors};
 use crate::memory::{Pool, Region, prefetch_to_change};
 use crate::store::{Chain, Cursor};
 
@@ -32,7 +32,7 @@ const LOOK_AHEAD: usize = 512;
 
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
-struct Header {
+struct BlockHeader {
     records: u32,
     /// Of the keys and tails, in full.
     records_bytes: u32,
@@ -44,9 +44,9 @@ struct Header {
 pub(super) struct Encoder {
     /// Whether blocks are packed. It may change after a flush.
     pub packs: bool,
-    header: Header,
+    header: BlockHeader,
     content: Region,
-    ends: Vec<Ends>,
+    ends: Vec<RecordEnds>,
     previous_start: Window<CHUNKS>,
     previous_len: usize,
 }
@@ -60,7 +60,7 @@ impl Encoder {
     pub fn new(block_bytes: usize) -> Result<Encoder> {
         Ok(Encoder {
             packs: true,
-            header: Header::default(),
+            header: BlockHeader::default(),
             content: Region::new(block_bytes)?,
             ends: Vec::with_capacity(block_bytes / ENDS),
             previous_start: Window::default(),
@@ -75,7 +75,7 @@ impl Encoder {
         emit: &mut impl FnMut(&[&[u8]]) -> Result<()>,
     ) -> Result<()> {
         let needed = lone_block_bytes(key.len() + tail.len());
-        let Header { records, records_bytes, .. } = self.header;
+        let BlockHeader { records, records_bytes, .. } = self.header;
         if records_bytes as usize + records as usize * ENDS + needed > self.content.len() {
             self.flush(emit)?;
             if needed > self.content.len() {
@@ -100,7 +100,7 @@ impl Encoder {
 
     /// Begins a packed record. Returns where the rest of its key goes, and that rest.
     #[inline(always)]
-    fn pack_lengths<'k>(&mut self, key: Key<'k>, tail_len: usize) -> (usize, Key<'k>) {
+    fn pack_lengths<'k>(&mut self, key: Padded<'k>, tail_len: usize) -> (usize, Padded<'k>) {
         let equal = self.previous_start.iter().zip(key.window::<CHUNKS>());
         let equal = equal.rfold(0, |bits, (&left, &right)| {
             bits << 16 | u64::from(u8x16::from(left).simd_eq(u8x16::from(right)).to_bitmask())
@@ -141,8 +141,8 @@ pub(super) fn emit_alone(
     emit: &mut impl FnMut(&[&[u8]]) -> Result<()>,
 ) -> Result<()> {
     let length = |pieces: &[&[u8]]| pieces.iter().map(|piece| piece.len() as u32).sum::<u32>();
-    let ends: Ends = [length(key), length(key) + length(tail)];
-    let header = Header { records: 1, records_bytes: ends[1], packed_bytes: 0 };
+    let ends: RecordEnds = [length(key), length(key) + length(tail)];
+    let header = BlockHeader { records: 1, records_bytes: ends[1], packed_bytes: 0 };
     emit(&[&[bytes_of(&header)], key, tail, &[bytes_of(&ends)]].concat())
 }
 
@@ -163,22 +163,22 @@ impl Decoder {
         Ok(Decoder { packed: Region::new(Decoder::bytes(pool.page_bytes()))?, pool })
     }
 
-    pub fn next_block(&mut self, run: &Chain, cursor: &mut Cursor) -> Result<Option<Block>> {
+    pub fn next_block(&mut self, run: &Chain, cursor: &mut Cursor) -> Result<Option<RunBlock>> {
         let before = run.remaining(cursor);
         if before == 0 {
             return Ok(None);
         }
-        let mut header = Header::default();
+        let mut header = BlockHeader::default();
         run.consume(cursor, bytes_of_mut(&mut header))?;
         let mut block =
-            Block::new(&self.pool, header.records as usize, header.records_bytes as usize)?;
+            RunBlock::new(&self.pool, header.records as usize, header.records_bytes as usize)?;
         let (records, ends) = block.parts_mut();
         if header.packed_bytes == 0 {
             run.consume(cursor, &mut records[..header.records_bytes as usize])?;
             run.consume(cursor, ends.as_flattened_mut())?;
         } else {
             run.consume(cursor, &mut self.packed[MOST_SHARED..][..header.packed_bytes as usize])?;
-            with_vectors!(run.engine().plan.splitter, _ => unpack(&self.packed, records, ends));
+            with_vectors!(run.context().plan.simd, _ => unpack(&self.packed, records, ends));
         }
         block.stored_bytes = before - run.remaining(cursor);
         Ok(Some(block))
@@ -197,7 +197,7 @@ fn unpack(packed: &[u8], records: &mut [u8], all_ends: &mut [[u8; ENDS]]) {
             [key_len, tail_len] = pod_read_unaligned::<[u16; 2]>(&lengths[3..]).map(usize::from);
             at += 4;
         }
-        let record = Key::new(packed, at - shared, key_len + tail_len);
+        let record = Padded::new(packed, at - shared, key_len + tail_len);
         // Another core may have merged from this page last.
         prefetch_to_change(records, filled + LOOK_AHEAD);
         record.copy_to(&mut records[filled..]);
@@ -214,20 +214,20 @@ fn unpack(packed: &[u8], records: &mut [u8], all_ends: &mut [[u8; ENDS]]) {
 mod tests {
     use super::*;
     use crate::keys::PADDING;
-    use crate::{Engine, Plan};
+    use crate::{Context, Plan};
 
     /// The stored size of these keys and tails, which must read back as they were.
     fn round_trip(records: &[[Vec<u8>; 2]], packs: bool) -> u64 {
         const BLOCK_BYTES: usize = 2048;
-        let engine = Engine::new(Plan::new(8 << 20, 0, 1).unwrap(), std::env::temp_dir());
-        let (mut run, mut encoder) = (Chain::new(&engine), Encoder::new(BLOCK_BYTES).unwrap());
+        let context = Context::new(Plan::new(8 << 20, 0, 1).unwrap(), std::env::temp_dir());
+        let (mut run, mut encoder) = (Chain::new(&context), Encoder::new(BLOCK_BYTES).unwrap());
         encoder.packs = packs;
         let mut emit = |pieces: &[&[u8]]| run.append(pieces);
         for [key, tail] in records {
             // Padding that equals the next key's bytes must not count as shared.
             let bytes = [key, tail, &[b'a'; PADDING][..]].concat();
             let (key, tail) =
-                (Key::new(&bytes, 0, key.len()), Key::new(&bytes, key.len(), tail.len()));
+                (Padded::new(&bytes, 0, key.len()), Padded::new(&bytes, key.len(), tail.len()));
             encoder.push(Record { key, tail }, &mut emit).unwrap();
         }
         encoder.flush(&mut emit).unwrap();

@@ -6,12 +6,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use super::block::lone_block_bytes;
-use super::buffer::Buffer;
+use super::buffer::SortBuffer;
 use super::packing::{Encoder, emit_alone};
-use super::{Order, Sorted};
-use crate::keys::{Key, with_vectors};
+use super::{SortOrder, Sorted};
+use crate::keys::{Padded, with_vectors};
 use crate::store::{Chain, Cursor};
-use crate::{Engine, Result, lock};
+use crate::{Context, Result, lock};
 
 /// Smaller runs sort faster, but their merge outgrows the cache. So it doubles as runs add up.
 const FIRST_RUN_BYTES: usize = 32 << 20;
@@ -29,7 +29,7 @@ pub(super) struct Run {
 
 impl Run {
     pub fn append(&mut self, pieces: &[&[u8]]) -> Result<()> {
-        if self.chain.engine().crowded.load(Relaxed) {
+        if self.chain.context().crowded.load(Relaxed) {
             self.chain.append_to_disk(pieces)
         } else {
             self.chain.append(pieces)
@@ -59,7 +59,7 @@ impl Runs {
             return Ok(());
         }
         if !std::mem::replace(&mut self.shelf_is_open, true) {
-            self.shelves.push_back((Chain::new(run.chain.engine()), Cursor::default()));
+            self.shelves.push_back((Chain::new(run.chain.context()), Cursor::default()));
         }
         let (shelf, _) = self.shelves.back_mut().expect("a shelf is open");
         shelf.append(&[&run.large_block_bytes.to_ne_bytes()])?;
@@ -89,30 +89,35 @@ impl Runs {
 
 /// Collects the runs of all workers.
 pub struct Sorter {
-    engine: Arc<Engine>,
-    order: Order,
+    context: Arc<Context>,
+    order: SortOrder,
     runs: Mutex<Runs>,
     made: AtomicUsize,
 }
 
 impl Sorter {
-    pub fn new(engine: &Arc<Engine>, order: Order) -> Sorter {
+    pub fn new(context: &Arc<Context>, order: SortOrder) -> Sorter {
         let runs = Runs {
             first: VecDeque::new(),
-            most_in_memory: (engine.plan.work_bytes / engine.plan.run_block_bytes).min(1 << 14),
+            most_in_memory: (context.plan.work_bytes / context.plan.run_block_bytes).min(1 << 14),
             shelves: VecDeque::new(),
             shelf_is_open: false,
             len: 0,
         };
-        Sorter { engine: engine.clone(), order, runs: Mutex::new(runs), made: AtomicUsize::new(0) }
+        Sorter {
+            context: context.clone(),
+            order,
+            runs: Mutex::new(runs),
+            made: AtomicUsize::new(0),
+        }
     }
 
     /// A writer that takes at most `bytes` of memory.
     pub fn writer(&self, bytes: usize) -> Result<SortWriter<'_>> {
-        let block_bytes = self.engine.plan.run_block_bytes;
+        let block_bytes = self.context.plan.run_block_bytes;
         Ok(SortWriter {
             sorter: self,
-            buffer: Buffer::new(
+            buffer: SortBuffer::new(
                 bytes.saturating_sub(Encoder::bytes(block_bytes)).max(block_bytes),
             )?,
             encoder: Encoder::new(block_bytes)?,
@@ -128,14 +133,14 @@ impl Sorter {
 
     pub fn finish(self) -> Sorted {
         let runs = self.runs.into_inner().expect("a worker's panic ends the job");
-        Sorted::new(self.engine, self.order, runs)
+        Sorted::new(self.context, self.order, runs)
     }
 }
 
 /// One worker's way into a [`Sorter`]. Nothing is complete until [`SortWriter::finish`].
 pub struct SortWriter<'a> {
     sorter: &'a Sorter,
-    buffer: Buffer,
+    buffer: SortBuffer,
     encoder: Encoder,
     run_bytes: usize,
     run_records: usize,
@@ -146,7 +151,7 @@ pub struct SortWriter<'a> {
 impl SortWriter<'_> {
     /// Adds a record whose tail is made of the given pieces.
     #[inline]
-    pub fn push(&mut self, key: Key<'_>, tail: &[&[u8]]) -> Result<()> {
+    pub fn push(&mut self, key: Padded<'_>, tail: &[&[u8]]) -> Result<()> {
         self.push_with_head(&[0; 16], 0, key, tail)
     }
 
@@ -156,7 +161,7 @@ impl SortWriter<'_> {
         &mut self,
         head: &[u8; 16],
         head_len: usize,
-        key: Key<'_>,
+        key: Padded<'_>,
         tail: &[&[u8]],
     ) -> Result<()> {
         if self.is_past_cutoff(&head[..head_len], key.bytes()) {
@@ -183,7 +188,7 @@ impl SortWriter<'_> {
         &mut self,
         head: &[u8; 16],
         head_len: usize,
-        key: Key<'_>,
+        key: Padded<'_>,
         tail: &[&[u8]],
     ) -> Result<()> {
         self.write_run()?;
@@ -203,8 +208,8 @@ impl SortWriter<'_> {
         }
         let mut run = self.new_run(self.buffer.used_bytes());
         // Packing costs less time than fresh memory or the disk does, but more than spare pages.
-        self.encoder.packs = !self.sorter.engine.has_spare_pages();
-        with_vectors!(self.sorter.engine.plan.splitter, _ => self.drain_into(&mut run))?;
+        self.encoder.packs = !self.sorter.context.has_spare_pages();
+        with_vectors!(self.sorter.context.plan.simd, _ => self.drain_into(&mut run))?;
         let doublings = self.sorter.made.fetch_add(1, Relaxed) / RUNS_PER_DOUBLING;
         self.run_bytes = FIRST_RUN_BYTES << doublings.min(8);
         lock(&self.sorter.runs).push(run)
@@ -238,13 +243,13 @@ impl SortWriter<'_> {
 
     fn new_run(&self, expected_bytes: usize) -> Run {
         Run {
-            chain: Chain::expecting(&self.sorter.engine, expected_bytes as u64),
+            chain: Chain::expecting(&self.sorter.context, expected_bytes as u64),
             large_block_bytes: 0,
         }
     }
 
     fn note_record(&self, large_block_bytes: &mut usize, record_bytes: usize) {
-        if lone_block_bytes(record_bytes) > self.sorter.engine.plan.run_block_bytes {
+        if lone_block_bytes(record_bytes) > self.sorter.context.plan.run_block_bytes {
             *large_block_bytes = lone_block_bytes(record_bytes).next_multiple_of(4096);
         }
     }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::extents::Extents;
 use super::frames::{self, FrameReader};
 use crate::memory::Page;
-use crate::turns::Sink;
-use crate::{Engine, Plan, Result};
+use crate::sequencer::ByteSink;
+use crate::{Context, Plan, Result};
 
 /// A consuming reader gives disk space back in steps of this size.
 const RELEASE_STEP: u64 = 4 << 20;
@@ -18,7 +18,7 @@ const MOST_EARLY_FETCH: u64 = 32 << 20;
 
 /// An append-only sequence of bytes: first those on disk, in [`frames`], then those in pages.
 pub struct Chain {
-    engine: Arc<Engine>,
+    context: Arc<Context>,
     extents: Extents,
     /// The content of the frames.
     disk_bytes: u64,
@@ -47,13 +47,13 @@ impl Cursor {
 }
 
 impl Chain {
-    pub fn new(engine: &Arc<Engine>) -> Chain {
-        Chain::expecting(engine, 0)
+    pub fn new(context: &Arc<Context>) -> Chain {
+        Chain::expecting(context, 0)
     }
 
-    pub fn expecting(engine: &Arc<Engine>, expected_len: u64) -> Chain {
+    pub fn expecting(context: &Arc<Context>, expected_len: u64) -> Chain {
         Chain {
-            engine: engine.clone(),
+            context: context.clone(),
             extents: Extents { expected_len, ..Extents::default() },
             disk_bytes: 0,
             pages: Vec::new(),
@@ -69,8 +69,8 @@ impl Chain {
         self.len() == 0
     }
 
-    pub(crate) fn engine(&self) -> &Arc<Engine> {
-        &self.engine
+    pub(crate) fn context(&self) -> &Arc<Context> {
+        &self.context
     }
 
     pub(crate) fn is_on_disk(&self) -> bool {
@@ -81,7 +81,7 @@ impl Chain {
         self.pages.len()
     }
 
-    /// Appends a page for which [`Engine::try_hold_page`] has said yes.
+    /// Appends a page for which [`Context::try_hold_page`] has said yes.
     pub(crate) fn push_held(&mut self, page: Page) {
         self.page_bytes += page.len() as u64;
         self.pages.push(page);
@@ -89,14 +89,14 @@ impl Chain {
 
     /// Appends in memory if there is room for all of `parts`, and otherwise on disk.
     pub fn append(&mut self, parts: &[&[u8]]) -> Result<()> {
-        let page_size = self.engine.plan.page_bytes;
+        let page_size = self.context.plan.page_bytes;
         for (index, mut part) in parts.iter().copied().enumerate() {
             while !part.is_empty() {
                 if self.pages.last().is_none_or(|page| page.len() == page_size) {
-                    if !self.engine.try_hold_page() {
+                    if !self.context.try_hold_page() {
                         return self.append_to_disk(&[&[part], &parts[index + 1..]].concat());
                     }
-                    let mut page = self.engine.pool.take()?;
+                    let mut page = self.context.pool.take()?;
                     page.set_len(0);
                     self.pages.push(page);
                 }
@@ -126,7 +126,7 @@ impl Chain {
 
     /// Takes the part that is in memory, as a chain of its own.
     pub(crate) fn split_off_pages(&mut self) -> Chain {
-        let mut taken = Chain::new(&self.engine);
+        let mut taken = Chain::new(&self.context);
         taken.pages = mem::take(&mut self.pages);
         taken.page_bytes = mem::take(&mut self.page_bytes);
         taken
@@ -140,22 +140,22 @@ impl Chain {
 
     fn write<'a>(&mut self, parts: impl Iterator<Item = &'a [u8]>) -> Result<()> {
         let parts = parts.inspect(|part| self.disk_bytes += part.len() as u64);
-        frames::append(&self.engine, &mut self.extents, parts)
+        frames::append(&self.context, &mut self.extents, parts)
     }
 
     /// Has the disk start on this chain, one of `chains` that are soon to be read.
     pub(crate) fn fetch_early(&self, chains: usize) {
-        let bytes = (self.engine.plan.cache_bytes / chains) as u64;
-        self.extents.fetch(&self.engine.spill, 0..bytes.min(MOST_EARLY_FETCH));
+        let bytes = (self.context.plan.cache_bytes / chains) as u64;
+        self.extents.fetch(&self.context.spill, 0..bytes.min(MOST_EARLY_FETCH));
     }
 
     fn fetch_ahead(&self, cursor: &mut Cursor) {
-        let Plan { cache_bytes, threads, .. } = self.engine.plan;
+        let Plan { cache_bytes, threads, .. } = self.context.plan;
         let step = cache_bytes as u64 / STEPS_AHEAD / (cursor.rivals + threads as u64);
         if step >= *FETCH_STEPS.start() {
             let step = step.min(*FETCH_STEPS.end());
             let wanted = (cursor.frames.offset / step + STEPS_AHEAD) * step;
-            self.extents.fetch(&self.engine.spill, cursor.fetched..wanted);
+            self.extents.fetch(&self.context.spill, cursor.fetched..wanted);
             cursor.fetched = wanted;
         }
     }
@@ -167,13 +167,13 @@ impl Chain {
     /// Fills `buffer`. The chain's own data says how much to read, so too little left is damage.
     pub fn read(&self, cursor: &mut Cursor, mut buffer: &mut [u8]) -> Result<()> {
         if buffer.len() as u64 > self.remaining(cursor) {
-            return Err(self.engine.spill.damaged());
+            return Err(self.context.spill.damaged());
         }
         while !buffer.is_empty() {
             let len;
             if cursor.position < self.disk_bytes {
                 self.fetch_ahead(cursor);
-                len = cursor.frames.read(&self.engine, &self.extents, buffer)?;
+                len = cursor.frames.read(&self.context, &self.extents, buffer)?;
             } else {
                 let available = &self.pages[cursor.page][cursor.page_offset..];
                 len = available.len().min(buffer.len());
@@ -192,7 +192,7 @@ impl Chain {
     /// How many bytes, up to `most`, are best read next: whole frames need no copy.
     pub(crate) fn next_step(&self, cursor: &mut Cursor, most: usize) -> Result<usize> {
         if cursor.position < self.disk_bytes {
-            return Ok(cursor.frames.available(&self.engine, &self.extents)?.min(most));
+            return Ok(cursor.frames.available(&self.context, &self.extents)?.min(most));
         }
         Ok(self.remaining(cursor).min(most as u64) as usize)
     }
@@ -202,7 +202,7 @@ impl Chain {
         let released = |cursor: &Cursor| cursor.frames.offset / RELEASE_STEP * RELEASE_STEP;
         let before = released(cursor);
         self.read(cursor, buffer)?;
-        self.extents.release(&self.engine.spill, before..released(cursor));
+        self.extents.release(&self.context.spill, before..released(cursor));
         Ok(())
     }
 
@@ -221,13 +221,13 @@ impl Chain {
         let [disk_bytes, len, count] = header;
         let mut list = vec![bytemuck::Zeroable::zeroed(); count as usize];
         self.read(cursor, bytemuck::cast_slice_mut(&mut list))?;
-        let mut chain = Chain::new(&self.engine);
+        let mut chain = Chain::new(&self.context);
         (chain.disk_bytes, chain.extents) = (disk_bytes, Extents { list, len, expected_len: 0 });
         Ok(chain)
     }
 }
 
-impl Sink for Chain {
+impl ByteSink for Chain {
     fn put(&mut self, bytes: &[u8]) -> Result<()> {
         self.append(&[bytes])
     }
@@ -237,7 +237,7 @@ impl Drop for Chain {
     fn drop(&mut self) {
         // The pages go back first: whoever gets their allowance will ask the pool for them.
         let count = mem::take(&mut self.pages).len();
-        self.engine.release_pages(count);
-        self.extents.release(&self.engine.spill, 0..u64::MAX);
+        self.context.release_pages(count);
+        self.extents.release(&self.context.spill, 0..u64::MAX);
     }
 }

@@ -26,7 +26,7 @@ pub enum Compress {
     Always,
 }
 
-pub(crate) struct Compression {
+pub(crate) struct SpillCompression {
     policy: Compress,
     costs: Mutex<Costs>,
 }
@@ -40,9 +40,9 @@ struct Costs {
     bytes_since_trial: usize,
 }
 
-impl Compression {
-    pub fn new(policy: Compress) -> Compression {
-        Compression { policy, costs: Mutex::default() }
+impl SpillCompression {
+    pub fn new(policy: Compress) -> SpillCompression {
+        SpillCompression { policy, costs: Mutex::default() }
     }
 
     pub fn is_due(&self) -> bool {
@@ -93,7 +93,7 @@ mod tests {
     use super::*;
 
     /// The share of 1000 writes that are compressed, at 1 ns a byte, which saves `saved_share`.
-    fn share(compression: &Compression, disk_nanos: f64, saved_share: f64) -> f64 {
+    fn share(compression: &SpillCompression, disk_nanos: f64, saved_share: f64) -> f64 {
         const BYTES: usize = 1 << 20;
         let write = |_: &u32| {
             let compresses = compression.is_due();
@@ -110,7 +110,7 @@ mod tests {
 
     #[test]
     fn it_follows_the_disk_and_the_data() {
-        let compression = Compression::new(Compress::WhereItWins);
+        let compression = SpillCompression::new(Compress::WhereItWins);
         assert!(share(&compression, 0.5, 0.7) < 0.1);
         assert!(share(&compression, 10.0, 0.7) > 0.9);
         assert!(share(&compression, 10.0, 0.02) < 0.1);

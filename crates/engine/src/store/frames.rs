@@ -15,11 +15,11 @@ use lz4_flex::block::{compress_into, decompress_into, get_maximum_output_size};
 
 use super::extents::Extents;
 use crate::memory::Region;
-use crate::{Engine, Result};
+use crate::{Context, Result};
 
 /// A header has 16 bits for a length.
 pub(crate) const MOST_FRAME_BYTES: usize = 32 << 10;
-const HEADER: usize = size_of::<Header>();
+const HEADER: usize = size_of::<FrameHeader>();
 /// Frames in one write call. Compressed ones need a copy, so they go in smaller numbers.
 const PLAIN_AT_ONCE: usize = 64;
 const COMPRESSED_AT_ONCE: usize = 3;
@@ -27,19 +27,19 @@ const LZ4_TABLE_BYTES: usize = 16 << 10;
 
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
-struct Header {
+struct FrameHeader {
     checksum: u32,
     len: u16,
     stored_len: u16,
 }
 
-impl Header {
-    fn new(offset: u64, len: usize, stored: &[&[u8]]) -> Header {
+impl FrameHeader {
+    fn new(offset: u64, len: usize, stored: &[&[u8]]) -> FrameHeader {
         let stored_len: usize = stored.iter().map(|piece| piece.len()).sum();
         let mut crc = crc32fast::Hasher::new();
         crc.update(bytemuck::bytes_of(&[offset, (len << 16 | stored_len) as u64]));
         stored.iter().for_each(|piece| crc.update(piece));
-        Header { checksum: crc.finalize(), len: len as u16, stored_len: stored_len as u16 }
+        FrameHeader { checksum: crc.finalize(), len: len as u16, stored_len: stored_len as u16 }
     }
 }
 
@@ -49,18 +49,18 @@ pub(crate) fn compressor_bytes(frame_bytes: usize) -> usize {
 }
 
 pub(super) fn append<'a>(
-    engine: &Engine,
+    context: &Context,
     extents: &mut Extents,
     parts: impl Iterator<Item = &'a [u8]>,
 ) -> Result<()> {
     let mut parts = parts.filter(|part| !part.is_empty()).peekable();
     while parts.peek().is_some() {
-        let compresses = engine.compression.is_due();
+        let compresses = context.compression.is_due();
         let mut frames = Vec::new();
         for _ in 0..if compresses { COMPRESSED_AT_ONCE } else { PLAIN_AT_ONCE } {
             let (mut pieces, mut len) = (Vec::new(), 0);
             while let (Some(part), room @ 1..) =
-                (parts.peek_mut(), engine.plan.run_block_bytes - len)
+                (parts.peek_mut(), context.plan.run_block_bytes - len)
             {
                 let piece;
                 (piece, *part) = part.split_at(part.len().min(room));
@@ -70,14 +70,14 @@ pub(super) fn append<'a>(
             }
             frames.extend((len > 0).then_some((len, pieces)));
         }
-        let blocks = if compresses { compress(engine, &frames) } else { Vec::new() };
+        let blocks = if compresses { compress(context, &frames) } else { Vec::new() };
         let mut frames: Vec<Frame<'_>> = frames;
         for ((len, pieces), block) in frames.iter_mut().zip(&blocks) {
             if block.len() < *len {
                 *pieces = vec![block];
             }
         }
-        write(engine, extents, &frames)?;
+        write(context, extents, &frames)?;
     }
     Ok(())
 }
@@ -85,7 +85,7 @@ pub(super) fn append<'a>(
 /// The length of a frame's content, and the pieces that are stored for it.
 type Frame<'a> = (usize, Vec<&'a [u8]>);
 
-fn compress(engine: &Engine, frames: &[Frame<'_>]) -> Vec<Vec<u8>> {
+fn compress(context: &Context, frames: &[Frame<'_>]) -> Vec<Vec<u8>> {
     let (started, mut bytes, mut saved) = (Instant::now(), 0, 0);
     let blocks = frames.iter().map(|(len, pieces)| {
         let mut block = vec![0; get_maximum_output_size(*len)];
@@ -95,14 +95,14 @@ fn compress(engine: &Engine, frames: &[Frame<'_>]) -> Vec<Vec<u8>> {
         block
     });
     let blocks = blocks.collect();
-    engine.compression.note_compressed(bytes, saved, started.elapsed());
+    context.compression.note_compressed(bytes, saved, started.elapsed());
     blocks
 }
 
-fn write(engine: &Engine, extents: &mut Extents, frames: &[Frame<'_>]) -> Result<()> {
+fn write(context: &Context, extents: &mut Extents, frames: &[Frame<'_>]) -> Result<()> {
     let mut end = extents.len;
     let headers = frames.iter().map(|(len, stored)| {
-        let header = Header::new(end, *len, stored);
+        let header = FrameHeader::new(end, *len, stored);
         end += (HEADER + usize::from(header.stored_len)) as u64;
         header
     });
@@ -111,7 +111,7 @@ fn write(engine: &Engine, extents: &mut Extents, frames: &[Frame<'_>]) -> Result
         std::iter::once(bytemuck::bytes_of(header)).chain(stored.iter().copied())
     });
     let (bytes, mut slices) = (end - extents.len, pieces.map(IoSlice::new).collect::<Vec<_>>());
-    engine.compression.time_write(bytes as usize, || extents.append(&engine.spill, &mut slices))
+    context.compression.time_write(bytes as usize, || extents.append(&context.spill, &mut slices))
 }
 
 /// Reads frames in sequence.
@@ -120,7 +120,7 @@ pub(super) struct FrameReader {
     /// Where the next frame starts.
     pub offset: u64,
     /// Its header comes with the frame before it, which saves a call.
-    next: Option<Header>,
+    next: Option<FrameHeader>,
     /// For a frame that is asked for in parts.
     buffer: Option<Region>,
     unread: Range<usize>,
@@ -128,18 +128,23 @@ pub(super) struct FrameReader {
 
 impl FrameReader {
     /// Fills the start of `target`, at most to the end of a frame, and says how far.
-    pub fn read(&mut self, engine: &Engine, extents: &Extents, target: &mut [u8]) -> Result<usize> {
+    pub fn read(
+        &mut self,
+        context: &Context,
+        extents: &Extents,
+        target: &mut [u8],
+    ) -> Result<usize> {
         if self.unread.is_empty() {
-            let header = self.header(engine, extents)?;
+            let header = self.header(context, extents)?;
             let len = usize::from(header.len);
             if let Some(content) = target.get_mut(..len) {
-                return self.read_frame(engine, extents, header, content).map(|()| len);
+                return self.read_frame(context, extents, header, content).map(|()| len);
             }
             let mut buffer = match self.buffer.take() {
                 Some(buffer) => buffer,
-                None => Region::new(engine.plan.run_block_bytes)?,
+                None => Region::new(context.plan.run_block_bytes)?,
             };
-            self.read_frame(engine, extents, header, &mut buffer[..len])?;
+            self.read_frame(context, extents, header, &mut buffer[..len])?;
             (self.buffer, self.unread) = (Some(buffer), 0..len);
         }
         let (buffer, len) = (self.buffer.as_ref(), self.unread.len().min(target.len()));
@@ -149,35 +154,35 @@ impl FrameReader {
     }
 
     /// The length of the next frame's content, or of what is left of this one's.
-    pub fn available(&mut self, engine: &Engine, extents: &Extents) -> Result<usize> {
+    pub fn available(&mut self, context: &Context, extents: &Extents) -> Result<usize> {
         match self.unread.len() {
-            0 => Ok(self.header(engine, extents)?.len.into()),
+            0 => Ok(self.header(context, extents)?.len.into()),
             len => Ok(len),
         }
     }
 
-    fn header(&mut self, engine: &Engine, extents: &Extents) -> Result<Header> {
+    fn header(&mut self, context: &Context, extents: &Extents) -> Result<FrameHeader> {
         let mut header = self.next.unwrap_or_default();
         if self.next.is_none() {
             extents.read(
-                &engine.spill,
+                &context.spill,
                 self.offset,
                 [bytemuck::bytes_of_mut(&mut header), &mut []],
             )?;
         }
         let is_possible = (1..=header.len).contains(&header.stored_len)
-            && usize::from(header.len) <= engine.plan.run_block_bytes;
-        if is_possible { Ok(*self.next.insert(header)) } else { Err(engine.spill.damaged()) }
+            && usize::from(header.len) <= context.plan.run_block_bytes;
+        if is_possible { Ok(*self.next.insert(header)) } else { Err(context.spill.damaged()) }
     }
 
     fn read_frame(
         &mut self,
-        engine: &Engine,
+        context: &Context,
         extents: &Extents,
-        header: Header,
+        header: FrameHeader,
         content: &mut [u8],
     ) -> Result<()> {
-        let (len, mut block, mut next) = (content.len(), Vec::new(), Header::default());
+        let (len, mut block, mut next) = (content.len(), Vec::new(), FrameHeader::default());
         let is_compressed = header.stored_len < header.len;
         block.resize(if is_compressed { header.stored_len.into() } else { 0 }, 0);
         let stored = if is_compressed { &mut block[..] } else { &mut *content };
@@ -185,11 +190,11 @@ impl FrameReader {
         let end = self.offset + (HEADER + stored.len()) as u64;
         let next_len = if end < extents.len { HEADER } else { 0 };
         let next_bytes = &mut bytemuck::bytes_of_mut(&mut next)[..next_len];
-        extents.read(&engine.spill, self.offset + HEADER as u64, [stored, next_bytes])?;
-        if Header::new(self.offset, len, &[stored]).checksum != header.checksum
+        extents.read(&context.spill, self.offset + HEADER as u64, [stored, next_bytes])?;
+        if FrameHeader::new(self.offset, len, &[stored]).checksum != header.checksum
             || is_compressed && decompress_into(&block, content).ok() != Some(len)
         {
-            return Err(engine.spill.damaged());
+            return Err(context.spill.damaged());
         }
         (self.offset, self.next) = (end, Some(next));
         Ok(())

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use super::errands::Errands;
+use super::background::BackgroundIo;
 use crate::leftovers::nameless_file;
 use crate::{Error, Result, lock};
 
@@ -29,8 +29,8 @@ pub(crate) struct SpillFiles {
     bank: AtomicUsize,
     written: AtomicU64,
     /// Both may wait behind all the writes that the disk has yet to do.
-    fetches: Errands,
-    releases: Errands,
+    fetches: BackgroundIo,
+    releases: BackgroundIo,
 }
 
 /// A range of a spill file. What has not been written, or has been released, takes no space.
@@ -49,7 +49,7 @@ impl Extent {
 }
 
 impl SpillFiles {
-    pub fn new(dir: PathBuf, most_errands: usize) -> SpillFiles {
+    pub fn new(dir: PathBuf, background_queue_len: usize) -> SpillFiles {
         SpillFiles {
             dir,
             files: Default::default(),
@@ -57,8 +57,8 @@ impl SpillFiles {
             rotation: AtomicUsize::new(0),
             bank: AtomicUsize::new(0),
             written: AtomicU64::new(0),
-            fetches: Errands::new(fetch, most_errands),
-            releases: Errands::new(punch_hole, most_errands),
+            fetches: BackgroundIo::new(fetch, background_queue_len),
+            releases: BackgroundIo::new(punch_hole, background_queue_len),
         }
     }
 

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use base64::prelude::BASE64_STANDARD;
 use base64::write::EncoderWriter;
 use bstr::ByteSlice;
+use hashfold_engine::sequencer::OrderedWriter;
 use hashfold_engine::sort;
-use hashfold_engine::turns::PartWriter;
 
 use super::RankOrder;
 use crate::Result;
@@ -55,7 +55,7 @@ impl RowFormat {
         }
         let mut header = b"count".to_vec();
         self.part_names.iter().try_for_each(|name| {
-            csv_cell(Part { text: name.as_bytes(), escaped: false }, &mut header)
+            csv_cell(KeyPart { text: name.as_bytes(), escaped: false }, &mut header)
         })?;
         header.push(self.terminator);
         output.write_all(&header)
@@ -66,8 +66,8 @@ impl RowFormat {
         &self,
         format: Format,
         order: RankOrder,
-        records: sort::Part<'_>,
-        writer: &mut PartWriter<'_, '_>,
+        records: sort::MergedRange<'_>,
+        writer: &mut OrderedWriter<'_, '_>,
     ) -> Result<()> {
         // Most rows have the count of the one before.
         let (mut prefix, mut prefix_len, mut prefixed) = ([0; 32], 0, None);
@@ -89,9 +89,10 @@ impl RowFormat {
         Ok(())
     }
 
-    fn parts<'k>(&self, key: &'k [u8]) -> impl Iterator<Item = Part<'k>> {
+    fn parts<'k>(&self, key: &'k [u8]) -> impl Iterator<Item = KeyPart<'k>> {
         let escaped = self.escaped;
-        key.splitn(self.most_parts, |&byte| byte == b'\t').map(move |text| Part { text, escaped })
+        key.splitn(self.most_parts, |&byte| byte == b'\t')
+            .map(move |text| KeyPart { text, escaped })
     }
 
     fn write_json(&self, key: &[u8], output: &mut impl Write) -> io::Result<()> {
@@ -127,12 +128,12 @@ fn write_count(format: Format, count: u64, prefix: &mut [u8; 32]) -> io::Result<
 }
 
 #[derive(Clone, Copy)]
-struct Part<'k> {
+struct KeyPart<'k> {
     text: &'k [u8],
     escaped: bool,
 }
 
-impl<'k> Part<'k> {
+impl<'k> KeyPart<'k> {
     /// The part's own bytes, in pieces, since it may be too long to copy.
     fn pieces(self) -> impl Iterator<Item = &'k [u8]> {
         let mut rest = self.text;
@@ -167,7 +168,7 @@ fn json_text(text: &[u8], output: &mut impl Write) -> io::Result<()> {
 }
 
 /// Writes a comma and a cell.
-fn csv_cell(part: Part<'_>, output: &mut impl Write) -> io::Result<()> {
+fn csv_cell(part: KeyPart<'_>, output: &mut impl Write) -> io::Result<()> {
     let quoted = part.pieces().any(|piece| piece.find_byteset(b",;\"\t\n\r").is_some());
     output.write_all(if quoted { b",\"" } else { b"," })?;
     if is_formula(part) {
@@ -182,7 +183,7 @@ fn csv_cell(part: Part<'_>, output: &mut impl Write) -> io::Result<()> {
     output.write_all(if quoted { b"\"" } else { b"" })
 }
 
-fn is_formula(part: Part<'_>) -> bool {
+fn is_formula(part: KeyPart<'_>) -> bool {
     match part.pieces().flatten().find(|&&byte| byte != b' ') {
         Some(b'=' | b'@' | b'\t' | b'\r' | b'\n') => true,
         Some(b'+' | b'-') => {

@@ -1,9 +1,10 @@
 //! `dups --locate`: every record goes through the fold with its place, and is then replayed.
 
 use hashfold_engine::fold::{Fold, Partitions, Scatter};
-use hashfold_engine::sort::{self, Merge, Sorter};
-use hashfold_engine::turns::Sink;
-use hashfold_io::blocks::{Block, Order};
+use hashfold_engine::sequencer::ByteSink;
+use hashfold_engine::sort::SortOrder;
+use hashfold_engine::sort::{Merge, Sorter};
+use hashfold_io::blocks::{Block, ScanOrder};
 
 use super::RankOrder;
 use crate::number::Ordered;
@@ -29,10 +30,10 @@ impl Fold for Occurrences {
     }
 }
 
-pub(crate) fn locate(run: &Run<'_>, min_count: u64, output: &mut dyn Sink) -> Result<Stats> {
+pub(crate) fn locate(run: &Run<'_>, min_count: u64, output: &mut dyn ByteSink) -> Result<Stats> {
     let (partitions, feed) = (run.new_partitions(), run.all_inputs());
     let repeats = if min_count > 1 { Repeats::find(run, partitions.hasher())? } else { None };
-    let scanned = run.scan(run.blocks("reading", &feed, Order::Numbered), |scanner| {
+    let scanned = run.scan(run.blocks("reading", &feed, ScanOrder::Numbered), |scanner| {
         let mut scatter = Scatter::keeping_all(&partitions);
         scanner.each_hashed_batch(partitions.hasher(), |block, mut keyed| {
             make_places(block, block.input, &mut keyed)?;
@@ -78,7 +79,7 @@ pub(super) fn make_places(
 }
 
 pub(super) fn sort_places(run: &Run<'_>, partitions: Partitions, min_count: u64) -> Result<Sorter> {
-    let sorter = Sorter::new(run.engine(), sort::Order::default());
+    let sorter = Sorter::new(run.context(), SortOrder::default());
     run.fold(partitions, Occurrences, |spare_bytes, each_partition| {
         let mut writer = sorter.writer(spare_bytes)?;
         each_partition(&mut |folded| {
@@ -99,7 +100,7 @@ pub(super) fn write<'n>(
     run: &Run<'_>,
     rows: Merge,
     name_of: impl Fn(usize) -> &'n [u8] + Sync,
-    output: &mut dyn Sink,
+    output: &mut dyn ByteSink,
 ) -> Result<()> {
     Ok(rows.write_to(output, |mut part, writer| {
         run.session.progress().advance(part.bytes);

@@ -12,8 +12,9 @@ mod top;
 
 use hashfold_engine::fold::{Partitions, Scatter, Sum};
 use hashfold_engine::keys::Batch;
-use hashfold_engine::sort::{self, Sorter};
-use hashfold_io::blocks::Order;
+use hashfold_engine::sort::SortOrder;
+use hashfold_engine::sort::Sorter;
+use hashfold_io::blocks::ScanOrder;
 
 pub use format::Format;
 pub(crate) use locate::locate;
@@ -62,7 +63,7 @@ struct Rows {
 }
 
 fn sort_rows(run: &Run<'_>, partitions: Partitions, rank: Rank) -> Result<Rows> {
-    let sorter = Sorter::new(run.engine(), sort::Order { limit: rank.limit, ..Default::default() });
+    let sorter = Sorter::new(run.context(), SortOrder { limit: rank.limit, ..Default::default() });
     let found = run.fold(partitions, Sum, |spare_bytes, each_partition| {
         let (mut writer, mut rows, mut largest) = (sorter.writer(spare_bytes)?, 0, 0);
         each_partition(&mut |folded| {
@@ -107,7 +108,7 @@ fn scatter(
     narrow: impl Fn(&mut Batch<'_>) + Sync,
 ) -> Result<Tally> {
     let feed = run.all_inputs();
-    let scanned = run.scan(run.blocks("reading", &feed, Order::Any), |scanner| {
+    let scanned = run.scan(run.blocks("reading", &feed, ScanOrder::Any), |scanner| {
         let mut scatter = Scatter::new(partitions, Sum, bytes)?;
         scanner.each_hashed_batch(partitions.hasher(), |_, keyed| {
             narrow(keyed.batch);

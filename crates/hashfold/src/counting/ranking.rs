@@ -1,8 +1,8 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use hashfold_engine::Engine;
-use hashfold_engine::keys::Key;
+use hashfold_engine::Context;
+use hashfold_engine::keys::Padded;
 use hashfold_engine::sort::{Merge, Record, SortWriter};
 
 use super::format::{Format, RowFormat};
@@ -35,7 +35,12 @@ pub enum RankOrder {
 
 impl RankOrder {
     #[inline]
-    pub(super) fn push(self, writer: &mut SortWriter<'_>, key: Key<'_>, count: u64) -> Result<()> {
+    pub(super) fn push(
+        self,
+        writer: &mut SortWriter<'_>,
+        key: Padded<'_>,
+        count: u64,
+    ) -> Result<()> {
         let count = Ordered::new(count, self == RankOrder::MostFirst);
         Ok(match self {
             RankOrder::Key => writer.push(key, &[count.as_slice()]),
@@ -44,7 +49,7 @@ impl RankOrder {
     }
 
     #[inline]
-    pub(super) fn read(self, record: Record<'_>) -> (Key<'_>, u64) {
+    pub(super) fn read(self, record: Record<'_>) -> (Padded<'_>, u64) {
         if self == RankOrder::Key {
             return (record.key, number::read(record.tail.bytes(), false).0);
         }
@@ -62,7 +67,7 @@ pub struct Ranking {
     largest_count: u64,
     total: u128,
     stats: Stats,
-    engine: Arc<Engine>,
+    context: Arc<Context>,
     progress: Arc<Progress>,
 }
 
@@ -81,7 +86,7 @@ impl Ranking {
             largest_count,
             total: run.total_weight(),
             stats: run.stats(),
-            engine: run.engine().clone(),
+            context: run.context().clone(),
             progress: run.session.progress().clone(),
         }
     }
@@ -109,16 +114,16 @@ impl Ranking {
             },
         )?;
         output.flush()?;
-        Ok(Stats { spilled_bytes: self.engine.spilled_bytes(), ..self.stats })
+        Ok(Stats { spilled_bytes: self.context.spilled_bytes(), ..self.stats })
     }
 
     /// Passes each key, as [`Format::Tsv`] has it, and its count to `visit`, on this thread.
     pub fn for_each(self, mut visit: impl FnMut(&[u8], u64) -> io::Result<()>) -> Result<Stats> {
-        self.merge.for_each_part(|part| -> Result<()> {
+        self.merge.for_each_range(|part| -> Result<()> {
             self.progress.advance(part.bytes);
             let mut rows = part.map(|record| self.order.read(record));
             Ok(rows.try_for_each(|(key, count)| visit(key.bytes(), count))?)
         })?;
-        Ok(Stats { spilled_bytes: self.engine.spilled_bytes(), ..self.stats })
+        Ok(Stats { spilled_bytes: self.context.spilled_bytes(), ..self.stats })
     }
 }

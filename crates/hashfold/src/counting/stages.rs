@@ -2,7 +2,7 @@
 
 use hashfold_cluster::{KeyRange, Stage, Task};
 use hashfold_engine::fold::{Partitions, Scatter, Sum};
-use hashfold_engine::sort::{Merge, Order, Sorter};
+use hashfold_engine::sort::{Merge, SortOrder, Sorter};
 
 use super::{Format, Rank, Ranking, locate, scatter, sort_rows};
 use crate::Result;
@@ -12,7 +12,8 @@ use crate::run::Run;
 use crate::stages::{Receipt, Scattered, leave};
 
 pub(crate) fn scatter_sums(run: &Run<'_>, task: &Task<'_>) -> Result<Scattered> {
-    let (partitions, sorter) = (run.new_partitions(), Sorter::new(run.engine(), Order::default()));
+    let (partitions, sorter) =
+        (run.new_partitions(), Sorter::new(run.context(), SortOrder::default()));
     let tally = scatter(run, &partitions, run.spare_bytes(), None, |_| {})?;
     run.fold(partitions, Sum, |spare_bytes, each_partition| {
         let mut writer = sorter.writer(spare_bytes)?;
@@ -33,9 +34,9 @@ pub(crate) fn scatter_sums(run: &Run<'_>, task: &Task<'_>) -> Result<Scattered> 
 }
 
 pub(crate) fn scatter_places(run: &Run<'_>, task: &Task<'_>) -> Result<Scattered> {
-    let sorter = Sorter::new(run.engine(), Order::default());
+    let sorter = Sorter::new(run.context(), SortOrder::default());
     let scanned = run.scan(
-        run.blocks("reading", &run.all_inputs(), hashfold_io::blocks::Order::Numbered),
+        run.blocks("reading", &run.all_inputs(), hashfold_io::blocks::ScanOrder::Numbered),
         |scanner| {
             let mut writer = sorter.writer(run.spare_bytes())?;
             scanner.each_batch(|block, mut keyed| {
@@ -55,7 +56,7 @@ pub(crate) fn scatter_places(run: &Run<'_>, task: &Task<'_>) -> Result<Scattered
 
 /// The keys of this task's partition, each with its values.
 fn gather(run: &Run<'_>, task: &Task<'_>) -> Result<Partitions> {
-    let (partitions, range) = (Partitions::new(run.engine(), None), task.partition());
+    let (partitions, range) = (Partitions::new(run.context(), None), task.partition());
     let mut scatter = Scatter::keeping_all(&partitions);
     task.each_run(Stage::Scatter, |scattered| {
         scattered.read(&range, |record| {
@@ -82,7 +83,7 @@ fn own_rows(run: &Run<'_>, limit: Option<u64>, task: &Task<'_>) -> Result<Merge>
         Stage::Fold,
         share.as_ref(),
         0,
-        Order { limit, ..Order::default() },
+        SortOrder { limit, ..SortOrder::default() },
     )?)
 }
 
@@ -101,7 +102,7 @@ pub(crate) fn merge(run: &Run<'_>, rank: Rank, format: Format, task: &Task<'_>) 
 pub(crate) fn merge_places(run: &Run<'_>, task: &Task<'_>) -> Result<()> {
     // No input is cut, so each is one piece.
     let names: Vec<_> =
-        task.job.splits.iter().flatten().map(|piece| piece.part.name.as_bytes()).collect();
+        task.job.splits.iter().flatten().map(|piece| piece.slice.name.as_bytes()).collect();
     let rows = own_rows(run, None, task)?;
     task.write_part(|part| locate::write(run, rows, |input| names[input], part))
 }

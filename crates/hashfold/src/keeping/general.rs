@@ -1,8 +1,8 @@
 //! Scatters the subject, marks the winners, and writes them.
 
 use hashfold_engine::fold::{Fold, Partitions, Scatter};
-use hashfold_engine::turns::{Sink, Turns};
-use hashfold_io::blocks::{Feed, Order};
+use hashfold_engine::sequencer::{ByteSink, Sequencer};
+use hashfold_io::blocks::{Feed, ScanOrder};
 
 use super::kept::Kept;
 use super::marks::Marks;
@@ -20,12 +20,13 @@ pub(super) fn finish(
     subject: &Feed<'_>,
     records: u64,
     groundwork: Groundwork,
-    output: &mut dyn Sink,
+    output: &mut dyn ByteSink,
 ) -> Result<()> {
     let Groundwork { partitions, wanted_flags, candidates, fingerprint, mut tally } = groundwork;
-    let marks = Marks::new(run.engine(), records)?;
-    let scanned =
-        run.scan(run.blocks("reading", subject, Order::Output).with_fingerprint(), |scanner| {
+    let marks = Marks::new(run.context(), records)?;
+    let scanned = run.scan(
+        run.blocks("reading", subject, ScanOrder::Output).with_fingerprint(),
+        |scanner| {
             let pass = Pass {
                 run,
                 rule,
@@ -38,7 +39,8 @@ pub(super) fn finish(
             } else {
                 pass.scatter(scanner, Scatter::new(&partitions, rule, run.spare_bytes() / 3 * 2)?)
             }
-        })?;
+        },
+    )?;
     drop(candidates);
     run.check_unchanged(subject, fingerprint, scanned.keys_fingerprint)?;
     tally += scanned.tally;
@@ -66,7 +68,7 @@ pub(super) fn finish(
         writer.finish()
     })?;
 
-    let fingerprint = write_marked(run, subject, Order::Output, marks, output)?;
+    let fingerprint = write_marked(run, subject, ScanOrder::Output, marks, output)?;
     run.check_unchanged(subject, scanned.fingerprint, fingerprint)
 }
 
@@ -74,11 +76,11 @@ pub(super) fn finish(
 pub(super) fn write_marked(
     run: &Run<'_>,
     subject: &Feed<'_>,
-    order: Order,
+    order: ScanOrder,
     marks: Marks,
-    output: &mut dyn Sink,
+    output: &mut dyn ByteSink,
 ) -> Result<Option<u64>> {
-    let (marks, output) = (marks.finish(run)?, Turns::new(run.engine(), output));
+    let (marks, output) = (marks.finish(run)?, Sequencer::new(run.context(), output));
     let written =
         run.scan(run.blocks("writing", subject, order).with_fingerprint(), |scanner| {
             let mut kept = Kept::new(run, &output)?;

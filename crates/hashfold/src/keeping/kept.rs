@@ -1,8 +1,8 @@
 //! Writes the chosen records of each block, in the order of the blocks.
 
 use hashfold_engine::Plan;
-use hashfold_engine::keys::{PADDING, Picks};
-use hashfold_engine::turns::{PartWriter, Sink, Turns};
+use hashfold_engine::keys::{PADDING, Selection};
+use hashfold_engine::sequencer::{ByteSink, OrderedWriter, Sequencer};
 use hashfold_io::blocks::Block;
 
 use crate::run::Run;
@@ -30,7 +30,7 @@ impl Bits {
 pub(super) struct Kept<'a, 's> {
     pub bits: Bits,
     plan: &'a Plan,
-    writer: PartWriter<'a, 's>,
+    writer: OrderedWriter<'a, 's>,
 }
 
 impl<'a, 's> Kept<'a, 's> {
@@ -39,12 +39,12 @@ impl<'a, 's> Kept<'a, 's> {
         plan.block_bytes * 3 / 2 + 2 * PADDING
     }
 
-    pub fn new(run: &'a Run<'_>, output: &'a Turns<'a, &'s mut dyn Sink>) -> Result<Self> {
-        let plan = &run.engine().plan;
+    pub fn new(run: &'a Run<'_>, output: &'a Sequencer<'a, &'s mut dyn ByteSink>) -> Result<Self> {
+        let plan = &run.context().plan;
         Ok(Kept {
             bits: Bits::default(),
             plan,
-            writer: PartWriter::new(output, plan.block_bytes * 5 / 4)?,
+            writer: OrderedWriter::new(output, plan.block_bytes * 5 / 4)?,
         })
     }
 
@@ -66,9 +66,10 @@ impl<'a, 's> Kept<'a, 's> {
         writer.put(block.heading)?;
         let prefix = places::record_prefix(block);
         if bits.words.iter().any(|&word| word != 0) {
-            places::each_batch(block, plan.splitter, &mut |places| {
-                let chosen =
-                    Picks::filter(places.len(), |index| bits.get(places[index].position(block)));
+            places::each_batch(block, plan.simd, &mut |places| {
+                let chosen = Selection::filter(places.len(), |index| {
+                    bits.get(places[index].position(block))
+                });
                 Ok(chosen.iter().try_for_each(|index| {
                     if !prefix.is_empty() {
                         writer.put(prefix)?;

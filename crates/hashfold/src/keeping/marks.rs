@@ -5,12 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use hashfold_engine::keys::Key;
-use hashfold_engine::memory::Shared;
-use hashfold_engine::sort::{Order, SortWriter, Sorter};
+use hashfold_engine::keys::Padded;
+use hashfold_engine::memory::Atomics;
+use hashfold_engine::sequencer::Sequencer;
+use hashfold_engine::sort::{SortOrder, SortWriter, Sorter};
 use hashfold_engine::store::{Chain, Cursor};
-use hashfold_engine::turns::Turns;
-use hashfold_engine::{Engine, Loan};
+use hashfold_engine::{Context, Loan};
 
 use super::kept::Bits;
 use crate::Result;
@@ -26,16 +26,16 @@ pub(super) struct Marks {
 }
 
 struct FirstWords {
-    words: Shared<AtomicU64>,
+    words: Atomics<AtomicU64>,
     _loan: Loan,
 }
 
 impl Marks {
-    pub fn new(engine: &Arc<Engine>, expected_positions: u64) -> Result<Marks> {
+    pub fn new(context: &Arc<Context>, expected_positions: u64) -> Result<Marks> {
         let wanted = usize::try_from(expected_positions / 6 + 8).unwrap_or(usize::MAX);
-        let loan = engine.lend(wanted.min(engine.lendable_bytes() / 2));
-        let first_words = FirstWords { words: Shared::words(loan.bytes() / 8)?, _loan: loan };
-        Ok(Marks { first_words, later_words: Sorter::new(engine, Order::default()) })
+        let loan = context.lend(wanted.min(context.lendable_bytes() / 2));
+        let first_words = FirstWords { words: Atomics::words(loan.bytes() / 8)?, _loan: loan };
+        Ok(Marks { first_words, later_words: Sorter::new(context, SortOrder::default()) })
     }
 
     pub fn writer(&self, bytes: usize) -> Result<MarkWriter<'_>> {
@@ -48,7 +48,7 @@ impl Marks {
     }
 
     pub fn finish<'r>(self, run: &'r Run<'_>) -> Result<MarkReader<'r>> {
-        let mut chain = Chain::new(run.engine());
+        let mut chain = Chain::new(run.context());
         run.merge(self.later_words)?.write_to(&mut chain, |part, writer| {
             let mut entries = part
                 .map(|record| split(record.key.bytes().try_into().expect("the key is an entry")))
@@ -70,7 +70,7 @@ impl Marks {
         };
         Ok(MarkReader {
             first_words: self.first_words,
-            later_words: Turns::new(run.engine(), later),
+            later_words: Sequencer::new(run.context(), later),
         })
     }
 }
@@ -100,7 +100,7 @@ impl MarkWriter<'_> {
             None => self.later_words.push_with_head(
                 &join(self.index, self.bits),
                 size_of::<Entry>(),
-                Key::EMPTY,
+                Padded::EMPTY,
                 &[],
             )?,
         }
@@ -115,7 +115,7 @@ impl MarkWriter<'_> {
 
 pub(super) struct MarkReader<'a> {
     first_words: FirstWords,
-    later_words: Turns<'a, LaterWords>,
+    later_words: Sequencer<'a, LaterWords>,
 }
 
 struct LaterWords {

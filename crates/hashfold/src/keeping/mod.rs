@@ -24,8 +24,8 @@ mod streaming;
 use std::ops::Range;
 
 use hashfold_engine::fold::Partitions;
-use hashfold_engine::turns::{Sink, Turns};
-use hashfold_io::blocks::{Feed, Order, Spool};
+use hashfold_engine::sequencer::{ByteSink, Sequencer};
+use hashfold_io::blocks::{Feed, ScanOrder, Spool};
 
 pub(crate) use rule::Rule;
 pub use rule::{Keep, Matches};
@@ -51,14 +51,14 @@ struct Groundwork {
     tally: Tally,
 }
 
-pub(crate) fn keep(run: &Run<'_>, rule: Rule, output: &mut dyn Sink) -> Result<Stats> {
+pub(crate) fn keep(run: &Run<'_>, rule: Rule, output: &mut dyn ByteSink) -> Result<Stats> {
     write_kept(run, rule, output)?;
     let (mut stats, session) = (run.stats(), &run.session);
     stats.notices.extend(rule.notice(run, || session.display_name(0), session.all_inputs().len()));
     Ok(stats)
 }
 
-fn write_kept(run: &Run<'_>, rule: Rule, output: &mut dyn Sink) -> Result<()> {
+fn write_kept(run: &Run<'_>, rule: Rule, output: &mut dyn ByteSink) -> Result<()> {
     let all = run.session.all_inputs();
     let (subject, others) = match rule {
         Rule::Uniq(_) => (all, 0..0),
@@ -122,7 +122,7 @@ fn write_kept(run: &Run<'_>, rule: Rule, output: &mut dyn Sink) -> Result<()> {
     drop(seen);
 
     let few_keys_matter = groundwork.partitions.bytes()
-        <= (subject_bytes / 8).max(run.engine().plan.hot_bytes as u64);
+        <= (subject_bytes / 8).max(run.context().plan.hot_bytes as u64);
     let streamed = !rule.minds_repeats()
         && few_keys_matter
         && matches!(
@@ -188,14 +188,15 @@ fn finish_spooled(
     rule: Rule,
     spool: &Spool,
     groundwork: Groundwork,
-    output: &mut dyn Sink,
+    output: &mut dyn ByteSink,
 ) -> Result<()> {
     general::finish(run, rule, &Feed::Spool(spool), spool.lines(), groundwork, output)
 }
 
 fn spool(run: &Run<'_>, inputs: Range<usize>) -> Result<Spool> {
-    let (feed, spool) = (Feed::Inputs(inputs), Turns::new(run.engine(), Spool::new(run.engine())));
-    let scanned = run.scan(run.blocks("reading", &feed, Order::Output), |scanner| {
+    let (feed, spool) =
+        (Feed::Inputs(inputs), Sequencer::new(run.context(), Spool::new(run.context())));
+    let scanned = run.scan(run.blocks("reading", &feed, ScanOrder::Output), |scanner| {
         scanner.each_block(|block, _| {
             let mut spool = spool.take(block.number)?;
             spool.push_heading(block);
@@ -206,6 +207,6 @@ fn spool(run: &Run<'_>, inputs: Range<usize>) -> Result<Spool> {
     })?;
     run.account(&feed, scanned.tally)?;
     let mut spool = spool.into_inner();
-    spool.settle(run.engine())?;
+    spool.settle(run.context())?;
     Ok(spool)
 }

@@ -3,11 +3,11 @@
 use std::ops::Range;
 use std::sync::Mutex;
 
-use hashfold_engine::fold::{Partitions, Reader, Scatter, append_table};
+use hashfold_engine::fold::{Partitions, RecordReader, Scatter, append_table};
 use hashfold_engine::keys::Batch;
 use hashfold_engine::lock;
 use hashfold_engine::store::Chain;
-use hashfold_io::blocks::{Feed, Order};
+use hashfold_io::blocks::{Feed, ScanOrder};
 
 use super::rule::{FLAG_BITS, IN_OTHER};
 use super::{Groundwork, Rule};
@@ -110,7 +110,7 @@ fn keys_with(
     flags: u64,
     seen: Option<&Filter>,
 ) -> Result<KeyChain> {
-    let (longest_key, chain) = (partitions.longest_key(), Mutex::new(Chain::new(run.engine())));
+    let (longest_key, chain) = (partitions.longest_key(), Mutex::new(Chain::new(run.context())));
     run.fold_beside(seen.map_or(0, Filter::work_bytes), partitions, rule, |_, each_partition| {
         each_partition(&mut |folded| {
             let table = folded.into_table();
@@ -130,7 +130,7 @@ impl Route<'_> {
         let feed = Feed::Inputs(inputs.clone());
         // An input without the key must not pass for one without matches, so each is judged alone.
         let presences = Mutex::new(vec![Presence::default(); inputs.len()]);
-        let scanned = run.scan(run.blocks("comparing", &feed, Order::Any), |scanner| {
+        let scanned = run.scan(run.blocks("comparing", &feed, ScanOrder::Any), |scanner| {
             let mut scatter = Scatter::new(self.partitions, self.rule, self.bytes)?;
             scanner.each_block(|block, keys| {
                 let earlier = std::mem::take(&mut keys.tally);
@@ -153,7 +153,7 @@ impl Route<'_> {
     fn scatter_chain(self, run: &Run<'_>, keys: KeyChain) -> Result<()> {
         run.session.progress().begin("comparing", None);
         let mut scatter = Scatter::new(self.partitions, self.rule, self.bytes)?;
-        let mut reader = Reader::new(run.engine().plan.run_block_bytes, keys.longest_key)?;
+        let mut reader = RecordReader::new(run.context().plan.run_block_bytes, keys.longest_key)?;
         reader.read(&keys.chain, |batch, _| self.add(batch, &mut scatter))?;
         Ok(scatter.finish()?)
     }

@@ -7,10 +7,11 @@ use std::sync::Mutex;
 
 use hashfold_cluster::{KeyRange, Stage, Task, each_record};
 use hashfold_engine::fold::{Fold, Scatter};
-use hashfold_engine::keys::Key;
+use hashfold_engine::keys::Padded;
 use hashfold_engine::lock;
+use hashfold_engine::sort::SortOrder;
 use hashfold_engine::sort::{self, SortWriter, Sorter};
-use hashfold_io::blocks::Order;
+use hashfold_io::blocks::ScanOrder;
 
 use super::marks::Marks;
 use super::rule::FLAGS;
@@ -29,7 +30,7 @@ const MARKS: u8 = 1;
 
 fn push_mark(writer: &mut SortWriter<'_>, position: u64, tail: &[u8]) -> Result<()> {
     let head = (u128::from(MARKS) << 120 | u128::from(position) << 56).to_be_bytes();
-    Ok(writer.push_with_head(&head, 9, Key::EMPTY, &[tail])?)
+    Ok(writer.push_with_head(&head, 9, Padded::EMPTY, &[tail])?)
 }
 
 pub(crate) fn scatter(
@@ -39,32 +40,34 @@ pub(crate) fn scatter(
     task: &Task<'_>,
 ) -> Result<Scattered> {
     let (partitions, sorter) =
-        (run.new_partitions(), Sorter::new(run.engine(), sort::Order::default()));
+        (run.new_partitions(), Sorter::new(run.context(), SortOrder::default()));
     let (heading, first) = (Mutex::new(Heading::default()), (task.number as u64) << LINE_BITS);
     let (keeps_repeats, keeps_keyless) =
         (group == 0 && rule.keeps_all_matches(), group == 0 && rule.keeps_loners());
-    let scanned = run.scan(run.blocks("reading", &run.all_inputs(), Order::Output), |scanner| {
-        let keyless = keeps_keyless.then(|| sorter.writer(run.spare_bytes() / 3)).transpose()?;
-        if keeps_repeats {
-            scatter_positions(
-                scanner,
-                rule,
-                Scatter::keeping_all(&partitions),
-                keyless,
-                &heading,
-                first,
-            )
-        } else {
-            scatter_positions(
-                scanner,
-                rule,
-                Scatter::new(&partitions, rule, run.spare_bytes() / 3 * 2)?,
-                keyless,
-                &heading,
-                first,
-            )
-        }
-    })?;
+    let scanned =
+        run.scan(run.blocks("reading", &run.all_inputs(), ScanOrder::Output), |scanner| {
+            let keyless =
+                keeps_keyless.then(|| sorter.writer(run.spare_bytes() / 3)).transpose()?;
+            if keeps_repeats {
+                scatter_positions(
+                    scanner,
+                    rule,
+                    Scatter::keeping_all(&partitions),
+                    keyless,
+                    &heading,
+                    first,
+                )
+            } else {
+                scatter_positions(
+                    scanner,
+                    rule,
+                    Scatter::new(&partitions, rule, run.spare_bytes() / 3 * 2)?,
+                    keyless,
+                    &heading,
+                    first,
+                )
+            }
+        })?;
     run.fold(partitions, rule, |spare_bytes, each_partition| {
         let mut writer = sorter.writer(spare_bytes)?;
         each_partition(&mut |folded| {
@@ -194,10 +197,10 @@ impl Verdict {
 
 /// There are more groups than a state has flags for, so keys are brought together by a sort.
 pub(crate) fn fold(run: &Run<'_>, rule: Rule, others: usize, task: &Task<'_>) -> Result<()> {
-    let (engine, order) = (run.engine(), sort::Order::default());
+    let (context, order) = (run.context(), SortOrder::default());
     let keys = task.gather(&run.session, Stage::Scatter, Some(&task.partition()), 1, order)?;
-    let (winners, writer_bytes) = (Sorter::new(engine, order), engine.plan.work_bytes / 16);
-    let merge = keys.finish().merge(engine.plan.work_bytes - writer_bytes)?;
+    let (winners, writer_bytes) = (Sorter::new(context, order), context.plan.work_bytes / 16);
+    let merge = keys.finish().merge(context.plan.work_bytes - writer_bytes)?;
     let (mut writer, mut key, mut verdict) =
         (winners.writer(writer_bytes)?, Vec::new(), Verdict::default());
     let mut repeats = Repeats::default();
@@ -228,21 +231,21 @@ pub(crate) fn fold(run: &Run<'_>, rule: Rule, others: usize, task: &Task<'_>) ->
 }
 
 pub(crate) fn write(run: &Run<'_>, records: u64, task: &Task<'_>) -> Result<()> {
-    let (engine, first) = (run.engine(), (task.number as u64) << LINE_BITS);
-    let marks = Marks::new(engine, records)?;
+    let (context, first) = (run.context(), (task.number as u64) << LINE_BITS);
+    let marks = Marks::new(context, records)?;
     let (sorter, own) = (
-        Sorter::new(engine, sort::Order::default()),
+        Sorter::new(context, SortOrder::default()),
         KeyRange::numbered(MARKS, first..first + (1 << LINE_BITS)),
     );
-    let mut writer = sorter.writer(engine.plan.work_bytes / 2)?;
+    let mut writer = sorter.writer(context.plan.work_bytes / 2)?;
     let mut push =
         |record: sort::Record<'_>| Ok(writer.push(record.key.skip(1), &[record.tail.bytes()])?);
     task.each_run(Stage::Fold, |folded| folded.read(&own, &mut push))?;
     task.own_scattered_run()?.read(&own, &mut push)?;
     writer.finish()?;
 
-    let merge = sorter.finish().merge(engine.plan.work_bytes / 2)?;
-    let (mut writer, mut marked) = (marks.writer(engine.plan.work_bytes / 2)?, None);
+    let merge = sorter.finish().merge(context.plan.work_bytes / 2)?;
+    let (mut writer, mut marked) = (marks.writer(context.plan.work_bytes / 2)?, None);
     each_record(merge, |record| {
         let [position, later] = [record.key, record.tail]
             .map(|bytes| bytes.bytes().try_into().ok().map(u64::from_be_bytes));
@@ -258,7 +261,8 @@ pub(crate) fn write(run: &Run<'_>, records: u64, task: &Task<'_>) -> Result<()> 
     task.write_part(|part| {
         write_records(run, part, |part| {
             part.put(&heading)?;
-            general::write_marked(run, &run.all_inputs(), Order::Numbered, marks, part).map(drop)
+            general::write_marked(run, &run.all_inputs(), ScanOrder::Numbered, marks, part)
+                .map(drop)
         })
     })
 }

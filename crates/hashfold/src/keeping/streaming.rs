@@ -1,12 +1,12 @@
 //! Decides on each record of the subject as it is read, with all keys that matter in one table.
 
 use hashfold_engine::Loan;
-use hashfold_engine::fold::{Found, Table, append_table};
+use hashfold_engine::fold::{Found, HashTable, append_table};
 use hashfold_engine::keys::{Batch, PADDING};
 use hashfold_engine::memory::Region;
+use hashfold_engine::sequencer::{ByteSink, DeferredTurn, Sequencer};
 use hashfold_engine::store::Chain;
-use hashfold_engine::turns::{DeferredTurn, Sink, Turns};
-use hashfold_io::blocks::{Block, Feed, Order, Spool};
+use hashfold_io::blocks::{Block, Feed, ScanOrder, Spool};
 use hashfold_io::rejects::OnMalformed;
 
 use super::kept::{Bits, Kept};
@@ -31,11 +31,11 @@ pub(super) enum Outcome {
 
 /// A worker's room for what it has prepared while it waits for its turn.
 fn staging_bytes(run: &Run<'_>) -> usize {
-    (8 * run.engine().plan.block_bytes).min(run.spare_bytes() / 4)
+    (8 * run.context().plan.block_bytes).min(run.spare_bytes() / 4)
 }
 
 pub(super) fn table_bytes(run: &Run<'_>) -> usize {
-    let plan = &run.engine().plan;
+    let plan = &run.context().plan;
     run.spare_bytes().saturating_sub(staging_bytes(run) + Kept::memory_bytes(plan)) * plan.threads
 }
 
@@ -44,15 +44,15 @@ pub(super) fn stream(
     rule: Rule,
     subject: &Feed<'_>,
     groundwork: &Groundwork,
-    output: &mut dyn Sink,
+    output: &mut dyn ByteSink,
 ) -> Result<Outcome> {
-    let loan = run.engine().lend(if rule.minds_repeats() { usize::MAX } else { 0 });
+    let loan = run.context().lend(if rule.minds_repeats() { usize::MAX } else { 0 });
     let bytes = table_bytes(run) + loan.bytes();
     if groundwork.partitions.bytes() > bytes as u64 {
         return Ok(Outcome::NotBegun);
     }
     let (mut table, mut found, mut fits) =
-        (Table::new(bytes, 0, groundwork.partitions.hasher().clone())?, Found::default(), true);
+        (HashTable::new(bytes, 0, groundwork.partitions.hasher().clone())?, Found::default(), true);
     groundwork.partitions.read(|batch| {
         if fits {
             table.hasher().hash_batch(batch);
@@ -64,7 +64,7 @@ pub(super) fn stream(
     if !fits {
         return Ok(Outcome::NotBegun);
     }
-    let output = Turns::new(run.engine(), output);
+    let output = Sequencer::new(run.context(), output);
     if rule.minds_repeats() {
         return dedupe(run, rule, subject, table, loan, &output);
     }
@@ -82,12 +82,12 @@ fn probe(
     run: &Run<'_>,
     rule: Rule,
     subject: &Feed<'_>,
-    keys: &Table,
+    keys: &HashTable,
     fingerprint: Option<KeysFingerprint>,
-    output: &Turns<'_, &mut dyn Sink>,
+    output: &Sequencer<'_, &mut dyn ByteSink>,
 ) -> Result<()> {
-    let written_keys = Turns::new(run.engine(), vec![0u64; keys.len().div_ceil(64)]);
-    let scanned = run.scan(run.blocks("writing", subject, Order::Output), |scanner| {
+    let written_keys = Sequencer::new(run.context(), vec![0u64; keys.len().div_ceil(64)]);
+    let scanned = run.scan(run.blocks("writing", subject, ScanOrder::Output), |scanner| {
         let (mut kept, mut found) = (Kept::new(run, output)?, Found::default());
         let (mut matches, mut hashes) = (Vec::<(u64, u64)>::new(), KeysFingerprint::default());
         scanner.each_block(|block, reader| {
@@ -145,7 +145,7 @@ fn keep_first(matches: &mut Vec<(u64, u64)>, written_keys: &mut [u64], bits: &mu
 
 /// The keys so far, which blocks add to in turn.
 enum Known {
-    Table { table: Box<Table>, _loan: Loan, is_full: bool },
+    HashTable { table: Box<HashTable>, _loan: Loan, is_full: bool },
     Overflowed { written: KeyChain, rest: Box<Spool> },
 }
 
@@ -154,16 +154,16 @@ fn dedupe(
     run: &Run<'_>,
     rule: Rule,
     subject: &Feed<'_>,
-    table: Table,
+    table: HashTable,
     loan: Loan,
-    output: &Turns<'_, &mut dyn Sink>,
+    output: &Sequencer<'_, &mut dyn ByteSink>,
 ) -> Result<Outcome> {
     let hasher = table.hasher().clone();
-    let known = Turns::new(
-        run.engine(),
-        Known::Table { table: Box::new(table), _loan: loan, is_full: false },
+    let known = Sequencer::new(
+        run.context(),
+        Known::HashTable { table: Box::new(table), _loan: loan, is_full: false },
     );
-    let scanned = run.scan(run.blocks("reading", subject, Order::Output), |scanner| {
+    let scanned = run.scan(run.blocks("reading", subject, ScanOrder::Output), |scanner| {
         let (mut kept, mut staged) = (Kept::new(run, output)?, Staged::new(staging_bytes(run))?);
         let mut has_overflowed = false;
         scanner.each_block(|block, keys| {
@@ -215,7 +215,7 @@ fn dedupe(
     let Known::Overflowed { written, mut rest } = known.into_inner() else {
         return run.account(subject, scanned.tally).map(|()| Outcome::Done);
     };
-    rest.settle(run.engine())?;
+    rest.settle(run.context())?;
     Ok(Outcome::Overflowed { written, rest, tally: scanned.tally })
 }
 
@@ -227,8 +227,8 @@ fn spool_if_full(
     turn: &mut DeferredTurn<'_, Known>,
 ) -> Result<bool> {
     let known = turn.get()?;
-    if let Known::Table { table, is_full: true, .. } = known {
-        let mut chain = Chain::new(run.engine());
+    if let Known::HashTable { table, is_full: true, .. } = known {
+        let mut chain = Chain::new(run.context());
         append_table(&mut chain, table, |state| match rule.position_in(state) {
             Some(position) => (position < block.position).then_some(WRITTEN),
             None => Some(IN_OTHER),
@@ -236,11 +236,11 @@ fn spool_if_full(
         let longest_key = table.entries().map(|(key, _)| key.len()).max().unwrap_or(0);
         *known = Known::Overflowed {
             written: KeyChain { chain, longest_key },
-            rest: Box::new(Spool::new(run.engine())),
+            rest: Box::new(Spool::new(run.context())),
         };
     }
     match known {
-        Known::Table { .. } => Ok(false),
+        Known::HashTable { .. } => Ok(false),
         Known::Overflowed { rest, .. } => rest.push(block).map(|()| true),
     }
 }
@@ -248,7 +248,7 @@ fn spool_if_full(
 impl Known {
     /// For `diff`, returns how many records it left out only because their key had been written.
     fn add(&mut self, batch: &Batch<'_>, rule: Rule, bits: &mut Bits) -> Result<u64> {
-        let Known::Table { table, is_full: is_full @ false, .. } = self else { return Ok(0) };
+        let Known::HashTable { table, is_full: is_full @ false, .. } = self else { return Ok(0) };
         let mut found = Found::default();
         table.find(batch, &mut found);
         let blocked = match rule {

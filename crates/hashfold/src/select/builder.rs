@@ -1,12 +1,12 @@
 //! Puts keys together from their pieces: decode, trim, lower-case, escape.
 
 use bstr::ByteSlice;
-use hashfold_engine::keys::{Key, PADDING, has_control_or};
+use hashfold_engine::keys::{PADDING, Padded, has_control_or};
 use hashfold_engine::memory::Region;
 use hashfold_io::blocks::Block;
 use hashfold_io::records::Layout;
 
-use super::{Coding, Piece, Selector, json};
+use super::{Coding, Selector, Span, json};
 use crate::Result;
 
 /// Keys end to end, in a fixed amount of memory.
@@ -26,13 +26,13 @@ impl Builder {
 
     /// Appends a key of one piece if it is of the usual kind: short, not empty, and as it stands.
     #[inline(always)]
-    pub fn try_copy(&mut self, selector: &Selector, data: &[u8], piece: &Piece) -> bool {
-        let len = piece.end - piece.start;
-        let is_usual = (1..=PADDING).contains(&len) && selector.is_key_its_piece;
-        if !(is_usual && is_bare(selector, data, piece) && self.make_room(len).is_ok()) {
+    pub fn try_copy(&mut self, selector: &Selector, data: &[u8], span: &Span) -> bool {
+        let len = span.end - span.start;
+        let is_usual = (1..=PADDING).contains(&len) && selector.copies_verbatim;
+        if !(is_usual && is_bare(selector, data, span) && self.make_room(len).is_ok()) {
             return false;
         }
-        Key::new(data, piece.start, len).copy_to(&mut self.keys[self.filled..]);
+        Padded::new(data, span.start, len).copy_to(&mut self.keys[self.filled..]);
         self.filled += len;
         true
     }
@@ -43,25 +43,25 @@ impl Builder {
         &mut self,
         selector: &Selector,
         block: &Block<'_>,
-        pieces: impl Iterator<Item = Piece>,
+        spans: impl Iterator<Item = Span>,
     ) -> Result<bool, NoRoom> {
         let (data, mut is_blank) = (block.text.padded, true);
-        for (index, piece) in pieces.enumerate() {
-            self.make_room(1 + piece.end - piece.start)?;
+        for (index, span) in spans.enumerate() {
+            self.make_room(1 + span.end - span.start)?;
             if index > 0 {
                 self.push(b"\t");
             }
             let start = self.filled;
-            let is_bare = is_bare(selector, data, &piece);
+            let is_bare = is_bare(selector, data, &span);
             self.decode(
-                Key::new(data, piece.start, piece.end - piece.start),
-                if is_bare { Coding::Plain } else { piece.coding },
+                Padded::new(data, span.start, span.end - span.start),
+                if is_bare { Coding::Plain } else { span.coding },
                 block.layout,
             );
             if selector.options.trim {
                 self.trim(start);
             }
-            if !selector.options.nulls.is_empty() && self.is_null(selector, piece.coding, start) {
+            if !selector.options.nulls.is_empty() && self.is_null(selector, span.coding, start) {
                 self.filled = start;
             }
             if selector.options.ignore_case {
@@ -92,7 +92,7 @@ impl Builder {
     }
 
     #[inline(always)]
-    fn decode(&mut self, text: Key<'_>, coding: Coding, layout: &Layout) {
+    fn decode(&mut self, text: Padded<'_>, coding: Coding, layout: &Layout) {
         match (coding, layout) {
             (Coding::JsonEscapes, _) => json::unescape(text.bytes(), |bytes| self.push(bytes)),
             (Coding::Cell(spelling), Layout::Table(table)) => {
@@ -179,11 +179,11 @@ impl Builder {
 
 /// Whether a piece has nothing to decode or to escape.
 #[inline(always)]
-fn is_bare(selector: &Selector, data: &[u8], piece: &Piece) -> bool {
-    piece.coding == Coding::Bare
+fn is_bare(selector: &Selector, data: &[u8], span: &Span) -> bool {
+    span.coding == Coding::Bare
         || !selector.escapes
-        || !has_control_or(data, piece.start..piece.end, [b'"', b'\\'])
-            && !piece.coding.is_escaped_cell()
+        || !has_control_or(data, span.start..span.end, [b'"', b'\\'])
+            && !span.coding.is_escaped_cell()
 }
 
 /// Whether a cased letter comes first, apart from the marks and punctuation that may lie within a

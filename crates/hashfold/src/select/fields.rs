@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 use hashfold_engine::keys::{CHUNK, bits_of};
 use hashfold_io::records::Text;
 
-use super::Piece;
+use super::Span;
 use crate::{Error, Result};
 
 pub(super) struct Fields {
@@ -42,7 +42,7 @@ impl Fields {
 
     /// Sets the pieces that the record from `start` to `end` has.
     #[inline]
-    pub fn find(&self, text: Text<'_>, start: usize, end: usize, pieces: &mut [Option<Piece>]) {
+    pub fn find(&self, text: Text<'_>, start: usize, end: usize, spans: &mut [Option<Span>]) {
         let (padded, delimiter) = (text.padded, &self.delimiter[..]);
         let is_blank = |byte: &u8| *byte == b' ' || *byte == b'\t';
         if delimiter.is_empty() {
@@ -52,13 +52,13 @@ impl Fields {
                 let blanks = bits_of(padded, at, [b' ', b'\t']) | beyond_end;
                 blanks ^ (blanks << 1 | std::mem::replace(&mut after_blank, blanks >> 63))
             });
-            pick(&self.from_start, pieces, || Some(Piece::plain(edges.next()?, edges.next()?)));
+            pick(&self.from_start, spans, || Some(Span::plain(edges.next()?, edges.next()?)));
             let mut at = end;
-            pick(&self.from_end, pieces, || {
+            pick(&self.from_end, spans, || {
                 let end = start + padded[start..at].iter().rposition(|byte| !is_blank(byte))? + 1;
                 at = memchr::memrchr2(b' ', b'\t', &padded[start..end])
                     .map_or(start, |blank| start + blank + 1);
-                Some(Piece::plain(at, end))
+                Some(Span::plain(at, end))
             });
             return;
         }
@@ -66,18 +66,18 @@ impl Fields {
             bits_of(padded, at, [delimiter[0]]) & !beyond_end
         });
         let mut next_start = Some(start);
-        pick(&self.from_start, pieces, || {
+        pick(&self.from_start, spans, || {
             let start = next_start?;
             let found = first_bytes
                 .find(|&at| delimiter.len() == 1 || padded[at..end].starts_with(delimiter));
             next_start = found.map(|at| at + delimiter.len());
-            Some(Piece::plain(start, found.unwrap_or(end)))
+            Some(Span::plain(start, found.unwrap_or(end)))
         });
         let mut unsearched = Some(end);
-        pick(&self.from_end, pieces, || {
+        pick(&self.from_end, spans, || {
             let end = unsearched?;
             unsearched = padded[start..end].rfind(delimiter).map(|at| start + at);
-            Some(Piece::plain(unsearched.map_or(start, |at| at + delimiter.len()), end))
+            Some(Span::plain(unsearched.map_or(start, |at| at + delimiter.len()), end))
         });
     }
 }
@@ -118,8 +118,8 @@ impl<F: FnMut(usize, u64) -> u64> Iterator for Positions<F> {
 #[inline(always)]
 fn pick(
     wanted: &[(usize, usize)],
-    pieces: &mut [Option<Piece>],
-    mut next_field: impl FnMut() -> Option<Piece>,
+    spans: &mut [Option<Span>],
+    mut next_field: impl FnMut() -> Option<Span>,
 ) {
     let (mut passed, mut field) = (0, None);
     for &(distance, part) in wanted {
@@ -127,6 +127,6 @@ fn pick(
             let Some(next) = next_field() else { return };
             (passed, field) = (passed + 1, Some(next));
         }
-        pieces[part] = field;
+        spans[part] = field;
     }
 }

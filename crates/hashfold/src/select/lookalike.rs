@@ -1,6 +1,6 @@
 //! Notices a table or a JSON document that is being read as lines.
 
-use hashfold_io::Session;
+use hashfold_io::InputSet;
 use hashfold_io::blocks::Block;
 use hashfold_io::notices::Topic;
 use hashfold_io::records::table::has_quoted_line_end;
@@ -13,7 +13,7 @@ const TABLE: &str = "it looks like a table, but is read as lines, so its quotes 
 const JSON: &str = "it looks like JSON with values of several lines, but is read as lines; give \
     --json with a path, or --raw to mean lines";
 
-pub(super) fn check(selector: &Selector, session: &Session<'_>, block: &Block<'_>) {
+pub(super) fn check(selector: &Selector, session: &InputSet<'_>, block: &Block<'_>) {
     let (options, bytes) = (&selector.options, block.bytes());
     if session.syntax.raw
         || options.counted

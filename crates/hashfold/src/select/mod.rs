@@ -12,7 +12,7 @@ mod weight;
 
 use hashfold_io::Resources;
 use hashfold_io::records::table::{Cell, Columns, Spelling};
-use hashfold_io::records::{Format, Syntax};
+use hashfold_io::records::{InputFormat, Syntax};
 use hashfold_io::rejects::OnMalformed;
 
 pub use options::Key;
@@ -36,7 +36,7 @@ pub(crate) struct Selector {
     /// Whether a record that lacks some of its parts still has a key.
     missing_is_empty: bool,
     /// Whether a piece goes into the key as it is, and nothing else does if it is the only one.
-    is_key_its_piece: bool,
+    copies_verbatim: bool,
     /// Whether the command would move or drop a header that it took for a line.
     moves_header: bool,
 }
@@ -55,7 +55,7 @@ enum Finder {
 
 /// Where a part lies in its block.
 #[derive(Clone, Copy, PartialEq)]
-struct Piece {
+struct Span {
     start: usize,
     end: usize,
     coding: Coding,
@@ -79,19 +79,19 @@ impl Coding {
     }
 }
 
-impl Piece {
-    const EMPTY: Piece = Piece { start: 0, end: 0, coding: Coding::Bare };
+impl Span {
+    const EMPTY: Span = Span { start: 0, end: 0, coding: Coding::Bare };
 
     #[inline]
-    fn plain(start: usize, end: usize) -> Piece {
-        Piece { start, end, coding: Coding::Plain }
+    fn plain(start: usize, end: usize) -> Span {
+        Span { start, end, coding: Coding::Plain }
     }
 }
 
-impl From<Cell> for Piece {
+impl From<Cell> for Span {
     #[inline]
-    fn from(Cell { start, end, spelling }: Cell) -> Piece {
-        Piece { start, end, coding: Coding::Cell(spelling) }
+    fn from(Cell { start, end, spelling }: Cell) -> Span {
+        Span { start, end, coding: Coding::Cell(spelling) }
     }
 }
 
@@ -108,7 +108,7 @@ impl Selector {
             raw: options.raw || options.zero_terminated,
             encoding: options.encoding.as_deref().map(Syntax::encoding_named).transpose()?,
             on_malformed: OnMalformed::new(options.skip_bad, options.rejects.is_some()),
-            format: Format::Lines,
+            format: InputFormat::Lines,
         };
         let weight = options.weight.as_deref();
         let with_weight = |names: &[String]| {
@@ -116,7 +116,7 @@ impl Selector {
         };
         let (finder, mut part_names) = match &options.key {
             Key::Line if options.csv => {
-                syntax.format = Format::Table(options.table(Columns::All));
+                syntax.format = InputFormat::Table(options.table(Columns::All));
                 (Finder::Row, vec![String::new()])
             }
             Key::Line => {
@@ -126,20 +126,21 @@ impl Selector {
                 let names = numbers.iter().map(|number| format!("field {number}")).collect();
                 let numbers = fields::with_weight(numbers, weight)?;
                 if options.csv {
-                    syntax.format = Format::Table(options.table(Columns::Numbered(numbers)));
+                    syntax.format = InputFormat::Table(options.table(Columns::Numbered(numbers)));
                     (Finder::Columns, names)
                 } else {
                     (Finder::Fields(fields::Fields::new(&numbers, options.delimiter)), names)
                 }
             }
             Key::Columns(names) => {
-                syntax.format = Format::Table(options.table(Columns::Named(with_weight(names))));
+                syntax.format =
+                    InputFormat::Table(options.table(Columns::Named(with_weight(names))));
                 (Finder::Columns, names.clone())
             }
             Key::Json(paths) => {
                 let tree = json::Paths::new(&with_weight(paths))?;
                 if !options.zero_terminated {
-                    syntax.format = Format::Json { wants_members: tree.wants_members() };
+                    syntax.format = InputFormat::Json { wants_members: tree.wants_members() };
                 }
                 (Finder::Json(tree), paths.clone())
             }
@@ -159,7 +160,7 @@ impl Selector {
             escapes: has_named_parts || part_names.len() > 1,
             blank_is_keyless: !matches!(purpose, Purpose::Counting | Purpose::Locating)
                 && matches!(finder, Finder::Fields(_) | Finder::Columns | Finder::Json(_)),
-            is_key_its_piece: !(options.ignore_case
+            copies_verbatim: !(options.ignore_case
                 || options.trim
                 || matches!(finder, Finder::Row))
                 && options.nulls.is_empty(),
@@ -174,7 +175,7 @@ impl Selector {
 
     /// Whether each key is its line, unchanged.
     pub fn is_whole_line(&self) -> bool {
-        matches!(self.finder, Finder::Line) && self.is_key_its_piece
+        matches!(self.finder, Finder::Line) && self.copies_verbatim
     }
 
     fn is_null(&self, text: &[u8]) -> bool {

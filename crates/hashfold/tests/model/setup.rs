@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use hashfold::Job;
 use hashfold_engine::Plan;
-use hashfold_engine::keys::Splitter;
+use hashfold_engine::keys::Simd;
 use hashfold_engine::store::Compress;
 
 use crate::texts::pick;
@@ -26,7 +26,7 @@ pub struct Setup {
     pub memory: usize,
     pub threads: usize,
     pub block_bytes: Option<usize>,
-    pub splitter: Splitter,
+    pub simd: Simd,
     pub hash_mask: u64,
     pub shrunk: Option<Shrunk>,
     /// Inputs take these in turn.
@@ -51,7 +51,7 @@ impl Setup {
             memory,
             threads: 2,
             block_bytes: None,
-            splitter: Splitter::fastest(),
+            simd: Simd::fastest(),
             hash_mask: u64::MAX,
             shrunk: None,
             sources: vec![source],
@@ -81,7 +81,7 @@ impl Setup {
             memory: 16 * MIB,
             threads: rng.usize(1..=4),
             block_bytes: Some(block_bytes.max(input_bytes / 100).min(2 * KIB)),
-            splitter: pick(rng, &Splitter::available()),
+            simd: pick(rng, &Simd::available()),
             hash_mask: if input_bytes < 20 * KIB { pick(rng, &masks) } else { u64::MAX },
             shrunk: Some(Shrunk {
                 share_bytes: pick(rng, &[32 * KIB, 48 * KIB, 64 * KIB]),
@@ -112,7 +112,7 @@ impl Setup {
     fn adjust(&self, plan: &mut Plan) {
         // Small files would otherwise get one thread.
         plan.threads = self.threads;
-        plan.splitter = self.splitter;
+        plan.simd = self.simd;
         plan.hash_mask = self.hash_mask;
         plan.block_bytes = self.block_bytes.unwrap_or(plan.block_bytes);
         if let Some(shrunk) = self.shrunk {

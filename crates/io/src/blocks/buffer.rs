@@ -2,24 +2,24 @@ use std::ops::{Deref, DerefMut};
 
 use hashfold_engine::keys::PADDING;
 use hashfold_engine::memory::Region;
-use hashfold_engine::{Engine, Plan};
+use hashfold_engine::{Context, Plan};
 
-use super::flight::Flight;
-use crate::{Result, Session};
+use super::in_flight::InFlight;
+use crate::{InputSet, Result};
 
 /// A byte-order mark and a line end do not count toward a record's length.
 const UNCOUNTED_BYTES: usize = 5;
 
 /// A worker's room for a block. One that outgrows it moves to the room for long records.
-pub(super) struct Buffer<'s> {
-    engine: &'s Engine,
-    flight: &'s Flight,
+pub(super) struct BlockBuffer<'s> {
+    context: &'s Context,
+    in_flight: &'s InFlight,
     number: u64,
     own: Region,
     long: Option<Region>,
 }
 
-impl<'s> Buffer<'s> {
+impl<'s> BlockBuffer<'s> {
     pub fn own_bytes(plan: &Plan) -> usize {
         (plan.share() / 12).max(2 * plan.block_bytes + 3 * PADDING)
     }
@@ -28,14 +28,14 @@ impl<'s> Buffer<'s> {
         plan.record_bytes + 2 * plan.block_bytes + 3 * PADDING
     }
 
-    pub fn new(session: &'s Session<'_>, flight: &'s Flight) -> Result<Buffer<'s>> {
-        let own = Region::with_capacity(Buffer::own_bytes(&session.engine.plan))?;
-        Ok(Buffer { engine: &session.engine, flight, number: 0, own, long: None })
+    pub fn new(session: &'s InputSet<'_>, in_flight: &'s InFlight) -> Result<BlockBuffer<'s>> {
+        let own = Region::with_capacity(BlockBuffer::own_bytes(&session.context.plan))?;
+        Ok(BlockBuffer { context: &session.context, in_flight, number: 0, own, long: None })
     }
 
     /// The most that is read of one record.
     pub fn longest_record(&self) -> usize {
-        self.engine.plan.record_bytes + UNCOUNTED_BYTES
+        self.context.plan.record_bytes + UNCOUNTED_BYTES
     }
 
     pub fn begin(&mut self, number: u64) {
@@ -55,8 +55,8 @@ impl<'s> Buffer<'s> {
         let long = match &mut self.long {
             Some(long) => long,
             None => {
-                self.flight.wait_until_oldest(self.engine, self.number)?;
-                let mut long = Region::with_capacity(Buffer::long_bytes(&self.engine.plan))?;
+                self.in_flight.wait_until_oldest(self.context, self.number)?;
+                let mut long = Region::with_capacity(BlockBuffer::long_bytes(&self.context.plan))?;
                 long.grow_to(kept);
                 long[..kept].copy_from_slice(&self.own[..kept]);
                 self.long.insert(long)
@@ -67,7 +67,7 @@ impl<'s> Buffer<'s> {
     }
 }
 
-impl Deref for Buffer<'_> {
+impl Deref for BlockBuffer<'_> {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
@@ -75,7 +75,7 @@ impl Deref for Buffer<'_> {
     }
 }
 
-impl DerefMut for Buffer<'_> {
+impl DerefMut for BlockBuffer<'_> {
     fn deref_mut(&mut self) -> &mut [u8] {
         self.long.as_mut().unwrap_or(&mut self.own)
     }

@@ -5,7 +5,7 @@
 //! block size; only its last may reach further.
 
 mod buffer;
-mod flight;
+mod in_flight;
 mod lines;
 mod order;
 mod queue;
@@ -23,10 +23,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use hashfold_engine::Plan;
 use hashfold_engine::keys::PADDING;
-use hashfold_engine::turns::Turns;
+use hashfold_engine::sequencer::Sequencer;
 use rapidhash::v3::{RapidSecrets, rapidhash_v3_seeded};
 
-pub use order::{Order, cannot_be_mixed};
+pub use order::{ScanOrder, cannot_be_mixed};
 pub(crate) use range::count_terminators;
 pub use spool::Spool;
 
@@ -35,8 +35,8 @@ use crate::inputs::Other;
 use crate::records::{CR_ALONE, Layout, Text};
 use crate::rejects::{MOSTLY_MALFORMED, OnMalformed, PassId, Problem};
 use crate::text::printable;
-use crate::{Error, ErrorKind, Result, Session, Size};
-use buffer::Buffer;
+use crate::{Error, ErrorKind, InputSet, Result, Size};
+use buffer::BlockBuffer;
 use order::Numbering;
 use queue::Queue;
 
@@ -60,7 +60,7 @@ impl Feed<'_> {
         }
     }
 
-    pub fn stored_bytes(&self, session: &Session<'_>) -> Option<u64> {
+    pub fn stored_bytes(&self, session: &InputSet<'_>) -> Option<u64> {
         match self {
             Feed::Inputs(inputs) => session.stored_bytes(inputs.clone()),
             Feed::Sample { bytes, .. } => Some(*bytes),
@@ -71,13 +71,13 @@ impl Feed<'_> {
 
 /// One pass over a feed, shared by its workers.
 pub struct Blocks<'s> {
-    session: &'s Session<'s>,
+    session: &'s InputSet<'s>,
     feed: Feed<'s>,
-    order: Order,
+    order: ScanOrder,
     /// `None` for a sample.
     pass: Option<PassId>,
     queue: Queue<'s>,
-    numbering: Turns<'s, Numbering>,
+    numbering: Sequencer<'s, Numbering>,
     fingerprint: Option<AtomicU64>,
 }
 
@@ -98,14 +98,14 @@ pub struct Block<'b> {
     pub positions: u64,
     /// Whether it is of lines, in which a CR may be part of a line end, and has one.
     pub has_cr: bool,
-    /// In [`Order::Output`], what must be written before its records.
+    /// In [`ScanOrder::Output`], what must be written before its records.
     pub heading: &'b [u8],
     /// The length of the header row that ends the heading, unless the block comes from a spool.
     pub header_bytes: usize,
     origin: &'b Origin,
     pass: Option<PassId>,
-    session: &'b Session<'b>,
-    flight: &'b flight::Flight,
+    session: &'b InputSet<'b>,
+    in_flight: &'b in_flight::InFlight,
 }
 
 /// Where a block starts in its input.
@@ -117,7 +117,7 @@ enum Origin {
 }
 
 /// A block as a reader leaves it in the buffer.
-struct Piece {
+struct RawBlock {
     input: usize,
     bytes: Range<usize>,
     unterminated: bool,
@@ -131,32 +131,32 @@ struct Piece {
 
 impl<'s> Blocks<'s> {
     /// The work memory that a pass takes.
-    pub fn memory_bytes(session: &Session<'_>) -> usize {
-        let plan = &session.engine.plan;
+    pub fn memory_bytes(session: &InputSet<'_>) -> usize {
+        let plan = &session.context.plan;
         session.decoders.work_bytes
-            + Buffer::long_bytes(plan)
-            + plan.threads * (Buffer::own_bytes(plan) + plan.block_bytes)
+            + BlockBuffer::long_bytes(plan)
+            + plan.threads * (BlockBuffer::own_bytes(plan) + plan.block_bytes)
     }
 
     /// Begins a pass, as a phase of the job's progress.
     pub fn new(
-        session: &'s Session<'s>,
+        session: &'s InputSet<'s>,
         phase: &'static str,
         feed: Feed<'s>,
-        order: Order,
+        order: ScanOrder,
     ) -> Blocks<'s> {
         session.progress().begin(phase, feed.stored_bytes(session));
         let pass = (!matches!(feed, Feed::Sample { .. })).then(|| session.rejects.begin_pass());
         // Records are set aside in the order of the inputs, and with their lines' numbers.
         let sets_aside = pass.is_some() && session.syntax.on_malformed == OnMalformed::SetAside;
-        let queue_order = if sets_aside { order.max(Order::Numbered) } else { order };
+        let queue_order = if sets_aside { order.max(ScanOrder::Numbered) } else { order };
         Blocks {
             session,
             pass,
             queue: Queue::new(session, &feed, queue_order),
             feed,
             order,
-            numbering: Turns::new(&session.engine, Numbering::default()),
+            numbering: Sequencer::new(&session.context, Numbering::default()),
             fingerprint: None,
         }
     }
@@ -166,24 +166,23 @@ impl<'s> Blocks<'s> {
         Blocks { fingerprint: Some(AtomicU64::new(0)), ..self }
     }
 
-    pub fn order(&self) -> Order {
+    pub fn order(&self) -> ScanOrder {
         self.order
     }
 
     /// Passes this worker's blocks to `visit`. Of several faults in the inputs, the first is reported.
     pub fn for_each(&self, mut visit: impl FnMut(&Block<'_>) -> Result<()>) -> Result<()> {
-        let mut buffer = Buffer::new(self.session, &self.queue.flight)?;
+        let mut buffer = BlockBuffer::new(self.session, &self.queue.in_flight)?;
         while let Some((number, task)) = self.queue.claim()? {
             buffer.begin(number);
-            let (input, piece) = (task.input(), self.queue.fetch(task, &mut buffer));
-            let visited =
-                piece.and_then(|piece| self.visit(number, piece, &mut buffer, &mut visit));
+            let (input, raw) = (task.input(), self.queue.fetch(task, &mut buffer));
+            let visited = raw.and_then(|raw| self.visit(number, raw, &mut buffer, &mut visit));
             buffer.end();
             if visited.as_ref().is_err_and(|error| error.kind() == ErrorKind::Input) {
-                self.queue.land_faulty(input, number)?;
+                self.queue.complete_faulty(input, number)?;
             }
             visited.map_err(|error| blame_change(self.session, input, error))?;
-            self.queue.land(number);
+            self.queue.complete(number);
         }
         Ok(())
     }
@@ -191,55 +190,56 @@ impl<'s> Blocks<'s> {
     fn visit(
         &self,
         number: u64,
-        mut piece: Piece,
+        mut raw: RawBlock,
         buffer: &mut [u8],
         visit: &mut impl FnMut(&Block<'_>) -> Result<()>,
     ) -> Result<()> {
-        let (bytes, syntax) = (&buffer[piece.bytes.clone()], &self.session.syntax);
+        let (bytes, syntax) = (&buffer[raw.bytes.clone()], &self.session.syntax);
         if let Some(sum) = &self.fingerprint {
-            let (Origin::Line(place) | Origin::Offset(_, place)) = piece.origin;
+            let (Origin::Line(place) | Origin::Offset(_, place)) = raw.origin;
             sum.fetch_add(rapidhash_v3_seeded(bytes, &RapidSecrets::seed(place)), Relaxed);
         }
         let input_bytes = match self.feed {
             Feed::Spool(_) => 0,
-            _ => (piece.heading.len() + bytes.len() - usize::from(piece.unterminated)) as u64,
+            _ => (raw.heading.len() + bytes.len() - usize::from(raw.unterminated)) as u64,
         };
-        let is_text = syntax.has_text_options && !syntax.raw && piece.layout.is_lines();
-        let is_numbered = self.queue.order != Order::Any;
-        let census = is_text.then(|| lines::prepare(self.session, &mut piece, buffer, is_numbered));
-        let (bytes, terminator) = (&buffer[piece.bytes.clone()], syntax.terminator);
+        let is_text = syntax.has_text_options && !syntax.raw && raw.layout.is_lines();
+        let is_numbered = self.queue.order != ScanOrder::Any;
+        let byte_stats =
+            is_text.then(|| lines::prepare(self.session, &mut raw, buffer, is_numbered));
+        let (bytes, terminator) = (&buffer[raw.bytes.clone()], syntax.terminator);
         let (mut position, mut positions) = (0, 0);
         if is_numbered {
-            let count = || piece.layout.count_positions(bytes, terminator);
-            positions = census.map_or_else(count, |census| census.count);
+            let count = || raw.layout.count_positions(bytes, terminator);
+            positions = byte_stats.map_or_else(count, |byte_stats| byte_stats.count);
             let mut numbering = self.numbering.take(number)?;
-            position = numbering.place(&mut piece, positions, self.order, self.session)?;
+            position = numbering.place(&mut raw, positions, self.order, self.session)?;
             numbering.pass();
         }
-        let padded = &buffer[piece.bytes.start..piece.bytes.end + PADDING];
+        let padded = &buffer[raw.bytes.start..raw.bytes.end + PADDING];
         visit(&Block {
             text: Text {
                 padded,
                 len: bytes.len(),
                 terminator,
                 complete: true,
-                is_known_regular: piece.is_known_regular,
-                splitter: self.session.engine.plan.splitter,
+                is_known_regular: raw.is_known_regular,
+                simd: self.session.context.plan.simd,
             },
-            layout: &piece.layout,
-            unterminated: piece.unterminated,
+            layout: &raw.layout,
+            unterminated: raw.unterminated,
             number,
-            input: piece.input,
+            input: raw.input,
             input_bytes,
             position,
             positions,
-            has_cr: census.is_some_and(|census| census.is_found),
-            heading: &piece.heading,
-            header_bytes: piece.header_bytes.min(piece.heading.len()),
-            origin: &piece.origin,
+            has_cr: byte_stats.is_some_and(|byte_stats| byte_stats.is_found),
+            heading: &raw.heading,
+            header_bytes: raw.header_bytes.min(raw.heading.len()),
+            origin: &raw.origin,
             pass: self.pass,
             session: self.session,
-            flight: &self.queue.flight,
+            in_flight: &self.queue.in_flight,
         })
     }
 
@@ -256,8 +256,7 @@ impl<'s> Blocks<'s> {
         session.rejects.end_pass()?;
         for (input, surplus) in inputs.clone().zip(session.rejects.surpluses(inputs)) {
             // A cluster's commit judges a file that may have been cut, from all its parts.
-            let may_be_cut =
-                matches!(session.inputs.other_at(input), Some(Other::Part(part)) if part.is_plain);
+            let may_be_cut = matches!(session.inputs.other_at(input), Some(Other::FileSlice(slice)) if slice.is_plain);
             if surplus < 0 && !may_be_cut {
                 return Err(session.error(input, None, MOSTLY_MALFORMED));
             }
@@ -304,7 +303,7 @@ impl Block<'_> {
         let [name, reason] = [session.name(input), problem().reason().as_bytes()].map(printable);
         let (head, end) = (format!("{name}{line}\t{reason}\t"), [self.text.terminator]);
         let record = record.strip_suffix(&end).unwrap_or(record);
-        session.rejects.set_aside(&session.engine, pass, input, &[head.as_bytes(), record, &end])
+        session.rejects.set_aside(&session.context, pass, input, &[head.as_bytes(), record, &end])
     }
 
     /// Counts well-formed records of this block, against which the malformed ones are weighed.
@@ -324,7 +323,7 @@ impl Block<'_> {
     /// Waits until all earlier blocks are done. From then until it ends, this block alone may use
     /// the memory that is set aside for long records.
     pub fn wait_until_oldest(&self) -> Result<()> {
-        self.flight.wait_until_oldest(&self.session.engine, self.number)
+        self.in_flight.wait_until_oldest(&self.session.context, self.number)
     }
 }
 
@@ -337,7 +336,7 @@ impl Origin {
     }
 }
 
-fn too_long(session: &Session<'_>, what: &str, bytes: usize) -> String {
+fn too_long(session: &InputSet<'_>, what: &str, bytes: usize) -> String {
     match session.budget_for_record(bytes) {
         Some(budget) => {
             format!("{what} is too long for the budget; it needs --memory {budget}")
@@ -349,7 +348,12 @@ fn too_long(session: &Session<'_>, what: &str, bytes: usize) -> String {
     }
 }
 
-fn read_failure(session: &Session<'_>, input: usize, line: Option<u64>, error: io::Error) -> Error {
+fn read_failure(
+    session: &InputSet<'_>,
+    input: usize,
+    line: Option<u64>,
+    error: io::Error,
+) -> Error {
     match error.get_ref().and_then(|inner| inner.downcast_ref()) {
         Some(&NeedsMemory(bytes)) => {
             let budget = session.budget_for_decoder(bytes);
@@ -360,10 +364,10 @@ fn read_failure(session: &Session<'_>, input: usize, line: Option<u64>, error: i
 }
 
 /// Refuses an input without a line end, if it has CRs. `line` is its start, or the `whole` of it.
-fn check_sole_line(session: &Session<'_>, input: usize, line: &[u8], whole: bool) -> Result<()> {
+fn check_sole_line(session: &InputSet<'_>, input: usize, line: &[u8], whole: bool) -> Result<()> {
     // An LF may yet follow the last byte.
     let line = if whole { line } else { line.strip_suffix(b"\r").unwrap_or(line) };
-    if session.syntax.raw || !line.contains(&b'\r') || session.inputs.later_part(input).is_some() {
+    if session.syntax.raw || !line.contains(&b'\r') || session.inputs.later_slice(input).is_some() {
         return Ok(());
     }
     let or_raw =

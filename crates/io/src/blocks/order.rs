@@ -1,12 +1,12 @@
 use std::sync::Arc;
 
-use super::{Origin, Piece};
-use crate::records::{Format, Framing, Layout, Syntax};
-use crate::{Result, Session};
+use super::{Origin, RawBlock};
+use crate::records::{Framing, InputFormat, Layout, Syntax};
+use crate::{InputSet, Result};
 
 /// How much a pass cares for the order of its blocks.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Order {
+pub enum ScanOrder {
     /// Several inputs may be read at once.
     Any,
     /// Blocks know their positions.
@@ -29,37 +29,37 @@ impl Numbering {
     /// Returns the next piece's position, and leaves it a heading only if that is to be written.
     pub fn place(
         &mut self,
-        piece: &mut Piece,
+        raw: &mut RawBlock,
         positions: u64,
-        order: Order,
-        session: &Session<'_>,
+        order: ScanOrder,
+        session: &InputSet<'_>,
     ) -> Result<u64> {
         let position = self.position;
         self.position += positions;
-        if self.input.0 != piece.input {
-            self.input = (piece.input, position);
+        if self.input.0 != raw.input {
+            self.input = (raw.input, position);
         }
-        if let Origin::Offset(..) = piece.origin {
-            piece.origin = Origin::Line(position - self.input.1);
+        if let Origin::Offset(..) = raw.origin {
+            raw.origin = Origin::Line(position - self.input.1);
         }
-        let framing = piece.layout.framing();
-        let is_empty = framing == Framing::None && piece.bytes.is_empty();
+        let framing = raw.layout.framing();
+        let is_empty = framing == Framing::None && raw.bytes.is_empty();
         match &self.first {
-            _ if order != Order::Output => piece.heading.clear(),
+            _ if order != ScanOrder::Output => raw.heading.clear(),
             // An empty input goes with any other, and only the first has its mark written.
-            _ if is_empty && piece.input > 0 => piece.heading.clear(),
+            _ if is_empty && raw.input > 0 => raw.heading.clear(),
             _ if is_empty => {}
             None => {
-                self.first = Some((piece.input, piece.layout.clone()));
-                if piece.input > 0 && framing == Framing::None {
-                    piece.heading.clear();
+                self.first = Some((raw.input, raw.layout.clone()));
+                if raw.input > 0 && framing == Framing::None {
+                    raw.heading.clear();
                 }
             }
-            Some((_, first)) if first.framing() == framing => piece.heading.clear(),
+            Some((_, first)) if first.framing() == framing => raw.heading.clear(),
             Some((first, _)) => {
                 let first = crate::text::printable(session.name(*first));
                 return Err(session.error(
-                    piece.input,
+                    raw.input,
                     None,
                     cannot_be_mixed(&session.syntax, &first),
                 ));
@@ -72,7 +72,7 @@ impl Numbering {
 /// The error for an input whose records cannot be written after those of `first`.
 pub fn cannot_be_mixed(syntax: &Syntax, first: &str) -> String {
     match syntax.format {
-        Format::Json { .. } => {
+        InputFormat::Json { .. } => {
             format!("only one of it and {first} is a JSON array, so their records cannot be mixed")
         }
         _ => format!(

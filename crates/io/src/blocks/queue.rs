@@ -7,23 +7,23 @@ use std::sync::{Arc, Mutex};
 use hashfold_engine::lock;
 use hashfold_engine::serial::Lane;
 
-use super::buffer::Buffer;
-use super::flight::{Flight, Signal};
+use super::buffer::BlockBuffer;
+use super::in_flight::{InFlight, Signal};
 use super::range::{FileRange, needs_sequence};
 use super::spool::SpoolReader;
 use super::stream::StreamReader;
-use super::{Feed, Order, Piece, read_failure};
-use crate::bytes::{self, Kind, Opened};
-use crate::records::{Format, Layout};
-use crate::session::OPEN_INPUTS;
-use crate::{Result, Session};
+use super::{Feed, RawBlock, ScanOrder, read_failure};
+use crate::bytes::{self, Access, OpenInput};
+use crate::input_set::OPEN_INPUTS;
+use crate::records::{InputFormat, Layout};
+use crate::{InputSet, Result};
 
 /// A sample is better for being taken from many places.
 const SAMPLE_BLOCK_BYTES: usize = 32 << 10;
 
 pub(super) struct Queue<'s> {
-    session: &'s Session<'s>,
-    pub order: Order,
+    session: &'s InputSet<'s>,
+    pub order: ScanOrder,
     block_bytes: usize,
     /// The distance from one block of a sample to the next.
     stride: Option<u64>,
@@ -32,7 +32,7 @@ pub(super) struct Queue<'s> {
     changed: Signal,
     /// Reading the streams and spools that cannot be read side by side.
     reading: Lane,
-    pub flight: Flight,
+    pub in_flight: InFlight,
 }
 
 struct State<'s> {
@@ -41,7 +41,7 @@ struct State<'s> {
     skip: u64,
     /// Open inputs that no worker is reading, in order. The first is taken first, so a worker that
     /// meets a fault never leaves an earlier input without a reader.
-    idle: VecDeque<Source<'s>>,
+    idle: VecDeque<Claimed<'s>>,
     /// The inputs that workers are opening or reading.
     busy: Vec<usize>,
     claimed: u64,
@@ -50,7 +50,7 @@ struct State<'s> {
 }
 
 impl<'s> State<'s> {
-    fn set_idle(&mut self, source: Option<Source<'s>>) {
+    fn set_idle(&mut self, source: Option<Claimed<'s>>) {
         let Some(source) = source else { return };
         if self.fault.is_none_or(|(faulty, _)| source.input() < faulty) {
             let place = self.idle.partition_point(|other| other.input() < source.input());
@@ -59,7 +59,7 @@ impl<'s> State<'s> {
     }
 }
 
-pub(super) enum Source<'s> {
+pub(super) enum Claimed<'s> {
     Unopened { input: usize, skip: u64 },
     Range(FileRange),
     Stream { reader: Box<StreamReader<'s>>, blocks_left: u64, own_lane: Lane },
@@ -67,9 +67,9 @@ pub(super) enum Source<'s> {
 }
 
 impl<'s> Queue<'s> {
-    pub fn new(session: &'s Session<'s>, feed: &Feed<'s>, order: Order) -> Queue<'s> {
+    pub fn new(session: &'s InputSet<'s>, feed: &Feed<'s>, order: ScanOrder) -> Queue<'s> {
         let (mut block_bytes, mut stride, mut idle) =
-            (session.engine.plan.block_bytes, None, VecDeque::new());
+            (session.context.plan.block_bytes, None, VecDeque::new());
         let unopened = match feed {
             Feed::Inputs(inputs) => inputs.clone(),
             Feed::Sample { inputs, bytes } => {
@@ -81,7 +81,7 @@ impl<'s> Queue<'s> {
                 inputs.clone()
             }
             Feed::Spool(spool) => {
-                idle.push_back(Source::Spool(spool.reader()));
+                idle.push_back(Claimed::Spool(spool.reader()));
                 0..0
             }
         };
@@ -101,54 +101,54 @@ impl<'s> Queue<'s> {
             }),
             changed: Signal::default(),
             reading: Lane::default(),
-            flight: Flight::default(),
+            in_flight: InFlight::default(),
         }
     }
 
     /// The number and the source of one more block.
-    pub fn claim(&self) -> Result<Option<(u64, Source<'s>)>> {
-        self.session.engine.check()?;
+    pub fn claim(&self) -> Result<Option<(u64, Claimed<'s>)>> {
+        self.session.context.check()?;
         let mut state = lock(&self.state);
         loop {
             if let Some(source) = state.idle.pop_front().or_else(|| self.next_input(&mut state)) {
                 match &source {
-                    Source::Range(range) => state.set_idle(self.range_after(range)),
+                    Claimed::Range(range) => state.set_idle(self.range_after(range)),
                     _ => state.busy.push(source.input()),
                 }
-                self.flight.add(state.claimed, source.input());
+                self.in_flight.add(state.claimed, source.input());
                 state.claimed += 1;
                 return Ok(Some((state.claimed - 1, source)));
             }
             if state.unopened.is_empty() && state.busy.is_empty() {
                 return Ok(None);
             }
-            state = self.changed.wait(&self.session.engine, state)?;
+            state = self.changed.wait(&self.session.context, state)?;
         }
     }
 
-    pub fn land(&self, number: u64) {
-        self.flight.remove(number);
+    pub fn complete(&self, number: u64) {
+        self.in_flight.remove(number);
         self.changed.notify();
     }
 
     /// Lands a block that has a fault, and returns once no fault can come before it in the inputs.
     /// Fails if one does, as that stops the job.
-    pub fn land_faulty(&self, input: usize, number: u64) -> Result<()> {
+    pub fn complete_faulty(&self, input: usize, number: u64) -> Result<()> {
         let (mut state, place) = (lock(&self.state), (input, number));
         state.fault = Some(state.fault.map_or(place, |other| other.min(place)));
         state.unopened = 0..0;
         state.idle.retain(|source| source.input() < input);
-        self.land(number);
+        self.complete(number);
         while state.fault != Some(place)
             || !state.idle.is_empty()
-            || self.flight.has_any_before(input, number)
+            || self.in_flight.has_any_before(input, number)
         {
-            state = self.changed.wait(&self.session.engine, state)?;
+            state = self.changed.wait(&self.session.context, state)?;
         }
         Ok(())
     }
 
-    fn next_input(&self, state: &mut State<'s>) -> Option<Source<'s>> {
+    fn next_input(&self, state: &mut State<'s>) -> Option<Claimed<'s>> {
         let pins = &self.session.pins;
         loop {
             let input = state.unopened.clone().next()?;
@@ -157,17 +157,17 @@ impl<'s> Queue<'s> {
             }
             state.unopened.start += 1;
             let (skip, len) = (state.skip, pins[input].len());
-            let Some(stride) = self.stride else { return Some(Source::Unopened { input, skip }) };
+            let Some(stride) = self.stride else { return Some(Claimed::Unopened { input, skip }) };
             state.skip = (skip + len.saturating_sub(skip).next_multiple_of(stride)) - len;
             if skip < len {
-                return Some(Source::Unopened { input, skip });
+                return Some(Claimed::Unopened { input, skip });
             }
         }
     }
 
     fn may_open(&self, input: usize, busy: &[usize]) -> bool {
         if busy.is_empty() {
-            return self.flight.inputs() < OPEN_INPUTS;
+            return self.in_flight.inputs() < OPEN_INPUTS;
         }
         let pins = &self.session.pins;
         let decoding = busy
@@ -175,77 +175,77 @@ impl<'s> Queue<'s> {
             .chain([&input])
             .filter(|&&input| pins[input].possible_compression().is_some());
         // One writer may fill FIFOs in turn, so those are opened in turn.
-        self.order == Order::Any
-            && pins[input].kind != Kind::Stream
+        self.order == ScanOrder::Any
+            && pins[input].access != Access::Stream
             && decoding.count() <= self.session.decoders.count
-            && self.flight.inputs() < OPEN_INPUTS
+            && self.in_flight.inputs() < OPEN_INPUTS
     }
 
-    fn range_after(&self, range: &FileRange) -> Option<Source<'s>> {
-        range.moved_by(self.stride.unwrap_or(self.block_bytes as u64)).map(Source::Range)
+    fn range_after(&self, range: &FileRange) -> Option<Claimed<'s>> {
+        range.moved_by(self.stride.unwrap_or(self.block_bytes as u64)).map(Claimed::Range)
     }
 
     /// Reads a claimed block, and lets others at its source as soon as it can.
-    pub fn fetch(&self, source: Source<'s>, buffer: &mut Buffer<'_>) -> Result<Piece> {
-        let (input, engine) = (source.input(), &self.session.engine);
+    pub fn fetch(&self, source: Claimed<'s>, buffer: &mut BlockBuffer<'_>) -> Result<RawBlock> {
+        let (input, context) = (source.input(), &self.session.context);
         match source {
-            Source::Unopened { skip, .. } => {
+            Claimed::Unopened { skip, .. } => {
                 let source = self.open(input, skip)?;
-                if let Source::Range(range) = &source {
+                if let Claimed::Range(range) = &source {
                     self.release(input, self.range_after(range));
                 }
                 self.fetch(source, buffer)
             }
-            Source::Range(range) => {
+            Claimed::Range(range) => {
                 range.read(self.session, self.block_bytes, self.lines.clone(), buffer)
             }
-            Source::Stream { mut reader, blocks_left, own_lane } => {
-                let lane = if self.order == Order::Any { &own_lane } else { &self.reading };
-                let piece = lane.time(engine, || reader.read(self.block_bytes, buffer))?;
+            Claimed::Stream { mut reader, blocks_left, own_lane } => {
+                let lane = if self.order == ScanOrder::Any { &own_lane } else { &self.reading };
+                let raw = lane.time(context, || reader.read(self.block_bytes, buffer))?;
                 let goes_on = !reader.has_ended() && blocks_left > 1;
                 self.release(
                     input,
-                    goes_on.then(|| Source::Stream {
+                    goes_on.then(|| Claimed::Stream {
                         reader,
                         blocks_left: blocks_left - 1,
                         own_lane,
                     }),
                 );
-                Ok(piece)
+                Ok(raw)
             }
-            Source::Spool(mut reader) => {
-                let piece = self.reading.time(engine, || reader.read(self.session, buffer))?;
-                self.release(input, (!reader.has_ended()).then_some(Source::Spool(reader)));
-                Ok(piece)
+            Claimed::Spool(mut reader) => {
+                let raw = self.reading.time(context, || reader.read(self.session, buffer))?;
+                self.release(input, (!reader.has_ended()).then_some(Claimed::Spool(reader)));
+                Ok(raw)
             }
         }
     }
 
-    fn open(&self, input: usize, skip: u64) -> Result<Source<'s>> {
+    fn open(&self, input: usize, skip: u64) -> Result<Claimed<'s>> {
         let (session, pin) = (self.session, &self.session.pins[input]);
         let open = || {
             let format = &session.syntax.format;
-            match bytes::open(session, input, matches!(format, Format::Table(_)))? {
-                Opened::File(file) if needs_sequence(&file, format)? => {
+            match bytes::open(session, input, matches!(format, InputFormat::Table(_)))? {
+                OpenInput::File(file) if needs_sequence(&file, format)? => {
                     bytes::open(session, input, true)
                 }
                 opened => Ok(opened),
             }
         };
-        let live = self.order == Order::Output && pin.kind == Kind::Stream;
+        let live = self.order == ScanOrder::Output && pin.access == Access::Stream;
         let reader = match open().map_err(|error| read_failure(session, input, None, error))? {
-            Opened::File(file) => {
-                return Ok(Source::Range(FileRange { input, file, offset: skip }));
+            OpenInput::File(file) => {
+                return Ok(Claimed::Range(FileRange { input, file, offset: skip }));
             }
-            Opened::Text(stream) => StreamReader::of_text(session, input, stream, live)?,
-            Opened::Keys(stream) => StreamReader::of_keys(session, input, stream),
+            OpenInput::Text(stream) => StreamReader::of_text(session, input, stream, live)?,
+            OpenInput::Keys(stream) => StreamReader::of_keys(session, input, stream),
         };
         let blocks_left =
             self.stride.map_or(u64::MAX, |stride| (pin.len() - skip).div_ceil(stride));
-        Ok(Source::Stream { reader: Box::new(reader), blocks_left, own_lane: Lane::default() })
+        Ok(Claimed::Stream { reader: Box::new(reader), blocks_left, own_lane: Lane::default() })
     }
 
-    fn release(&self, input: usize, rest: Option<Source<'s>>) {
+    fn release(&self, input: usize, rest: Option<Claimed<'s>>) {
         let mut state = lock(&self.state);
         state.busy.retain(|&busy| busy != input);
         state.set_idle(rest);
@@ -254,13 +254,13 @@ impl<'s> Queue<'s> {
     }
 }
 
-impl Source<'_> {
+impl Claimed<'_> {
     pub fn input(&self) -> usize {
         match self {
-            Source::Unopened { input, .. } => *input,
-            Source::Range(range) => range.input,
-            Source::Stream { reader, .. } => reader.input,
-            Source::Spool(_) => 0,
+            Claimed::Unopened { input, .. } => *input,
+            Claimed::Range(range) => range.input,
+            Claimed::Stream { reader, .. } => reader.input,
+            Claimed::Spool(_) => 0,
         }
     }
 }

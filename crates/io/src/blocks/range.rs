@@ -6,11 +6,11 @@ use std::sync::Arc;
 use hashfold_engine::Plan;
 use memchr::{memchr, memchr_iter, memrchr};
 
-use super::buffer::Buffer;
-use super::{Origin, Piece, check_sole_line, read_failure, too_long};
+use super::buffer::BlockBuffer;
+use super::{Origin, RawBlock, check_sole_line, read_failure, too_long};
 use crate::bytes::{PinnedFile, UTF8_MARK};
-use crate::records::{Format, Layout, json};
-use crate::{Result, Session};
+use crate::records::{InputFormat, Layout, json};
+use crate::{InputSet, Result};
 
 /// Read along with a range, to find its last line's end without a second call.
 const OVERHANG: usize = 1024;
@@ -25,8 +25,8 @@ pub(super) struct FileRange {
 }
 
 /// Whether a file's start shows JSON that is not a value to a line, and so has no ranges.
-pub(super) fn needs_sequence(file: &PinnedFile, format: &Format) -> io::Result<bool> {
-    let Format::Json { wants_members } = *format else { return Ok(false) };
+pub(super) fn needs_sequence(file: &PinnedFile, format: &InputFormat) -> io::Result<bool> {
+    let InputFormat::Json { wants_members } = *format else { return Ok(false) };
     let mut head = vec![0; json::HEAD_BYTES];
     let len = file.read_at(0, &mut head)?;
     Ok(!json::is_json_lines(&head[..len], wants_members))
@@ -40,15 +40,15 @@ impl FileRange {
 
     pub fn read(
         self,
-        session: &Session<'_>,
+        session: &InputSet<'_>,
         size: usize,
         layout: Arc<Layout>,
-        buffer: &mut Buffer<'_>,
-    ) -> Result<Piece> {
+        buffer: &mut BlockBuffer<'_>,
+    ) -> Result<RawBlock> {
         let FileRange { input, file, offset } = self;
         let terminator = session.syntax.terminator;
         let from = offset.saturating_sub(LOOK_BEHIND);
-        let read_to = |buffer: &mut Buffer<'_>, filled: usize, target: usize| {
+        let read_to = |buffer: &mut BlockBuffer<'_>, filled: usize, target: usize| {
             buffer.grow(target, filled)?;
             let count = file.read_at(from + filled as u64, &mut buffer[filled..target]);
             Result::<usize>::Ok(
@@ -109,7 +109,7 @@ impl FileRange {
             bytes.end += 1;
         }
         let origin = Origin::Offset(file.clone(), from + bytes.start as u64);
-        Ok(Piece {
+        Ok(RawBlock {
             input,
             bytes,
             unterminated,

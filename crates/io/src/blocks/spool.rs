@@ -4,13 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
-use hashfold_engine::Engine;
+use hashfold_engine::Context;
 use hashfold_engine::store::{Chain, Cursor};
 
-use super::buffer::Buffer;
-use super::{Block, Origin, Piece};
+use super::buffer::BlockBuffer;
+use super::{Block, Origin, RawBlock};
 use crate::records::Layout;
-use crate::{Result, Session};
+use crate::{InputSet, Result};
 
 pub struct Spool {
     chain: Chain,
@@ -25,7 +25,7 @@ pub struct Spool {
 /// Precedes each block.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Frame {
+struct SpoolHeader {
     input: u64,
     lines_before: u64,
     len: u32,
@@ -34,9 +34,9 @@ struct Frame {
 }
 
 impl Spool {
-    pub fn new(engine: &Arc<Engine>) -> Spool {
+    pub fn new(context: &Arc<Context>) -> Spool {
         Spool {
-            chain: Chain::new(engine),
+            chain: Chain::new(context),
             layouts: Vec::new(),
             heading: Vec::new(),
             lines: 0,
@@ -44,7 +44,7 @@ impl Spool {
         }
     }
 
-    /// Keeps a block of a pass in [`Order::Output`](super::Order::Output), in its turn.
+    /// Keeps a block of a pass in [`ScanOrder::Output`](super::Order::Output), in its turn.
     pub fn push(&mut self, block: &Block<'_>) -> Result<()> {
         // A heading is read back with the first block, which must be of the same input.
         if block.text.len == 0 && block.heading.is_empty() {
@@ -55,7 +55,7 @@ impl Spool {
                 self.layouts.push(block.layout.clone());
                 self.layouts.len() - 1
             });
-        let frame = Frame {
+        let header = SpoolHeader {
             input: block.input as u64,
             lines_before: block.line_number(0).map_or(0, |line| line - 1),
             len: block.text.len as u32,
@@ -65,7 +65,7 @@ impl Spool {
         let first_input = if self.inputs.is_empty() { block.input } else { self.inputs.start };
         self.inputs = first_input..block.input + 1;
         self.lines += block.positions;
-        Ok(self.chain.append(&[bytemuck::bytes_of(&frame), block.bytes()])?)
+        Ok(self.chain.append(&[bytemuck::bytes_of(&header), block.bytes()])?)
     }
 
     /// Keeps a block's heading too.
@@ -74,8 +74,8 @@ impl Spool {
     }
 
     /// Moves a large spool to disk, since the later phases have more use for memory.
-    pub fn settle(&mut self, engine: &Engine) -> Result<()> {
-        if self.bytes() > engine.plan.held_bytes as u64 / 3 {
+    pub fn settle(&mut self, context: &Context) -> Result<()> {
+        if self.bytes() > context.plan.held_bytes as u64 / 3 {
             self.chain.spill()?;
         }
         Ok(())
@@ -109,27 +109,31 @@ impl SpoolReader<'_> {
         self.spool.chain.remaining(&self.cursor) == 0
     }
 
-    pub fn read(&mut self, session: &Session<'_>, buffer: &mut Buffer<'_>) -> Result<Piece> {
-        let mut frame = Frame::zeroed();
+    pub fn read(
+        &mut self,
+        session: &InputSet<'_>,
+        buffer: &mut BlockBuffer<'_>,
+    ) -> Result<RawBlock> {
+        let mut header = SpoolHeader::zeroed();
         if !self.has_ended() {
-            self.spool.chain.read(&mut self.cursor, bytemuck::bytes_of_mut(&mut frame))?;
+            self.spool.chain.read(&mut self.cursor, bytemuck::bytes_of_mut(&mut header))?;
         }
-        let len = frame.len as usize;
+        let len = header.len as usize;
         buffer.grow(len, 0)?;
         self.spool.chain.read(&mut self.cursor, &mut buffer[..len])?;
-        session.progress().advance((size_of::<Frame>() + len) as u64);
-        Ok(Piece {
-            input: frame.input as usize,
+        session.progress().advance((size_of::<SpoolHeader>() + len) as u64);
+        Ok(RawBlock {
+            input: header.input as usize,
             bytes: 0..len,
-            unterminated: frame.unterminated != 0,
+            unterminated: header.unterminated != 0,
             layout: self
                 .spool
                 .layouts
-                .get(usize::from(frame.layout))
+                .get(usize::from(header.layout))
                 .cloned()
                 .unwrap_or_else(|| Arc::new(Layout::Lines)),
             is_known_regular: false,
-            origin: Origin::Line(frame.lines_before),
+            origin: Origin::Line(header.lines_before),
             heading: std::mem::take(&mut self.heading),
             header_bytes: 0,
         })

@@ -11,8 +11,8 @@ use crate::notices::Topic;
 use crate::records::table::{
     Arrival, Columns, Dialect, Header, HeaderLine, TableOptions, find_header,
 };
-use crate::records::{Format, Layout, Text, json};
-use crate::{Error, Result, Session};
+use crate::records::{InputFormat, Layout, Text, json};
+use crate::{Error, InputSet, Result};
 
 /// A header is copied several times, and for several inputs at once, out of the plan's slack.
 const HEADER_EXPANSION: usize = 16;
@@ -40,7 +40,7 @@ pub(super) struct Unconfirmed {
 /// One input of a job.
 #[derive(Clone, Copy)]
 pub(super) struct Input<'s> {
-    pub session: &'s Session<'s>,
+    pub session: &'s InputSet<'s>,
     pub index: usize,
 }
 
@@ -48,7 +48,7 @@ impl Input<'_> {
     /// `live` says that somebody waits for the first record.
     pub fn read_start(self, bytes: &mut Peek<'_>, live: bool) -> Result<Start> {
         let syntax = &self.session.syntax;
-        let is_start_of_file = self.session.inputs.later_part(self.index).is_none();
+        let is_start_of_file = self.session.inputs.later_slice(self.index).is_none();
         let mut start = Start {
             layout: Layout::Lines,
             heading: Vec::new(),
@@ -62,10 +62,12 @@ impl Input<'_> {
             bytes.consume(UTF8_MARK.len());
         }
         match syntax.format {
-            Format::Lines => {}
-            Format::Table(ref options) => self.read_header(bytes, live, options, &mut start)?,
-            Format::Json { .. } if !is_start_of_file => start.layout = Layout::JsonValues,
-            Format::Json { wants_members } => {
+            InputFormat::Lines => {}
+            InputFormat::Table(ref options) => {
+                self.read_header(bytes, live, options, &mut start)?
+            }
+            InputFormat::Json { .. } if !is_start_of_file => start.layout = Layout::JsonValues,
+            InputFormat::Json { wants_members } => {
                 self.read_opening(bytes, wants_members, &mut start)?
             }
         }
@@ -73,7 +75,7 @@ impl Input<'_> {
     }
 
     fn limit(self) -> usize {
-        (self.session.engine.plan.record_bytes / HEADER_EXPANSION).max(LEAST_HEADER_BYTES)
+        (self.session.context.plan.record_bytes / HEADER_EXPANSION).max(LEAST_HEADER_BYTES)
     }
 
     /// Returns whether there was less to be had than was asked for.
@@ -194,7 +196,7 @@ impl Input<'_> {
             terminator,
             complete: false,
             is_known_regular: false,
-            splitter: session.engine.plan.splitter,
+            simd: session.context.plan.simd,
         };
         let is_named_tsv = session.has_extension(self.index, "tsv");
         find_header(text, arrival, options, is_named_tsv)
@@ -203,7 +205,7 @@ impl Input<'_> {
 
     /// Holds a header that was taken early against further `rows`. Returns whether it is now sure.
     pub fn confirm(self, header: &mut Unconfirmed, rows: &[u8], ended: bool) -> Result<bool> {
-        let Format::Table(options) = &self.session.syntax.format else { return Ok(true) };
+        let InputFormat::Table(options) = &self.session.syntax.format else { return Ok(true) };
         let room = self.limit().saturating_sub(header.seen.len());
         header.seen.extend_from_slice(&rows[..rows.len().min(room)]);
         let arrival = self.arrival(&header.seen, ended && rows.len() <= room, false);

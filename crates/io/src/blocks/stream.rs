@@ -4,16 +4,16 @@ use std::io::Read;
 use std::mem;
 use std::sync::Arc;
 
-use super::buffer::Buffer;
+use super::buffer::BlockBuffer;
 use super::range::measure_line;
 use super::start::{Input, Start, Unconfirmed};
-use super::{Origin, Piece, check_sole_line, read_failure, too_long};
+use super::{Origin, RawBlock, check_sole_line, read_failure, too_long};
 use crate::bytes::{Peek, Stream};
 use crate::records::{End, Layout, Text, Which};
-use crate::{Error, Result, Session};
+use crate::{Error, InputSet, Result};
 
 pub(super) struct StreamReader<'s> {
-    session: &'s Session<'s>,
+    session: &'s InputSet<'s>,
     pub input: usize,
     bytes: Peek<'s>,
     layout: Arc<Layout>,
@@ -29,7 +29,11 @@ pub(super) struct StreamReader<'s> {
 }
 
 impl<'s> StreamReader<'s> {
-    pub fn of_keys(session: &'s Session<'s>, input: usize, stream: Stream<'s>) -> StreamReader<'s> {
+    pub fn of_keys(
+        session: &'s InputSet<'s>,
+        input: usize,
+        stream: Stream<'s>,
+    ) -> StreamReader<'s> {
         let (bytes, layout) = (Peek::new(stream), Arc::new(Layout::Keys));
         StreamReader {
             session,
@@ -46,7 +50,7 @@ impl<'s> StreamReader<'s> {
     }
 
     pub fn of_text(
-        session: &'s Session<'s>,
+        session: &'s InputSet<'s>,
         input: usize,
         stream: Stream<'s>,
         live: bool,
@@ -73,7 +77,7 @@ impl<'s> StreamReader<'s> {
         self.bytes.has_ended() && self.bytes.buffered().is_empty() && !self.is_within_array
     }
 
-    pub fn read(&mut self, size: usize, buffer: &mut Buffer<'_>) -> Result<Piece> {
+    pub fn read(&mut self, size: usize, buffer: &mut BlockBuffer<'_>) -> Result<RawBlock> {
         let terminator = self.session.syntax.terminator;
         let (mut filled, mut searched, mut target) = (0, 0, size);
         let End { at: end, is_regular } = loop {
@@ -92,7 +96,7 @@ impl<'s> StreamReader<'s> {
                 terminator,
                 complete: ended,
                 is_known_regular: false,
-                splitter: self.session.engine.plan.splitter,
+                simd: self.session.context.plan.simd,
             };
             let found = self.layout.record_end(text, searched, which);
             match found.map_err(|(at, problem)| self.error_after(&buffer[..at], problem))? {
@@ -126,7 +130,7 @@ impl<'s> StreamReader<'s> {
             self.unconfirmed = (!is_sure).then_some(header);
         }
         let (layout, heading) = (self.layout.clone(), mem::take(&mut self.heading));
-        Ok(Piece {
+        Ok(RawBlock {
             input: self.input,
             bytes: 0..end,
             unterminated,

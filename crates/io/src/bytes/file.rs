@@ -7,7 +7,7 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use hashfold_engine::Engine;
+use hashfold_engine::Context;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
 
@@ -112,15 +112,15 @@ impl<F: std::borrow::Borrow<PinnedFile>> Read for FileStream<F> {
 /// A pipe, a FIFO or a device. A silent writer does not keep a failed job from ending.
 pub(super) struct Pipe<'a> {
     file: File,
-    engine: &'a Engine,
+    context: &'a Context,
 }
 
 impl<'a> Pipe<'a> {
-    pub fn new(file: File, engine: &'a Engine) -> Pipe<'a> {
+    pub fn new(file: File, context: &'a Context) -> Pipe<'a> {
         // A wider pipe means fewer switches between its ends; any width works.
         #[cfg(target_os = "linux")]
         let _ = rustix::pipe::fcntl_setpipe_size(&file, 1 << 20);
-        Pipe { file, engine }
+        Pipe { file, context }
     }
 }
 
@@ -133,7 +133,7 @@ impl Read for Pipe<'_> {
                     result => return result,
                 }
             }
-            self.engine.check().map_err(io::Error::other)?;
+            self.context.check().map_err(io::Error::other)?;
         }
     }
 }

@@ -15,13 +15,13 @@ use std::sync::Arc;
 pub(crate) use decompress::{Compression, NeedsMemory};
 pub(crate) use file::{Changed, PinnedFile};
 pub(crate) use peek::Peek;
-pub(crate) use pin::{Kind, Pin};
+pub(crate) use pin::{Access, Pin};
 pub(crate) use sniff::HEAD_BYTES;
 
 use crate::inputs::Other;
 use crate::records::Syntax;
 use crate::storage::Location;
-use crate::{Error, ErrorKind, Session};
+use crate::{Error, ErrorKind, InputSet};
 use decode::Decoded;
 use file::{FileStream, Pipe};
 
@@ -29,33 +29,35 @@ pub(crate) type Stream<'a> = Box<dyn Read + Send + 'a>;
 
 pub const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
 
-pub(crate) enum Opened<'a> {
+pub(crate) enum OpenInput<'a> {
     /// Text as it is stored, which workers can read at any offset.
     File(Arc<PinnedFile>),
     Text(Stream<'a>),
     Keys(Stream<'a>),
 }
 
-/// Opens an input. With `in_sequence` it is never an [`Opened::File`].
+/// Opens an input. With `in_sequence` it is never an [`OpenInput::File`].
 pub(crate) fn open<'s>(
-    session: &'s Session<'_>,
+    session: &'s InputSet<'_>,
     input: usize,
     in_sequence: bool,
-) -> io::Result<Opened<'s>> {
+) -> io::Result<OpenInput<'s>> {
     let (pin, name) = (&session.pins[input], session.inputs.name(input));
     let terminator = session.syntax.terminator;
-    let stored: Stream<'s> = match (pin.kind, session.inputs.other_at(input)) {
-        (_, Some(Other::Keys(keys))) => return Ok(Opened::Keys(keys.open(terminator))),
+    let stored: Stream<'s> = match (pin.access, session.inputs.other_at(input)) {
+        (_, Some(Other::Keys(keys))) => return Ok(OpenInput::Keys(keys.open(terminator))),
         (_, Some(Other::Bytes(reader))) => reader.open(terminator),
-        (_, Some(Other::Part(part))) if part.is_plain => return Ok(Opened::Text(part.read()?)),
-        (_, Some(Other::Part(part))) => part.read()?,
-        (Kind::Stream, stdin) => {
-            Box::new(Pipe::new(file::open_stream(name, stdin.is_some())?, &session.engine))
+        (_, Some(Other::FileSlice(slice))) if slice.is_plain => {
+            return Ok(OpenInput::Text(slice.read()?));
+        }
+        (_, Some(Other::FileSlice(slice))) => slice.read()?,
+        (Access::Stream, stdin) => {
+            Box::new(Pipe::new(file::open_stream(name, stdin.is_some())?, &session.context))
         }
         (kind, stdin) => {
             let file = PinnedFile::new(file::open(name, stdin.is_some())?, pin)?;
-            if kind == Kind::Plain && !in_sequence {
-                return Ok(Opened::File(Arc::new(file)));
+            if kind == Access::Plain && !in_sequence {
+                return Ok(OpenInput::File(Arc::new(file)));
             }
             Box::new(FileStream::new(file))
         }
@@ -67,16 +69,16 @@ pub(crate) fn open<'s>(
         stream = Peek::new(compression.decoder(stream, session.decoders.bytes)?);
     }
     let name = compression.is_none().then_some(name);
-    Ok(Opened::Text(match sniff::encoding(stream.head(terminator)?, name, &session.syntax)? {
+    Ok(OpenInput::Text(match sniff::encoding(stream.head(terminator)?, name, &session.syntax)? {
         Some(encoding) => Box::new(Decoded::new(stream, encoding)),
         None => Box::new(stream),
     }))
 }
 
 /// Fails unless a regular file is still what was pinned.
-pub(crate) fn check_unchanged(session: &Session<'_>, input: usize) -> io::Result<()> {
+pub(crate) fn check_unchanged(session: &InputSet<'_>, input: usize) -> io::Result<()> {
     let (pin, name) = (&session.pins[input], session.inputs.name(input));
-    if pin.kind == Kind::Stream {
+    if pin.access == Access::Stream {
         return Ok(());
     }
     if session.inputs.other_at(input).is_some() {
@@ -91,11 +93,13 @@ pub(crate) fn check_unchanged(session: &Session<'_>, input: usize) -> io::Result
 
 /// A file that is rewritten under a decoder or a parser looks damaged to it. If that is what has
 /// happened to `input`, this returns the change in the place of their `error`.
-pub(crate) fn blame_change(session: &Session<'_>, input: usize, error: Error) -> Error {
+pub(crate) fn blame_change(session: &InputSet<'_>, input: usize, error: Error) -> Error {
     let checked = match session.inputs.other_at(input) {
         _ if error.kind() != ErrorKind::Input => Ok(()),
         // S3 gives no bytes of another version.
-        Some(Other::Part(part)) if !Location::is_in_s3(part.name.as_ref()) => part.open().map(drop),
+        Some(Other::FileSlice(slice)) if !Location::is_in_s3(slice.name.as_ref()) => {
+            slice.open().map(drop)
+        }
         _ => check_unchanged(session, input),
     };
     let change = checked.err().and_then(|error| error.downcast::<Changed>().ok());
@@ -110,7 +114,7 @@ pub(crate) fn is_plain(head: &[u8], name: &Path, syntax: &Syntax) -> io::Result<
 /// Adds what is read to the job's progress.
 struct Reported<'s> {
     stored: Stream<'s>,
-    session: &'s Session<'s>,
+    session: &'s InputSet<'s>,
 }
 
 impl Read for Reported<'_> {

@@ -23,13 +23,13 @@ pub(crate) struct Pin {
     version: u32,
     /// A hash of which file it is and of its first and last bytes, which appending leaves alone.
     edges: u32,
-    pub kind: Kind,
+    pub access: Access,
     /// For a stream, whether it is known not to be compressed.
     is_text: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Kind {
+pub(crate) enum Access {
     Plain,
     /// A regular file in an encoding that must be decoded.
     Encoded,
@@ -39,15 +39,16 @@ pub(crate) enum Kind {
 }
 
 impl Pin {
-    const STREAM: Pin = Pin { len: 0, version: 0, edges: 0, kind: Kind::Stream, is_text: false };
+    const STREAM: Pin =
+        Pin { len: 0, version: 0, edges: 0, access: Access::Stream, is_text: false };
 
     pub fn new(inputs: &Inputs<'_>, index: usize, syntax: &Syntax) -> io::Result<Pin> {
         let name = inputs.name(index);
         let stdin = match inputs.other_at(index) {
             None => None,
             Some(Other::Stdin) => Some(file::open(name, true)?),
-            Some(Other::Part(part)) => {
-                return part.open().map(|_| Pin { is_text: part.is_plain, ..Pin::STREAM });
+            Some(Other::FileSlice(slice)) => {
+                return slice.open().map(|_| Pin { is_text: slice.is_plain, ..Pin::STREAM });
             }
             Some(_) => return Ok(Pin::STREAM),
         };
@@ -85,12 +86,12 @@ impl Pin {
             // It is read by offset. Whoever reads it next should find it used up.
             file.seek(io::SeekFrom::Start(len))?;
         }
-        let kind = match sniff::compression(&head) {
-            Some(compression) => Kind::Compressed(compression),
-            None if sniff::encoding(&head, Some(name), syntax)?.is_some() => Kind::Encoded,
-            None => Kind::Plain,
+        let access = match sniff::compression(&head) {
+            Some(compression) => Access::Compressed(compression),
+            None if sniff::encoding(&head, Some(name), syntax)?.is_some() => Access::Encoded,
+            None => Access::Plain,
         };
-        Ok(Pin { len, version: version(&metadata), edges, kind, is_text: false })
+        Ok(Pin { len, version: version(&metadata), edges, access, is_text: false })
     }
 
     pub fn len(&self) -> u64 {
@@ -98,10 +99,10 @@ impl Pin {
     }
 
     pub fn possible_compression(&self) -> Option<Compression> {
-        match self.kind {
-            Kind::Compressed(compression) => Some(compression),
-            Kind::Stream if !self.is_text => Some(Compression::Xz),
-            Kind::Stream | Kind::Plain | Kind::Encoded => None,
+        match self.access {
+            Access::Compressed(compression) => Some(compression),
+            Access::Stream if !self.is_text => Some(Compression::Xz),
+            Access::Stream | Access::Plain | Access::Encoded => None,
         }
     }
 

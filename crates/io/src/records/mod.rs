@@ -5,7 +5,7 @@ pub(crate) mod keys;
 pub mod table;
 
 use encoding_rs::Encoding;
-use hashfold_engine::keys::Splitter;
+use hashfold_engine::keys::Simd;
 use memchr::{memchr, memchr_iter, memrchr};
 
 use table::{Table, TableOptions};
@@ -22,7 +22,7 @@ pub struct Syntax {
     /// No CRLF, no byte-order mark and no decoding.
     pub raw: bool,
     pub encoding: Option<&'static Encoding>,
-    pub format: Format,
+    pub format: InputFormat,
     /// Whether the job has `--raw` and `--encoding`, by which a user can overrule what is assumed
     /// of text.
     pub has_text_options: bool,
@@ -30,7 +30,7 @@ pub struct Syntax {
 }
 
 #[derive(Clone, Debug)]
-pub enum Format {
+pub enum InputFormat {
     Lines,
     Table(TableOptions),
     /// `wants_members` says that records must be objects, as some path starts with a name.
@@ -45,7 +45,7 @@ impl Default for Syntax {
             terminator: b'\n',
             raw: false,
             encoding: None,
-            format: Format::Lines,
+            format: InputFormat::Lines,
             has_text_options: false,
             on_malformed: OnMalformed::Stop,
         }
@@ -175,7 +175,7 @@ pub struct Text<'a> {
     pub complete: bool,
     /// Whether these are rows whose quotes have been found to be all in their places.
     pub is_known_regular: bool,
-    pub splitter: Splitter,
+    pub simd: Simd,
 }
 
 pub use keys::records as key_records;

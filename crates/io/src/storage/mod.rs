@@ -1,9 +1,9 @@
 //! Files that several machines can reach: on a shared file system, or in S3.
 
 mod name;
-mod part;
 #[cfg_attr(not(feature = "s3"), path = "no_s3.rs")]
 mod s3;
+mod slice;
 
 use std::fmt::{self, Display};
 use std::fs::{self, File, Metadata};
@@ -15,8 +15,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use name::{is_within, local_path, resolve};
-pub use part::Part;
 pub use s3::abort_uploads;
+pub use slice::FileSlice;
 
 use crate::bytes::Changed;
 use crate::error::invalid;
@@ -33,14 +33,14 @@ pub const S3_WRITE_BYTES: usize = 20 << 20;
 pub struct Location(PathBuf);
 
 /// One version of a file.
-pub struct Opened {
-    source: Source,
+pub struct StoredFile {
+    source: Backend,
     pub len: u64,
     /// A file's length and time, or an object's tag.
     pub version: String,
 }
 
-enum Source {
+enum Backend {
     File(Arc<File>),
     Object(s3::Object),
 }
@@ -79,10 +79,10 @@ impl Location {
         bucket_and_key.map(|(bucket, key)| s3::Object::new(bucket, key)).transpose()
     }
 
-    pub fn open(&self) -> io::Result<Opened> {
+    pub fn open(&self) -> io::Result<StoredFile> {
         if let Some(object) = self.object()? {
             let (len, version) = object.head()?;
-            return Ok(Opened { source: Source::Object(object), len, version });
+            return Ok(StoredFile { source: Backend::Object(object), len, version });
         }
         match fs::metadata(&self.0)?.file_type() {
             kind if kind.is_dir() => {
@@ -98,8 +98,8 @@ impl Location {
         if metadata.len() == 0 && file.read_at(&mut [0], 0)? > 0 {
             return Err(invalid("its length is not that of its content; make a copy"));
         }
-        Ok(Opened {
-            source: Source::File(file.into()),
+        Ok(StoredFile {
+            source: Backend::File(file.into()),
             len: metadata.len(),
             version: version(&metadata),
         })
@@ -176,13 +176,13 @@ fn version(metadata: &Metadata) -> String {
     format!("{} {}.{:09}", metadata.len(), metadata.mtime(), metadata.mtime_nsec())
 }
 
-impl Opened {
+impl StoredFile {
     /// The reader fails if the file is changed before the range has been read.
     pub fn read(&self, range: Range<u64>) -> Box<dyn Read + Send> {
         match &self.source {
             _ if range.is_empty() => Box::new(io::empty()),
-            Source::Object(object) => Box::new(object.get(range, &self.version)),
-            Source::File(file) => {
+            Backend::Object(object) => Box::new(object.get(range, &self.version)),
+            Backend::File(file) => {
                 Box::new(FileRange { file: file.clone(), range, version: self.version.clone() })
             }
         }

@@ -4,7 +4,7 @@ use super::fault::{Class, Fault, Objection};
 use super::reader::Reader;
 use super::screen::{MOST_TRIPLE_TERMS, Screen};
 use super::tokens::{Kind, Scanner, Token};
-use super::{RdfSyntax, Source};
+use super::{Document, RdfSyntax};
 use crate::{Jena, Load};
 
 pub(super) const CONVERT: &str = "convert it first, as with Jena's riot --output=nquads";
@@ -19,7 +19,7 @@ const OTHER_FORMATS: [(&[u8], &str); 5] = [
 
 /// Gives the fault of the first line of `text` a better class and reason, if another syntax would
 /// read that line.
-pub(super) fn diagnose(mut fault: Fault, text: &[u8], source: Source<'_>) -> Fault {
+pub(super) fn diagnose(mut fault: Fault, text: &[u8], source: Document<'_>) -> Fault {
     if fault.objection.class == Class::Broken
         && let Some(objection) = other_syntax(&fault, text, source)
     {
@@ -28,7 +28,7 @@ pub(super) fn diagnose(mut fault: Fault, text: &[u8], source: Source<'_>) -> Fau
     fault
 }
 
-fn other_syntax(fault: &Fault, text: &[u8], source: Source<'_>) -> Option<Objection> {
+fn other_syntax(fault: &Fault, text: &[u8], source: Document<'_>) -> Option<Objection> {
     let line = lines(text).next().unwrap_or_default();
     let has_mark = |mark| tokens(line).any(|token| token.is_mark(mark));
     let (syntax, term) = (source.syntax, &*fault.place.term);
@@ -65,7 +65,7 @@ fn tokens(line: &[u8]) -> impl Iterator<Item = Token<'_>> {
 }
 
 /// Whether each `<< >>` holds a triple, and the line is a statement with IRIs in their places.
-fn is_rdf_star(line: &[u8], source: Source<'_>) -> bool {
+fn is_rdf_star(line: &[u8], source: Document<'_>) -> bool {
     let (mut plain, mut starts) = (Vec::new(), Vec::new());
     for (_, token) in Scanner::default().tokens(line) {
         if token.is_mark("<<") && starts.len() < MOST_TRIPLE_TERMS {
@@ -83,7 +83,7 @@ fn is_rdf_star(line: &[u8], source: Source<'_>) -> bool {
     starts.is_empty() && reads(&plain, RdfSyntax::NQuads, source)
 }
 
-fn quoted_triple(source: Source<'_>) -> Objection {
+fn quoted_triple(source: Document<'_>) -> Objection {
     let remedy = if source.load.jena.has_rdf_12() {
         "write an object as <<( s p o )>>, or use --syntax turtle to read it as RDF 1.2's reifier"
     } else {
@@ -94,10 +94,10 @@ fn quoted_triple(source: Source<'_>) -> Objection {
 
 /// `Unsupported` if the line of `len` bytes at the start of `text` is surely Turtle or TriG, and
 /// `Misread` if it may be.
-fn as_turtle(text: &[u8], len: usize, term: &str, source: Source<'_>) -> Option<Class> {
+fn as_turtle(text: &[u8], len: usize, term: &str, source: Document<'_>) -> Option<Class> {
     // For an earlier release, reading stops at `<<` whether or not the rest is sound.
     let load = &Load::new(Jena::NEWEST);
-    let (line, source) = (&text[..len], Source { load, ..source });
+    let (line, source) = (&text[..len], Document { load, ..source });
     let mut tokens = tokens(line);
     let first = tokens.next()?;
     let (count, last) = tokens.fold((1, first), |(count, _), token| (count + 1, token));
@@ -121,7 +121,7 @@ fn as_turtle(text: &[u8], len: usize, term: &str, source: Source<'_>) -> Option<
 }
 
 /// As [`as_turtle`], for a line that ends in a comma. That is a slip unless an object follows.
-fn goes_on(text: &[u8], mut len: usize, source: Source<'_>) -> Option<Class> {
+fn goes_on(text: &[u8], mut len: usize, source: Document<'_>) -> Option<Class> {
     for next in lines(&text[len..]) {
         len += next.len();
         if tokens(next).next().is_some() {
@@ -132,8 +132,8 @@ fn goes_on(text: &[u8], mut len: usize, source: Source<'_>) -> Option<Class> {
 }
 
 /// Whether a document in `syntax` could begin with the line.
-fn reads(line: &[u8], syntax: RdfSyntax, source: Source<'_>) -> bool {
-    let source = Source { syntax, is_strict: false, ..source };
+fn reads(line: &[u8], syntax: RdfSyntax, source: Document<'_>) -> bool {
+    let source = Document { syntax, is_strict: false, ..source };
     let mut reader = Reader::new(source, Screen::new(source, Some("file:///".into()), None));
     match reader.read(line, None) {
         Ok(Err(fault)) => fault.objection.class == Class::Unsupported,

@@ -4,7 +4,7 @@
 //! subject and the predicate before it. That memory comes out of the room for copies of a long
 //! record, so the bound is given as the length of record for which the budget must be planned.
 
-use hashfold_io::Session;
+use hashfold_io::InputSet;
 
 use super::tokens::{Kind, Token};
 
@@ -115,7 +115,7 @@ impl Statement {
 }
 
 /// The end of a message about something that needs a plan for records of `record_bytes`.
-pub(super) fn needs_memory(session: &Session<'_>, record_bytes: usize) -> String {
+pub(super) fn needs_memory(session: &InputSet<'_>, record_bytes: usize) -> String {
     match session.budget_for_record(record_bytes) {
         Some(budget) => format!("too much for the budget; it needs --memory {budget}"),
         None => "too much for any budget".into(),

@@ -12,7 +12,7 @@ use oxttl::{NQuadsParser, NTriplesParser, TriGParser, TurtleParser, TurtleSyntax
 use super::fault::{Class, Objection, shortened};
 use super::screen::Screen;
 use super::statements::{Statements, UNION_GRAPH, as_stored};
-use super::{RdfSyntax, Source};
+use super::{Document, RdfSyntax};
 use crate::terms::{Annotation, Term, record};
 
 /// How messages of the library's begin that name another syntax or directive than the input has,
@@ -53,7 +53,7 @@ macro_rules! with_parser {
 }
 
 pub(super) struct Library<'a> {
-    source: Source<'a>,
+    source: Document<'a>,
     parser: Parser,
     fed_bytes: u64,
     /// The last language tag. The library lower-cases them, and Jena 4 does not.
@@ -61,7 +61,7 @@ pub(super) struct Library<'a> {
 }
 
 impl<'a> Library<'a> {
-    pub fn new(source: Source<'a>) -> Library<'a> {
+    pub fn new(source: Document<'a>) -> Library<'a> {
         let parser = match source.syntax {
             RdfSyntax::NTriples => Parser::NTriples(NTriplesParser::new().lenient().low_level()),
             RdfSyntax::NQuads => Parser::NQuads(NQuadsParser::new().lenient().low_level()),
@@ -153,7 +153,7 @@ impl<'a> Library<'a> {
             triple.object.as_ref(),
         ] {
             let (mut inner, mut scratch) = (Vec::new(), Vec::new());
-            let Source { load, scope, .. } = self.source;
+            let Document { load, scope, .. } = self.source;
             record::write_part(
                 as_stored(self.term(part, &mut inner), load, scope, &mut scratch),
                 parts,

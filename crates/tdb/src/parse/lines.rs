@@ -10,7 +10,7 @@ use super::fault::Class;
 use super::reader::{Outcome, Reader};
 use super::screen::{Screen, UNCLOSED_STRING};
 use super::statements::{Statements, UNION_GRAPH};
-use super::{RdfSyntax, Source};
+use super::{Document, RdfSyntax};
 use crate::terms::Term;
 
 /// Parsing copies a line several times, so only one worker at a time takes on a longer block.
@@ -19,7 +19,7 @@ const LONG_BLOCK_BYTES: usize = 512 << 10;
 /// Returns the number of statements.
 pub(super) fn parse(
     block: &Block<'_>,
-    source: Source<'_>,
+    source: Document<'_>,
     statements: &mut Statements<'_>,
 ) -> Result<u64> {
     if block.text.len > LONG_BLOCK_BYTES {
@@ -80,7 +80,7 @@ pub(super) fn parse(
 fn parse_unusual(
     text: &[u8],
     len: usize,
-    source: Source<'_>,
+    source: Document<'_>,
     statements: &mut Statements<'_>,
 ) -> Outcome {
     let line = &text[..len];
@@ -88,7 +88,7 @@ fn parse_unusual(
         return Ok(Ok(()));
     }
     let read = |is_strict, statements: Option<&mut Statements<'_>>| {
-        let source = Source { is_strict, ..source };
+        let source = Document { is_strict, ..source };
         let mut reader = Reader::new(source, Screen::new(source, None, None));
         Outcome::Ok(reader.read(line, statements)?.and_then(|()| reader.end()))
     };

@@ -30,14 +30,14 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use hashfold_engine::fold::Partitions;
 use hashfold_engine::lock;
-use hashfold_io::blocks::{Blocks, Feed, Order};
-use hashfold_io::{Result, Session};
+use hashfold_io::blocks::{Blocks, Feed, ScanOrder};
+use hashfold_io::{InputSet, Result};
 
 #[cfg(any(test, feature = "fuzzing"))]
 pub use fast_check::check_fast_parser;
 pub(crate) use iri::resolve_alone;
 pub(crate) use prefixes::Prefixes;
-pub(crate) use statements::{INLINE, NO_GRAPH, SegmentHeader, Stream, UNION_GRAPH};
+pub(crate) use statements::{INLINE, NO_GRAPH, SegmentHeader, StatementLog, UNION_GRAPH};
 
 use crate::Load;
 use statements::Statements;
@@ -126,7 +126,7 @@ pub(crate) struct Parsed {
     /// The first occurrences of terms, each with its position.
     pub terms: Partitions,
     /// In the order of their positions.
-    pub streams: Vec<Stream>,
+    pub streams: Vec<StatementLog>,
     pub prefixes: Prefixes,
     pub counts: Counts,
     /// For each input, whether it has any statement.
@@ -135,7 +135,7 @@ pub(crate) struct Parsed {
 
 /// What the parsers need to know of one input.
 #[derive(Clone, Copy)]
-struct Source<'a> {
+struct Document<'a> {
     load: &'a Load,
     syntax: RdfSyntax,
     /// Keeps its blank nodes apart from those of other inputs.
@@ -147,7 +147,7 @@ struct Source<'a> {
 /// Each thread fills a stream of its own, numbered from `first_stream`. The inputs' blank nodes
 /// are in the scopes from `first_scope` on.
 pub(crate) fn parse(
-    session: &Session<'_>,
+    session: &InputSet<'_>,
     load: &Load,
     first_stream: u64,
     first_scope: usize,
@@ -160,24 +160,24 @@ pub(crate) fn parse(
             .ok_or_else(|| session.error(input, None, unknown_syntax(session.name(input))))
     };
     let syntaxes = session.all_inputs().map(syntax_of).collect::<Result<Vec<_>>>()?;
-    let source = |input: usize| Source {
+    let source = |input: usize| Document {
         load,
         syntax: syntaxes[input],
         scope: first_scope + input,
-        record_bytes: session.engine.plan.record_bytes,
+        record_bytes: session.context.plan.record_bytes,
         is_strict: load.strict,
     };
 
-    let (engine, threads) = (&session.engine, session.engine.plan.threads);
+    let (context, threads) = (&session.context, session.context.plan.threads);
     let terms = Partitions::new(
-        engine,
+        context,
         session
             .stored_bytes(session.all_inputs())
             .filter(|_| session.is_plain(session.all_inputs())),
     );
-    let spare_bytes = (engine.plan.work_bytes - Blocks::memory_bytes(session)) / threads;
+    let spare_bytes = (context.plan.work_bytes - Blocks::memory_bytes(session)) / threads;
     let workers = (0..threads as u64)
-        .map(|stream| Statements::new(engine, &terms, load, first_stream + stream, spare_bytes));
+        .map(|stream| Statements::new(context, &terms, load, first_stream + stream, spare_bytes));
     let idle = Mutex::new(workers.collect::<Result<Vec<_>>>()?);
     let has_statements: Vec<_> = session.all_inputs().map(|_| AtomicBool::new(false)).collect();
     let mut terse = TerseFiles::new(session);
@@ -186,13 +186,13 @@ pub(crate) fn parse(
     for alike in syntaxes.chunk_by(|left, right| left.is_line_based() && right.is_line_based()) {
         let inputs: Range<usize> = next..next + alike.len();
         next = inputs.end;
-        let order = if alike[0].is_line_based() { Order::Any } else { Order::Numbered };
-        if order == Order::Any && terse.has_outgrown_budget() {
+        let order = if alike[0].is_line_based() { ScanOrder::Any } else { ScanOrder::Numbered };
+        if order == ScanOrder::Any && terse.has_outgrown_budget() {
             continue;
         }
         let blocks = Blocks::new(session, "parsing", Feed::Inputs(inputs.clone()), order);
-        if order == Order::Any {
-            let mut busy = engine.run(threads, || {
+        if order == ScanOrder::Any {
+            let mut busy = context.run(threads, || {
                 let mut statements = lock(&idle).pop().expect("each thread has its statements");
                 blocks.for_each(|block| {
                     let added = lines::parse(block, source(block.input), &mut statements)?;

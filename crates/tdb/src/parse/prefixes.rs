@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use hashfold_io::{Error, ErrorKind, Result, Session};
+use hashfold_io::{Error, ErrorKind, InputSet, Result};
 
 use super::footprint::{ROOM_IN_RECORDS, needs_memory};
 
@@ -17,8 +17,8 @@ pub(crate) struct Prefixes {
 }
 
 impl Prefixes {
-    pub fn new(session: &Session<'_>) -> Prefixes {
-        let room = ROOM_IN_RECORDS * session.engine.plan.record_bytes;
+    pub fn new(session: &InputSet<'_>) -> Prefixes {
+        let room = ROOM_IN_RECORDS * session.context.plan.record_bytes;
         Prefixes { map: BTreeMap::new(), bytes: 0, room }
     }
 
@@ -45,7 +45,7 @@ impl Prefixes {
     }
 
     /// Fails if a declaration was left out.
-    pub fn check(&self, session: &Session<'_>) -> Result<()> {
+    pub fn check(&self, session: &InputSet<'_>) -> Result<()> {
         if self.fit() {
             return Ok(());
         }

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 
 use hashfold_io::Result;
 
-use super::Source;
+use super::Document;
 use super::fault::{Class, Fault, Objection, Place, column_after, shortened};
 use super::footprint::Footprint;
 use super::library::{Library, Refusal};
@@ -19,7 +19,7 @@ use super::tokens::{Kind, Scanner, Token};
 pub(super) type Outcome = Result<Result<(), Fault>>;
 
 pub(super) struct Reader<'a> {
-    source: Source<'a>,
+    source: Document<'a>,
     scanner: Scanner,
     screen: Screen<'a>,
     library: Library<'a>,
@@ -43,7 +43,7 @@ struct Line<'t> {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(source: Source<'a>, screen: Screen<'a>) -> Reader<'a> {
+    pub fn new(source: Document<'a>, screen: Screen<'a>) -> Reader<'a> {
         Reader {
             source,
             scanner: Scanner::default(),

@@ -12,7 +12,7 @@ use oxiri::Iri;
 use super::fault::{Class, Objection};
 use super::prefixes::Prefixes;
 use super::tokens::{BYTE_ORDER_MARK, Kind, Token, escapes};
-use super::{Source, iri};
+use super::{Document, iri};
 
 /// The deepest that triple terms may nest. The library copies and drops them by recursion.
 pub(super) const MOST_TRIPLE_TERMS: usize = 64;
@@ -45,7 +45,7 @@ enum Expected {
 }
 
 pub(super) struct Screen<'a> {
-    source: Source<'a>,
+    source: Document<'a>,
     base: Option<Iri<String>>,
     /// `None` if they are not to be kept.
     prefixes: Option<&'a mut Prefixes>,
@@ -58,7 +58,7 @@ pub(super) struct Screen<'a> {
 impl<'a> Screen<'a> {
     /// `base` must be an absolute IRI.
     pub fn new(
-        source: Source<'a>,
+        source: Document<'a>,
         base: Option<String>,
         prefixes: Option<&'a mut Prefixes>,
     ) -> Screen<'a> {

@@ -9,9 +9,9 @@ use std::io::Write;
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
-use hashfold_engine::Engine;
-use hashfold_engine::fold::{Fold, Found, Partitions, Scatter, Sum, Table};
-use hashfold_engine::keys::{BATCH, Batch, PADDING, Picks};
+use hashfold_engine::Context;
+use hashfold_engine::fold::{Fold, Found, HashTable, Partitions, Scatter, Sum};
+use hashfold_engine::keys::{BATCH, Batch, PADDING, Selection};
 use hashfold_engine::store::Chain;
 use hashfold_io::Result;
 
@@ -44,12 +44,12 @@ pub(crate) struct SegmentHeader {
     pub inlined: u32,
 }
 
-pub(crate) struct Stream {
+pub(crate) struct StatementLog {
     pub number: u64,
     pub chain: Chain,
 }
 
-impl Stream {
+impl StatementLog {
     pub fn first_position(number: u64) -> u64 {
         number << SLOT_BITS
     }
@@ -71,7 +71,7 @@ pub(super) struct Statements<'a> {
     pub counts: Counts,
     load: &'a Load,
     scatter: Scatter<'a, Sum>,
-    stream: Stream,
+    stream: StatementLog,
     /// The position of the segment's first slot.
     position: u64,
     slots: Vec<u32>,
@@ -79,7 +79,7 @@ pub(super) struct Statements<'a> {
     first_slots: u32,
     inlined: Vec<u64>,
     /// The segment's terms, each with its first slot.
-    known: Table,
+    known: HashTable,
     is_full: bool,
     /// The terms whose slots are yet to be filled, with the slots as values.
     pending: Batch<'static>,
@@ -91,7 +91,7 @@ pub(super) struct Statements<'a> {
 
 impl<'a> Statements<'a> {
     pub fn new(
-        engine: &Arc<Engine>,
+        context: &Arc<Context>,
         terms: &'a Partitions,
         load: &'a Load,
         number: u64,
@@ -101,13 +101,13 @@ impl<'a> Statements<'a> {
             counts: Counts::default(),
             load,
             scatter: Scatter::keeping_all(terms),
-            stream: Stream { number, chain: Chain::new(engine) },
-            position: Stream::first_position(number),
+            stream: StatementLog { number, chain: Chain::new(context) },
+            position: StatementLog::first_position(number),
             slots: Vec::new(),
             most_slots: MOST_SLOTS.min(bytes / 64),
             first_slots: 0,
             inlined: Vec::new(),
-            known: Table::new(TABLE_BYTES.min(bytes / 3), 0, terms.hasher().clone())?,
+            known: HashTable::new(TABLE_BYTES.min(bytes / 3), 0, terms.hasher().clone())?,
             is_full: false,
             pending: Batch::new(&[]),
             records: Vec::new(),
@@ -211,7 +211,7 @@ impl<'a> Statements<'a> {
             self.slots[batch.values[index] as usize] = self.known.state(&found, index) as u32
         });
 
-        batch.retain(&Picks::filter(batch.len, |index| {
+        batch.retain(&Selection::filter(batch.len, |index| {
             u64::from(self.slots[batch.values[index] as usize]) == batch.values[index]
         }));
         batch.values[..batch.len].iter_mut().for_each(|slot| *slot += self.position);
@@ -246,7 +246,7 @@ impl<'a> Statements<'a> {
         Ok(())
     }
 
-    pub fn finish(mut self) -> Result<Stream> {
+    pub fn finish(mut self) -> Result<StatementLog> {
         self.fill_slots()?;
         self.end_segment()?;
         self.scatter.finish()?;

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path;
 
 use hashfold_io::blocks::Blocks;
-use hashfold_io::{Error, Result, Session};
+use hashfold_io::{Error, InputSet, Result};
 
 use super::diagnosis::diagnose;
 use super::fault::{Class, Fault};
@@ -14,7 +14,7 @@ use super::prefixes::Prefixes;
 use super::reader::Reader;
 use super::screen::Screen;
 use super::statements::Statements;
-use super::{Source, iri};
+use super::{Document, iri};
 
 /// A load that has outgrown its budget reads on, to learn the budget that it needs, until so much
 /// text has not raised that.
@@ -22,7 +22,7 @@ const LOOK_AHEAD_BYTES: usize = 64 << 20;
 
 /// What the files of a load share.
 pub(super) struct TerseFiles<'a> {
-    session: &'a Session<'a>,
+    session: &'a InputSet<'a>,
     prefixes: Prefixes,
     shortage: Option<Shortage>,
 }
@@ -37,7 +37,7 @@ struct Shortage {
 }
 
 impl<'a> TerseFiles<'a> {
-    pub fn new(session: &'a Session<'a>) -> TerseFiles<'a> {
+    pub fn new(session: &'a InputSet<'a>) -> TerseFiles<'a> {
         TerseFiles { session, prefixes: Prefixes::new(session), shortage: None }
     }
 
@@ -51,7 +51,7 @@ impl<'a> TerseFiles<'a> {
         &mut self,
         blocks: &Blocks<'_>,
         input: usize,
-        source: Source<'_>,
+        source: Document<'_>,
         statements: &mut Statements<'_>,
     ) -> Result<u64> {
         let TerseFiles { session, prefixes, shortage } = self;
@@ -111,7 +111,7 @@ impl Shortage {
         }
     }
 
-    fn error(self, session: &Session<'_>) -> Error {
+    fn error(self, session: &InputSet<'_>) -> Error {
         let needs = needs_memory(session, self.record_bytes);
         let problem = format!("the prefixes, open brackets and pending terms hold {needs}");
         session.error(self.input, Some(self.line), problem)
@@ -119,7 +119,7 @@ impl Shortage {
 }
 
 /// What to add to a fault's message for a user who has asked to skip malformed lines.
-fn why_not_skipped(fault: &Fault, Source { load, .. }: Source<'_>) -> &'static str {
+fn why_not_skipped(fault: &Fault, Document { load, .. }: Document<'_>) -> &'static str {
     if (load.skip_bad || load.rejects.is_some()) && fault.objection.class != Class::Unsupported {
         "; only N-Triples and N-Quads can skip lines, so if each statement is a line, use \
          --syntax ntriples"
@@ -128,7 +128,7 @@ fn why_not_skipped(fault: &Fault, Source { load, .. }: Source<'_>) -> &'static s
     }
 }
 
-fn endless_string(session: &Session<'_>, bytes: usize) -> String {
+fn endless_string(session: &InputSet<'_>, bytes: usize) -> String {
     let budget = session.budget_for_record(2 * bytes);
     let remedy = budget.map_or(String::new(), |budget| format!(", or else use --memory {budget}"));
     format!("a string runs on for over {bytes} bytes; look for its open quote{remedy}")

@@ -13,14 +13,14 @@ use std::path::Path;
 use hashfold_engine::leftovers::Leftover;
 
 /// It is removed when dropped, before its lock is released.
-pub(super) struct Draft {
+pub(super) struct DraftFolder {
     leftover: Option<Leftover>,
     folder: File,
 }
 
-impl Draft {
+impl DraftFolder {
     /// Makes the folder at `beside`. If the location exists, `inside` is a path within it.
-    pub fn claim(beside: &Path, inside: Option<&Path>) -> io::Result<Draft> {
+    pub fn claim(beside: &Path, inside: Option<&Path>) -> io::Result<DraftFolder> {
         let (folder, leftover) = Leftover::new(|| {
             let Some(inside) = inside else { return Ok((claim(beside)?, beside.into())) };
             let folder = claim(inside)?;
@@ -28,7 +28,7 @@ impl Draft {
                 move_out(inside, beside).inspect_err(|_| drop(fs::remove_dir(inside)))?;
             Ok((folder, if has_moved { beside } else { inside }.into()))
         })?;
-        Ok(Draft { leftover: Some(leftover), folder })
+        Ok(DraftFolder { leftover: Some(leftover), folder })
     }
 
     pub fn path(&self) -> &Path {
@@ -49,14 +49,17 @@ impl Draft {
     }
 
     /// Has `publish` move the folder from its path to where it is to stay.
-    pub fn keep(mut self, publish: impl FnOnce(&Draft, &Path) -> io::Result<()>) -> io::Result<()> {
+    pub fn keep(
+        mut self,
+        publish: impl FnOnce(&DraftFolder, &Path) -> io::Result<()>,
+    ) -> io::Result<()> {
         self.check_at(self.path())?;
         let leftover = self.leftover.take().expect("a draft is kept once");
         leftover.keep(|path| publish(&self, path))
     }
 }
 
-impl Drop for Draft {
+impl Drop for DraftFolder {
     fn drop(&mut self) {
         if let Some(leftover) = self.leftover.take()
             && let Ok(false) = is_at(&self.folder, leftover.path())

@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use hashfold_io::storage::Location;
 use hashfold_io::{Error, ErrorKind, Result};
 
-use super::draft::{Draft, taken_over};
+use super::draft::{DraftFolder, taken_over};
 use super::file::{NewFile, Syncer, named};
 
 const DRAFT_SUFFIX: &str = ".hashfold-unfinished";
@@ -21,7 +21,7 @@ const NOT_EMPTY: &str =
 
 pub(crate) struct Folder {
     location: PathBuf,
-    draft: Draft,
+    draft: DraftFolder,
     /// How many files have been created.
     files: AtomicUsize,
     syncer: Syncer,
@@ -51,7 +51,7 @@ impl Folder {
         let (beside, inside) = (location.with_file_name(&name), location.join(&name));
 
         check_unused(&location, &name)?;
-        let draft = Draft::claim(&beside, exists.then_some(&inside))?;
+        let draft = DraftFolder::claim(&beside, exists.then_some(&inside))?;
         // Another load may have finished between the first check and the claim.
         check_unused(&location, &name)?;
         if exists {
@@ -97,7 +97,7 @@ fn check_unused(location: &Path, draft_name: &OsStr) -> io::Result<()> {
     Ok(())
 }
 
-fn publish(draft: &Draft, path: &Path, files: usize, location: &Path) -> io::Result<()> {
+fn publish(draft: &DraftFolder, path: &Path, files: usize, location: &Path) -> io::Result<()> {
     let is_new = !location.try_exists()?;
     fs::create_dir_all(location)?;
     let generation = location.join(GENERATION);
@@ -116,7 +116,7 @@ fn publish(draft: &Draft, path: &Path, files: usize, location: &Path) -> io::Res
 }
 
 /// Without shared locks, another load can remove files until the moment of the rename.
-fn check_whole(draft: &Draft, generation: &Path, files: usize) -> io::Result<()> {
+fn check_whole(draft: &DraftFolder, generation: &Path, files: usize) -> io::Result<()> {
     draft.check_at(generation)?;
     let found = fs::read_dir(generation)?.try_fold(0, |count, entry| entry.map(|_| count + 1))?;
     if found < files { Err(taken_over()) } else { Ok(()) }

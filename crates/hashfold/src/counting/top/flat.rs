@@ -8,9 +8,9 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use hashfold_engine::fold::Partitions;
-use hashfold_engine::keys::Picks;
-use hashfold_engine::memory::{Region, Shared, prefetch, prefetch_to_change};
-use hashfold_io::blocks::Order;
+use hashfold_engine::keys::Selection;
+use hashfold_engine::memory::{Atomics, Region, prefetch, prefetch_to_change};
+use hashfold_io::blocks::ScanOrder;
 
 use super::Candidates;
 use crate::Result;
@@ -30,7 +30,7 @@ const RECORDS_PER_ROW: u64 = 10_000;
 pub(super) fn counters(run: &Run<'_>, sample: &Sample, bytes: u64, rows: u64) -> Option<usize> {
     let records = sample.records_in(bytes);
     // An eighth as much again becomes their bits, beside them and then beside the second pass.
-    let room = run.total_spare_bytes() + run.engine().lendable_bytes();
+    let room = run.total_spare_bytes() + run.context().lendable_bytes();
     let counters = records.min((room / 9 * 8).min(4 * run.total_spare_bytes()) as u64) / 8 * 8;
     let suits = run.session.is_plain(run.session.all_inputs())
         && !run.selector.is_weighted()
@@ -42,24 +42,26 @@ pub(super) fn counters(run: &Run<'_>, sample: &Sample, bytes: u64, rows: u64) ->
 
 pub(super) fn candidates(run: &Run<'_>, counters: usize) -> Result<Option<Candidates>> {
     let partitions = Partitions::new(
-        run.engine(),
+        run.context(),
         run.all_inputs().stored_bytes(&run.session).map(|bytes| bytes / CANDIDATE_SHARE),
     );
-    let loan = run.engine().lend((counters + counters / 8).saturating_sub(run.total_spare_bytes()));
-    let bounds = Shared::bytes(counters)?;
-    let scanned = run.scan(run.blocks("counting", &run.all_inputs(), Order::Any), |scanner| {
-        scanner.each_hashed_batch(partitions.hasher(), |_, keyed| {
-            let bounds = &bounds[..];
-            let hash_at = keyed
-                .batch
-                .hashes_fetching(|hash| prefetch_to_change(bounds, slot_of(hash, counters)));
-            for hash in (0..keyed.batch.len).map(hash_at) {
-                let _ = bounds[slot_of(hash, counters)]
-                    .try_update(Relaxed, Relaxed, |bound| bound.checked_add(1));
-            }
-            Ok(())
-        })
-    })?;
+    let loan =
+        run.context().lend((counters + counters / 8).saturating_sub(run.total_spare_bytes()));
+    let bounds = Atomics::bytes(counters)?;
+    let scanned =
+        run.scan(run.blocks("counting", &run.all_inputs(), ScanOrder::Any), |scanner| {
+            scanner.each_hashed_batch(partitions.hasher(), |_, keyed| {
+                let bounds = &bounds[..];
+                let hash_at = keyed
+                    .batch
+                    .hashes_fetching(|hash| prefetch_to_change(bounds, slot_of(hash, counters)));
+                for hash in (0..keyed.batch.len).map(hash_at) {
+                    let _ = bounds[slot_of(hash, counters)]
+                        .try_update(Relaxed, Relaxed, |bound| bound.checked_add(1));
+                }
+                Ok(())
+            })
+        })?;
     let bounds = bounds.into_inner();
     let Some(least) = least_affordable(&bounds) else { return Ok(None) };
     // As bits they fit the cache.
@@ -74,7 +76,7 @@ pub(super) fn candidates(run: &Run<'_>, counters: usize) -> Result<Option<Candid
             let is_full = &is_full[..];
             let hash_at =
                 batch.hashes_fetching(|hash| prefetch(is_full, slot_of(hash, counters) / 8));
-            let candidates = Picks::filter(batch.len, move |index| {
+            let candidates = Selection::filter(batch.len, move |index| {
                 let counter = slot_of(hash_at(index), counters);
                 is_full[counter / 8] >> (counter % 8) & 1 == 1
             });

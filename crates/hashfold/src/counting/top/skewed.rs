@@ -6,9 +6,9 @@
 //!    scatters the keys of the counters that were not beaten.
 
 use hashfold_engine::Error::Overflow;
-use hashfold_engine::fold::{Found, Partitions, Scatter, Sum, Table};
-use hashfold_engine::keys::Picks;
-use hashfold_io::blocks::Order;
+use hashfold_engine::fold::{Found, HashTable, Partitions, Scatter, Sum};
+use hashfold_engine::keys::Selection;
+use hashfold_io::blocks::ScanOrder;
 
 use crate::Result;
 use crate::counting::scatter;
@@ -24,7 +24,7 @@ const MARGIN: u128 = 8;
 
 /// The likely winners, each with its index as its state, and how many counters the rest need.
 pub(super) struct Likely {
-    keys: Table,
+    keys: HashTable,
     counters: usize,
 }
 
@@ -37,7 +37,7 @@ pub(super) fn candidates(
 ) -> Result<()> {
     let Likely { keys: likely, counters } = likely;
     let feed = run.all_inputs();
-    let scanned = run.scan(run.blocks("counting", &feed, Order::Any), |scanner| {
+    let scanned = run.scan(run.blocks("counting", &feed, ScanOrder::Any), |scanner| {
         let (mut counts, mut found) =
             (Counts { exact: vec![0; likely.len()], bounds: vec![0; counters] }, Found::default());
         scanner.each_hashed_batch(likely.hasher(), |_, keyed| {
@@ -64,7 +64,7 @@ pub(super) fn candidates(
         run.account(&feed, scanned.tally)?;
     } else {
         scatter(run, partitions, run.spare_bytes() / 4, scanned.keys_fingerprint, |batch| {
-            batch.retain(&Picks::filter(batch.len, |index| {
+            batch.retain(&Selection::filter(batch.len, |index| {
                 bounds[slot_of(batch.hashes[index], counters)] >= last_winner
             }));
             let mut found = Found::default();
@@ -96,7 +96,7 @@ pub(super) fn choose_likely(
         return Ok(None);
     }
 
-    let mut likely = Table::new(run.total_spare_bytes() / 3, 0, partitions.hasher().clone())?;
+    let mut likely = HashTable::new(run.total_spare_bytes() / 3, 0, partitions.hasher().clone())?;
     for tier in [last_winner..=u64::MAX, least_count.max(2)..=last_winner - 1] {
         for (key, _) in sample.frequent.entries().filter(|(_, count)| tier.contains(count)) {
             if (likely.len() as u64) < most

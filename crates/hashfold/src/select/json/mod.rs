@@ -15,7 +15,7 @@ use hashfold_io::text::excerpt;
 
 pub(super) use shape::Shape;
 
-use super::{Coding, Piece};
+use super::{Coding, Span};
 use crate::{Error, Result};
 
 /// The deepest that arrays and objects may nest.
@@ -82,10 +82,10 @@ impl Paths {
         padded: &[u8],
         start: usize,
         end: usize,
-        pieces: &mut [Option<Piece>],
+        spans: &mut [Option<Span>],
     ) -> Result<(), Fault> {
         let parser = Parser { padded, end };
-        let after = parser.space(parser.wanted_value(self, parser.space(start), 0, pieces)?);
+        let after = parser.space(parser.wanted_value(self, parser.space(start), 0, spans)?);
         if after == end { Ok(()) } else { Err(Fault::MoreAfter(after)) }
     }
 }
@@ -123,12 +123,12 @@ impl Parser<'_> {
         node: &Paths,
         start: usize,
         depth: usize,
-        pieces: &mut [Option<Piece>],
+        spans: &mut [Option<Span>],
     ) -> Result<usize, Fault> {
         if let (b'"', &[part], []) = (self.padded[start], &node.parts[..], &node.children[..]) {
-            return self.string(start).map(|piece| pieces[part].insert(piece).end + 1);
+            return self.string(start).map(|span| spans[part].insert(span).end + 1);
         }
-        self.any_wanted_value(node, start, depth, pieces)
+        self.any_wanted_value(node, start, depth, spans)
     }
 
     fn any_wanted_value(
@@ -136,25 +136,25 @@ impl Parser<'_> {
         node: &Paths,
         start: usize,
         depth: usize,
-        pieces: &mut [Option<Piece>],
+        spans: &mut [Option<Span>],
     ) -> Result<usize, Fault> {
-        node.inner_parts.iter().for_each(|&part| pieces[part] = None);
-        let (end, piece) = match self.padded[start] {
-            b'"' => self.string(start).map(|piece| (piece.end + 1, Some(piece)))?,
+        node.inner_parts.iter().for_each(|&part| spans[part] = None);
+        let (end, span) = match self.padded[start] {
+            b'"' => self.string(start).map(|span| (span.end + 1, Some(span)))?,
             b'n' => {
-                (self.word(start, b"null")?, Some(Piece { coding: Coding::Null, ..Piece::EMPTY }))
+                (self.word(start, b"null")?, Some(Span { coding: Coding::Null, ..Span::EMPTY }))
             }
             first => {
                 let end = match first {
                     b'{' | b'[' if !node.children.is_empty() => {
-                        self.wanted_container(node, start, depth + 1, pieces)?
+                        self.wanted_container(node, start, depth + 1, spans)?
                     }
                     _ => self.value(start, depth)?,
                 };
-                (end, Some(Piece::plain(start, end)))
+                (end, Some(Span::plain(start, end)))
             }
         };
-        node.parts.iter().for_each(|&part| pieces[part] = piece);
+        node.parts.iter().for_each(|&part| spans[part] = span);
         Ok(end)
     }
 
@@ -164,7 +164,7 @@ impl Parser<'_> {
         node: &Paths,
         start: usize,
         depth: usize,
-        pieces: &mut [Option<Piece>],
+        spans: &mut [Option<Span>],
     ) -> Result<usize, Fault> {
         let mut indexes = 0..;
         self.container(start, |name, at| {
@@ -173,14 +173,14 @@ impl Parser<'_> {
                 name.map_or(child.index == index, |name| self.spells(name, &child.name))
             });
             match child {
-                Some(child) => self.wanted_value(child, at, depth, pieces),
+                Some(child) => self.wanted_value(child, at, depth, spans),
                 None => self.value(at, depth),
             }
         })
     }
 
     #[inline(always)]
-    fn spells(self, name: Piece, wanted: &[u8]) -> bool {
+    fn spells(self, name: Span, wanted: &[u8]) -> bool {
         let (text, mut rest) = (&self.padded[name.start..name.end], Some(wanted));
         if name.coding == Coding::Bare {
             return text == wanted;
@@ -228,7 +228,7 @@ impl Parser<'_> {
     fn container(
         self,
         start: usize,
-        mut element: impl FnMut(Option<Piece>, usize) -> Result<usize, Fault>,
+        mut element: impl FnMut(Option<Span>, usize) -> Result<usize, Fault>,
     ) -> Result<usize, Fault> {
         let is_object = self.padded[start] == b'{';
         let (close, mut at) = (if is_object { b'}' } else { b']' }, self.space(start + 1));
@@ -239,8 +239,8 @@ impl Parser<'_> {
             let mut name = None;
             if is_object {
                 self.word(at, b"\"")?;
-                let piece = self.string(at)?;
-                (name, at) = (Some(piece), self.space(self.word(self.space(piece.end + 1), b":")?));
+                let span = self.string(at)?;
+                (name, at) = (Some(span), self.space(self.word(self.space(span.end + 1), b":")?));
             }
             at = self.space(element(name, at)?);
             if self.padded[at] == close {
@@ -252,12 +252,12 @@ impl Parser<'_> {
 
     /// Returns the place of the text between the quotes.
     #[inline(always)]
-    fn string(self, quote: usize) -> Result<Piece, Fault> {
+    fn string(self, quote: usize) -> Result<Span, Fault> {
         let (start, mut at, mut coding) = (quote + 1, quote + 1, Coding::Bare);
         loop {
             at = find_control_or(self.padded, at, [b'"', b'\\']);
             if self.padded[at] == b'"' {
-                return Ok(Piece { start, end: at, coding });
+                return Ok(Span { start, end: at, coding });
             }
             at += match &self.padded[at..at + 6] {
                 [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => 2,

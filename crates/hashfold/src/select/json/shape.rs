@@ -4,10 +4,10 @@
 //! A group of records takes each step together. Within one, every value must wait for the end of
 //! the one before; across records, the processor works on several at once.
 
-use hashfold_engine::keys::{Literal, PADDING, Splitter};
+use hashfold_engine::keys::{Literal, PADDING, Simd};
 
 use super::{Fault, Parser, Paths};
-use crate::select::Piece;
+use crate::select::Span;
 
 const MOST_TEXT_BYTES: usize = 4096;
 const MOST_STEPS: usize = 256;
@@ -20,7 +20,7 @@ const MOST_GROUP_PIECES: usize = 256;
 /// One worker's idea of the next record.
 pub(crate) struct Shape<'p> {
     paths: &'p Paths,
-    splitter: Splitter,
+    simd: Simd,
     /// The text before each value, and after the last.
     text: Vec<u8>,
     steps: Vec<Step<'p>>,
@@ -34,7 +34,7 @@ pub(crate) struct Shape<'p> {
     followers: Vec<Record>,
     parts: usize,
     /// The pieces of each record of the group, and a bit for each record that fits.
-    pieces: Vec<Option<Piece>>,
+    spans: Vec<Option<Span>>,
     fitting: u32,
 }
 
@@ -54,11 +54,11 @@ struct Step<'p> {
 }
 
 impl<'p> Shape<'p> {
-    pub fn new(paths: &'p Paths, parts: usize, splitter: Splitter) -> Shape<'p> {
+    pub fn new(paths: &'p Paths, parts: usize, simd: Simd) -> Shape<'p> {
         let group = (MOST_GROUP_PIECES / parts).clamp(1, MOST_GROUP);
         Shape {
             paths,
-            splitter,
+            simd,
             text: Vec::new(),
             steps: Vec::new(),
             closing: None,
@@ -67,14 +67,14 @@ impl<'p> Shape<'p> {
             group: Vec::with_capacity(group),
             followers: Vec::with_capacity(group),
             parts,
-            pieces: vec![None; group * parts],
+            spans: vec![None; group * parts],
             fitting: 0,
         }
     }
 
     /// The most records in a group.
     pub fn group_len(&self) -> usize {
-        self.pieces.len() / self.parts
+        self.spans.len() / self.parts
     }
 
     /// Takes the start and the end of each record that [`Shape::find`] is to read.
@@ -90,17 +90,17 @@ impl<'p> Shape<'p> {
         &mut self,
         index: usize,
         padded: &[u8],
-        pieces: &mut [Option<Piece>],
+        spans: &mut [Option<Span>],
     ) -> Result<(), Fault> {
         if self.fitting >> index & 1 == 1 {
-            let found = &self.pieces[index * self.parts..];
-            pieces.iter_mut().zip(found).for_each(|(piece, found)| *piece = *found);
+            let found = &self.spans[index * self.parts..];
+            spans.iter_mut().zip(found).for_each(|(span, found)| *span = *found);
             self.misfits = 1;
             return Ok(());
         }
         let Record { at, end, .. } = self.group[index];
-        pieces.fill(None);
-        self.paths.find(padded, at, end, pieces)?;
+        spans.fill(None);
+        self.paths.find(padded, at, end, spans)?;
         if self.misfits == 0 {
             self.learn(Parser { padded, end }, at);
             self.try_on_from(index + 1, padded);
@@ -112,10 +112,10 @@ impl<'p> Shape<'p> {
     fn try_on_from(&mut self, first: usize, padded: &[u8]) {
         self.fitting = 0;
         let Some(closing) = self.closing else { return };
-        let Shape { followers, pieces, parts, .. } = self;
+        let Shape { followers, spans, parts, .. } = self;
         followers.clear();
         followers.extend_from_slice(&self.group[first..]);
-        pieces.fill(None);
+        spans.fill(None);
 
         let mut texts = &self.text[..];
         for &Step { text_len, depth, wanted } in &self.steps {
@@ -123,7 +123,7 @@ impl<'p> Shape<'p> {
             texts = &texts[text_len..];
             match wanted {
                 None => follow(
-                    self.splitter,
+                    self.simd,
                     followers,
                     padded,
                     text,
@@ -131,13 +131,13 @@ impl<'p> Shape<'p> {
                     |parser, at, _| parser.standard_value(at, depth),
                 ),
                 Some(node) => follow(
-                    self.splitter,
+                    self.simd,
                     followers,
                     padded,
                     text,
                     #[inline(always)]
                     |parser, at, index| {
-                        parser.wanted_value(node, at, depth, &mut pieces[index * *parts..])
+                        parser.wanted_value(node, at, depth, &mut spans[index * *parts..])
                     },
                 ),
             }
@@ -204,14 +204,14 @@ impl<'p> Shape<'p> {
 /// Moves each follower past `text` and then past what `value` reads, or drops it.
 #[inline(always)]
 fn follow(
-    splitter: Splitter,
+    simd: Simd,
     followers: &mut Vec<Record>,
     padded: &[u8],
     text: Literal<'_>,
     mut value: impl FnMut(Parser<'_>, usize, usize) -> Result<usize, Fault>,
 ) {
     let all = &mut followers[..];
-    let all_fit = splitter.enter(
+    let all_fit = simd.enter(
         #[inline(always)]
         move || {
             // Copies, which the compiler knows that storing a place cannot change.
@@ -251,8 +251,8 @@ mod tests {
 
     fn record(rng: &mut fastrand::Rng, layout: &str) -> Vec<u8> {
         let values = ["0", "-1.5e3", "true", "false", "null", r#""x""#, r#""\n""#, "[1,{}]", "{}"];
-        let pieces = layout.split('@').flat_map(|text| [rng.choice(values).unwrap(), text]);
-        let mut record = pieces.skip(1).collect::<String>().into_bytes();
+        let spans = layout.split('@').flat_map(|text| [rng.choice(values).unwrap(), text]);
+        let mut record = spans.skip(1).collect::<String>().into_bytes();
         if rng.u8(..8) == 0 {
             let at = rng.usize(..record.len());
             record[at] = rng.choice(*b"{}\",:0a ").unwrap();
@@ -260,11 +260,11 @@ mod tests {
         record
     }
 
-    fn check(paths: &[&str], splitter: Splitter) {
+    fn check(paths: &[&str], simd: Simd) {
         let (mut rng, mut layout, mut fitting) = (fastrand::Rng::with_seed(1), LAYOUTS[0], 0);
         let parts = paths.len();
         let paths = Paths::new(&paths.iter().map(|it| it.to_string()).collect::<Vec<_>>()).unwrap();
-        let (mut shape, mut records) = (Shape::new(&paths, parts, splitter), 0);
+        let (mut shape, mut records) = (Shape::new(&paths, parts, simd), 0);
         while records < 4000 {
             let (mut padded, mut group) = (Vec::new(), Vec::new());
             for _ in 0..rng.usize(1..=shape.group_len()) {
@@ -289,9 +289,9 @@ mod tests {
 
     #[test]
     fn a_shape_finds_what_the_parser_finds() {
-        for splitter in Splitter::available() {
+        for simd in Simd::available() {
             for paths in [&["b.c", "a"][..], &["b", "b.c"], &["a"; 9], &["b.c"; 300]] {
-                check(paths, splitter);
+                check(paths, simd);
             }
         }
     }

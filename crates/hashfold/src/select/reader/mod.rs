@@ -4,15 +4,15 @@ mod rows;
 mod values;
 
 use hashfold_engine::Plan;
-use hashfold_engine::keys::{BATCH, Batch, Ends, Picks};
-use hashfold_io::Session;
+use hashfold_engine::keys::{BATCH, Batch, Ends, Selection};
+use hashfold_io::InputSet;
 use hashfold_io::blocks::Block;
 use hashfold_io::records::Layout;
 use hashfold_io::rejects::Problem;
 
 use super::builder::{Builder, NoRoom};
 use super::regex::Searcher;
-use super::{Coding, Finder, Piece, Selector, counted, json, lookalike, weight};
+use super::{Coding, Finder, Selector, Span, counted, json, lookalike, weight};
 use crate::Result;
 use crate::places::{self, Place};
 use crate::tally::{Presence, Tally};
@@ -32,10 +32,10 @@ type Visit<'v> = dyn FnMut(Keyed<'_, '_>) -> Result<()> + 'v;
 pub(crate) struct KeyReader<'s> {
     pub tally: Tally,
     selector: &'s Selector,
-    session: &'s Session<'s>,
+    session: &'s InputSet<'s>,
     plan: &'s Plan,
     ordered: bool,
-    pieces: Vec<Option<Piece>>,
+    spans: Vec<Option<Span>>,
     searcher: Option<Searcher>,
     shape: Option<json::Shape<'s>>,
     builder: Builder,
@@ -74,10 +74,10 @@ impl<'s> KeyReader<'s> {
 
     pub fn new(
         selector: &'s Selector,
-        session: &'s Session<'s>,
+        session: &'s InputSet<'s>,
         ordered: bool,
     ) -> Result<KeyReader<'s>> {
-        let plan = &session.engine.plan;
+        let plan = &session.context.plan;
         let parts = selector.part_names.len() + usize::from(selector.is_weighted());
         Ok(KeyReader {
             tally: Tally::default(),
@@ -85,14 +85,14 @@ impl<'s> KeyReader<'s> {
             session,
             plan,
             ordered,
-            pieces: vec![None; parts],
+            spans: vec![None; parts],
             searcher: if let Finder::Regex(pattern) = &selector.finder {
                 Some(pattern.searcher())
             } else {
                 None
             },
             shape: if let Finder::Json(paths) = &selector.finder {
-                Some(json::Shape::new(paths, parts, plan.splitter))
+                Some(json::Shape::new(paths, parts, plan.simd))
             } else {
                 None
             },
@@ -132,7 +132,7 @@ impl<'s> KeyReader<'s> {
             }
             end
         };
-        let splitter = self.plan.splitter;
+        let simd = self.plan.simd;
         match (&**block.layout, self.shape.take()) {
             (Layout::Lines, _)
                 if self.selector.is_whole_line() && !block.has_cr && !self.ordered =>
@@ -144,13 +144,13 @@ impl<'s> KeyReader<'s> {
             }
             (Layout::Table(table), _) => self.read_rows(block, table, visit)?,
             (_, Some(mut shape)) => {
-                let read = places::each_batch(block, splitter, &mut |places| {
+                let read = places::each_batch(block, simd, &mut |places| {
                     self.read_json(&mut shape, block, places, content_end, visit)
                 });
                 self.shape = Some(shape);
                 read?
             }
-            (_, None) => places::each_batch(block, splitter, &mut |places| {
+            (_, None) => places::each_batch(block, simd, &mut |places| {
                 places.iter().try_for_each(|&place| {
                     self.read_record(block, place, content_end(place), visit)
                 })
@@ -163,7 +163,7 @@ impl<'s> KeyReader<'s> {
     fn read_bare_lines(&mut self, block: &Block<'_>, visit: &mut Visit<'_>) -> Result<()> {
         let (text, mut ends, mut start) = (block.text, Ends::default(), 0);
         let mut batch = Batch::new(text.padded);
-        while self.plan.splitter.next_ends(text.padded, text.len, text.terminator, &mut ends) {
+        while self.plan.simd.next_ends(text.padded, text.len, text.terminator, &mut ends) {
             let ends = ends.positions();
             batch.starts[0] = start;
             batch.starts[1..].iter_mut().zip(ends).for_each(|(start, end)| *start = end + 1);
@@ -186,7 +186,7 @@ impl<'s> KeyReader<'s> {
         visit: &mut Visit<'_>,
     ) -> Result<()> {
         let mut batch = Batch::new(block.text.padded);
-        places::each_batch(block, self.plan.splitter, &mut |places| {
+        places::each_batch(block, self.plan.simd, &mut |places| {
             for (index, &place) in places.iter().enumerate().take(BATCH) {
                 batch.starts[index] = place.start;
                 batch.lens[index] = content_end(place) as u32 - place.start;
@@ -201,7 +201,7 @@ impl<'s> KeyReader<'s> {
     fn pass_whole_records(&mut self, batch: &mut Batch<'_>, visit: &mut Visit<'_>) -> Result<()> {
         self.tally.records += batch.len as u64;
         if self.selector.options.skip_empty {
-            let filled = Picks::filter(batch.len, |index| batch.lens[index] > 0);
+            let filled = Selection::filter(batch.len, |index| batch.lens[index] > 0);
             filled
                 .iter()
                 .enumerate()
@@ -221,11 +221,11 @@ impl<'s> KeyReader<'s> {
         visit: &mut Visit<'_>,
     ) -> Result<()> {
         let (data, start) = (block.text.padded, place.start as usize);
-        self.pieces.fill(None);
+        self.spans.fill(None);
         match &self.selector.finder {
-            Finder::Line => self.pieces[0] = Some(Piece::plain(start, end)),
+            Finder::Line => self.spans[0] = Some(Span::plain(start, end)),
             Finder::Counted => match counted::split(data, start, end) {
-                Some(key_and_count) => self.pieces.copy_from_slice(&key_and_count.map(Some)),
+                Some(key_and_count) => self.spans.copy_from_slice(&key_and_count.map(Some)),
                 None if is_blank(&data[start..end]) => return Ok(()),
                 None => {
                     return self.reject(block, place, || {
@@ -233,13 +233,13 @@ impl<'s> KeyReader<'s> {
                     });
                 }
             },
-            Finder::Fields(fields) => fields.find(block.text, start, end, &mut self.pieces),
+            Finder::Fields(fields) => fields.find(block.text, start, end, &mut self.spans),
             Finder::Regex(pattern) => pattern.find(
                 self.searcher.as_mut().expect("a pattern has a searcher"),
                 data,
                 start,
                 end,
-                &mut self.pieces,
+                &mut self.spans,
             ),
             // JSON is read in groups. Of tables, only an iterator's keys come here.
             Finder::Columns | Finder::Row | Finder::Json(_) => {}
@@ -266,8 +266,8 @@ impl<'s> KeyReader<'s> {
     #[inline(always)]
     fn add(&mut self, block: &Block<'_>, place: Place, visit: &mut Visit<'_>) -> Result<()> {
         let start = self.builder.filled;
-        if let [Some(piece)] = &self.pieces[..]
-            && self.builder.try_copy(self.selector, block.text.padded, piece)
+        if let [Some(span)] = &self.spans[..]
+            && self.builder.try_copy(self.selector, block.text.padded, span)
         {
             self.tally.records += 1;
             self.push_key(block, place, start, 1);
@@ -289,10 +289,10 @@ impl<'s> KeyReader<'s> {
     }
 
     fn add_any(&mut self, block: &Block<'_>, place: Place, visit: &mut Visit<'_>) -> Result<()> {
-        let (parts, weight) = self.pieces.split_at(self.selector.part_names.len());
+        let (parts, weight) = self.spans.split_at(self.selector.part_names.len());
         let presence =
-            |has_key| Presence::of_record(has_key, self.pieces.iter().map(Option::is_some));
-        let is_absent = |part: &Option<Piece>| part.is_none_or(|it| it.coding == Coding::Null);
+            |has_key| Presence::of_record(has_key, self.spans.iter().map(Option::is_some));
+        let is_absent = |part: &Option<Span>| part.is_none_or(|it| it.coding == Coding::Null);
         if parts.iter().all(is_absent)
             || !self.selector.missing_is_empty && parts.iter().any(Option::is_none)
         {
@@ -301,9 +301,9 @@ impl<'s> KeyReader<'s> {
             self.tally.parts_seen |= presence(false);
             return self.add_keyless(place, visit);
         }
-        let weight = match weight.first().map(|piece| piece.unwrap_or(Piece::EMPTY)) {
+        let weight = match weight.first().map(|span| span.unwrap_or(Span::EMPTY)) {
             None => 1,
-            Some(Piece { start, end, .. }) => match weight::parse(&block.text.padded[start..end]) {
+            Some(Span { start, end, .. }) => match weight::parse(&block.text.padded[start..end]) {
                 Some(weight) if self.selector.options.nulls.is_empty() => weight,
                 _ if self.selector.is_null(block.text.padded[start..end].trim_ascii()) => 0,
                 Some(weight) => weight,
@@ -311,7 +311,7 @@ impl<'s> KeyReader<'s> {
             },
         };
         self.tally.records += 1;
-        if self.pieces.iter().any(Option::is_none) {
+        if self.spans.iter().any(Option::is_none) {
             self.tally.partial += 1;
             self.tally.parts_seen |= presence(true);
         }
@@ -352,19 +352,19 @@ impl<'s> KeyReader<'s> {
     #[inline]
     fn try_add(&mut self, block: &Block<'_>, place: Place, weight: u64) -> Result<(), NoRoom> {
         let (selector, start) = (self.selector, self.builder.filled);
-        let parts = &self.pieces[..selector.part_names.len()];
+        let parts = &self.spans[..selector.part_names.len()];
         let is_blank = match &**block.layout {
             Layout::Table(table) if selector.is_whole_row() => {
-                let cells = table.dialect.cells(block.text, place.start as usize).map(Piece::from);
+                let cells = table.dialect.cells(block.text, place.start as usize).map(Span::from);
                 // Under a header every row has its columns, however many separators it has.
                 let (padding, most) = table.columns().map_or((0, usize::MAX), |it| (it, it));
-                let cells = cells.chain(std::iter::repeat_n(Piece::EMPTY, padding)).take(most);
+                let cells = cells.chain(std::iter::repeat_n(Span::EMPTY, padding)).take(most);
                 self.builder.build(selector, block, cells)?
             }
             _ => self.builder.build(
                 selector,
                 block,
-                parts.iter().map(|it| it.unwrap_or(Piece::EMPTY)),
+                parts.iter().map(|it| it.unwrap_or(Span::EMPTY)),
             )?,
         };
         if self.builder.filled - start > longest_key(self.plan) {
@@ -403,9 +403,7 @@ impl<'s> KeyReader<'s> {
         if self.try_add(block, place, weight).is_err() {
             let bytes: usize = match self.selector.is_whole_row() {
                 true => place.record(block).len(),
-                false => {
-                    self.pieces.iter().flatten().map(|piece| piece.end - piece.start + 1).sum()
-                }
+                false => self.spans.iter().flatten().map(|span| span.end - span.start + 1).sum(),
             };
             return Err(block.too_long(place.lines_before(block), 2 * bytes));
         }

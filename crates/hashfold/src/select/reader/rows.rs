@@ -2,7 +2,7 @@
 
 use hashfold_io::blocks::Block;
 use hashfold_io::notices::Topic;
-use hashfold_io::records::Format;
+use hashfold_io::records::InputFormat;
 use hashfold_io::records::table::{Columns, Row, RowKind, Rows, Table, TableOptions};
 
 use super::{KeyReader, Visit};
@@ -20,22 +20,22 @@ impl KeyReader<'_> {
         let usual_rows_have_key = table.picked.iter().all(|&column| column < table.dialect.width);
         loop {
             while usual_rows_have_key && let Some(row) = rows.next_usual() {
-                for (piece, &column) in self.pieces.iter_mut().zip(&table.picked) {
-                    *piece = Some(row.cell(column).into());
+                for (span, &column) in self.spans.iter_mut().zip(&table.picked) {
+                    *span = Some(row.cell(column).into());
                 }
                 match table.is_plain_data(padded, row.cell(table.watched)) {
                     true => self.add(block, Place::from(&row.to_row()), visit)?,
                     false => self.add_odd_row(block, table, &row.to_row(), visit)?,
                 }
             }
-            self.pieces.fill(None);
+            self.spans.fill(None);
             let mut watched = None;
             let row = rows.next(|column, cell| {
                 watched = if column == table.watched { Some(cell) } else { watched };
-                let pieces = self.pieces.iter_mut().zip(&table.picked);
-                pieces
+                let spans = self.spans.iter_mut().zip(&table.picked);
+                spans
                     .filter(|&(_, &picked)| picked == column)
-                    .for_each(|(piece, _)| *piece = Some(cell.into()));
+                    .for_each(|(span, _)| *span = Some(cell.into()));
             });
             let Some(row) = row else { return Ok(()) };
             if table.is_as_usual(&row) && watched.is_some_and(|it| table.is_plain_data(padded, it))
@@ -50,18 +50,17 @@ impl KeyReader<'_> {
 
     /// Without a header, negative numbers count from the end of each row.
     fn pick_from_own_end(&mut self, block: &Block<'_>, table: &Table, row: &Row) {
-        if let Format::Table(TableOptions { columns: Columns::Numbered(numbers), .. }) =
+        if let InputFormat::Table(TableOptions { columns: Columns::Numbered(numbers), .. }) =
             &self.session.syntax.format
             && table.columns().is_none()
             && row.cells != table.dialect.width
         {
             let cell =
                 |place| table.dialect.cells(block.text, row.start).nth(place).map(Into::into);
-            let pieces =
-                self.pieces.iter_mut().zip(numbers).zip(Columns::places(numbers, row.cells));
-            pieces
+            let spans = self.spans.iter_mut().zip(numbers).zip(Columns::places(numbers, row.cells));
+            spans
                 .filter(|((_, number), _)| **number < 0)
-                .for_each(|((piece, _), place)| *piece = cell(place));
+                .for_each(|((span, _), place)| *span = cell(place));
         }
     }
 
@@ -78,7 +77,7 @@ impl KeyReader<'_> {
         match table.classify(block.text, row, self.selector.options.header_line.is_some()) {
             RowKind::Data => return self.add(block, place, visit),
             RowKind::Comment => {
-                self.pieces.fill(None);
+                self.spans.fill(None);
                 return self.add(block, place, visit);
             }
             RowKind::Directive => {}

@@ -21,7 +21,7 @@ impl KeyReader<'_> {
         for group in places.chunks(shape.group_len()) {
             shape.begin_group(data, group.iter().map(|&it| (it.start as usize, content_end(it))));
             for (index, &place) in group.iter().enumerate() {
-                match shape.find(index, data, &mut self.pieces) {
+                match shape.find(index, data, &mut self.spans) {
                     Ok(()) => self.add(block, place, visit)?,
                     Err(fault) => self.reject_value(block, place, content_end(place), &fault)?,
                 }

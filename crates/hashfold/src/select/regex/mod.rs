@@ -17,7 +17,7 @@ use regex_automata::util::captures::Captures;
 use regex_automata::util::syntax;
 use regex_syntax::hir::{Class, Hir, HirKind, Look};
 
-use super::Piece;
+use super::Span;
 use crate::{Error, Result};
 use allowance::Allowance;
 use matcher::{Cache, Matcher};
@@ -102,7 +102,7 @@ impl Pattern {
         data: &[u8],
         start: usize,
         end: usize,
-        pieces: &mut [Option<Piece>],
+        spans: &mut [Option<Span>],
     ) {
         let record = &data[start..end];
         let bytes = self.bytes.as_ref().filter(|_| {
@@ -113,9 +113,9 @@ impl Pattern {
             None => self.text.search(*number, text_cache, record, captures),
         }
         if captures.is_match() {
-            for (piece, &group) in pieces.iter_mut().zip(&self.groups) {
-                let span = captures.get_group(group).map_or(0..0, |span| span.range());
-                *piece = Some(Piece::plain(start + span.start, start + span.end));
+            for (span, &group) in spans.iter_mut().zip(&self.groups) {
+                let found = captures.get_group(group).map_or(0..0, |found| found.range());
+                *span = Some(Span::plain(start + found.start, start + found.end));
             }
         }
     }

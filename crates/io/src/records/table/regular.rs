@@ -52,7 +52,7 @@ pub(super) fn last_row_end(dialect: Dialect, text: Text<'_>) -> Option<usize> {
         ([b'"', separator, text.terminator, b'\r'], Check { may_open: 1, ..Check::default() });
     // In TSV it takes a closer look to tell whether a quote may take in a line end.
     let doubtful_ends = if quoting == Quoting::Meant { 0 } else { u64::MAX };
-    let (check, _) = text.splitter.scan(
+    let (check, _) = text.simd.scan(
         text.padded,
         0..text.len,
         bytes,
@@ -82,7 +82,7 @@ pub(super) fn last_row_end(dialect: Dialect, text: Text<'_>) -> Option<usize> {
 
 /// Whether some line has an odd number of quotes.
 pub fn has_quoted_line_end(text: Text<'_>) -> bool {
-    let ((_, found), _) = text.splitter.scan(
+    let ((_, found), _) = text.simd.scan(
         text.padded,
         0..text.len,
         [b'"', text.terminator],
@@ -142,7 +142,7 @@ impl Bounds {
     #[inline(never)]
     fn refill(&mut self, separator: u8, text: Text<'_>) {
         let (positions, bytes) = (&mut self.positions, [b'"', separator, text.terminator]);
-        ((self.parity, self.len), self.scanned) = text.splitter.scan(
+        ((self.parity, self.len), self.scanned) = text.simd.scan(
             text.padded,
             self.scanned..text.len,
             bytes,

@@ -10,16 +10,16 @@ use std::thread;
 use crate::keys::Hasher;
 use crate::memory::Pool;
 use crate::serial::{self, Lane};
-use crate::store::{Compression, SpillFiles};
+use crate::store::{SpillCompression, SpillFiles};
 use crate::{Error, Plan, Result};
 
 const STACK_LIMIT: usize = 1 << 20;
 
-pub struct Engine {
+pub struct Context {
     pub plan: Plan,
     pub(crate) pool: Arc<Pool>,
     pub(crate) spill: SpillFiles,
-    pub(crate) compression: Compression,
+    pub(crate) compression: SpillCompression,
     /// Of the phase under way.
     pub(crate) busiest_lane: Lane,
     /// Bytes of full pages and of loans. Never more than `plan.held_bytes`.
@@ -31,12 +31,12 @@ pub struct Engine {
     stopped: AtomicBool,
 }
 
-impl Engine {
-    pub fn new(plan: Plan, temp_dir: PathBuf) -> Arc<Engine> {
-        Arc::new(Engine {
+impl Context {
+    pub fn new(plan: Plan, temp_dir: PathBuf) -> Arc<Context> {
+        Arc::new(Context {
             pool: Pool::new(plan.page_bytes, plan.held_bytes + plan.open_bytes()),
-            spill: SpillFiles::new(temp_dir, plan.most_errands()),
-            compression: Compression::new(plan.compress),
+            spill: SpillFiles::new(temp_dir, plan.background_queue_len()),
+            compression: SpillCompression::new(plan.compress),
             busiest_lane: Lane::default(),
             held: AtomicUsize::new(0),
             lent: AtomicUsize::new(0),
@@ -49,7 +49,7 @@ impl Engine {
 
     /// A hash function unrelated to every earlier one.
     pub fn hasher(&self) -> Hasher {
-        Hasher::new(self.seed.fetch_add(1, Relaxed), self.plan.hash_mask, self.plan.splitter)
+        Hasher::new(self.seed.fetch_add(1, Relaxed), self.plan.hash_mask, self.plan.simd)
     }
 
     pub fn spilled_bytes(&self) -> u64 {
@@ -102,7 +102,7 @@ impl Engine {
         if self.stopped.load(Relaxed) { Err(Error::Stopped) } else { Ok(()) }
     }
 
-    /// The most that [`Engine::lend`] can give now.
+    /// The most that [`Context::lend`] can give now.
     pub fn lendable_bytes(&self) -> usize {
         // Pages stay resident once touched, so those count even when free.
         self.pool.release_if_idle();
@@ -118,7 +118,7 @@ impl Engine {
         let bytes = wanted.min(self.lendable_bytes());
         self.held.fetch_add(bytes, Relaxed);
         self.lent.fetch_add(bytes, Relaxed);
-        Loan { engine: self.clone(), bytes }
+        Loan { context: self.clone(), bytes }
     }
 
     /// Whether nothing has been spilled, and a good part of the pages that were in use is free.
@@ -144,7 +144,7 @@ impl Engine {
 
 /// Budget that the pages do without until this is dropped.
 pub struct Loan {
-    engine: Arc<Engine>,
+    context: Arc<Context>,
     bytes: usize,
 }
 
@@ -156,8 +156,8 @@ impl Loan {
 
 impl Drop for Loan {
     fn drop(&mut self) {
-        self.engine.held.fetch_sub(self.bytes, Relaxed);
-        self.engine.lent.fetch_sub(self.bytes, Relaxed);
+        self.context.held.fetch_sub(self.bytes, Relaxed);
+        self.context.lent.fetch_sub(self.bytes, Relaxed);
     }
 }
 
@@ -172,7 +172,7 @@ impl Drop for StopOnPanic<'_> {
     }
 }
 
-/// Locks, ignoring poison: [`Engine::run`] passes on the panic that caused it.
+/// Locks, ignoring poison: [`Context::run`] passes on the panic that caused it.
 pub fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -5,10 +5,10 @@
 
 use memchr::{memchr, memchr_iter};
 
-use super::Splitter;
+use super::Simd;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Census {
+pub struct ByteStats {
     /// How often the counted byte occurs.
     pub count: u64,
     /// Whether the sought byte occurs.
@@ -16,9 +16,9 @@ pub struct Census {
     pub largest: u8,
 }
 
-impl Census {
-    fn portable(bytes: &[u8], counted: Option<u8>, sought: u8) -> Census {
-        Census {
+impl ByteStats {
+    fn portable(bytes: &[u8], counted: Option<u8>, sought: u8) -> ByteStats {
+        ByteStats {
             count: counted.map_or(0, |byte| memchr_iter(byte, bytes).count() as u64),
             is_found: memchr(sought, bytes).is_some(),
             largest: bytes.iter().fold(0, |largest, &byte| largest.max(byte)),
@@ -26,19 +26,19 @@ impl Census {
     }
 }
 
-impl Splitter {
-    pub fn census(self, bytes: &[u8], counted: Option<u8>, sought: u8) -> Census {
+impl Simd {
+    pub fn byte_stats(self, bytes: &[u8], counted: Option<u8>, sought: u8) -> ByteStats {
         #[cfg(target_arch = "x86_64")]
         if self.wide().is_some() {
             // SAFETY: a splitter is wide only where AVX2 has been detected.
             return unsafe {
                 match counted {
-                    Some(byte) => x86::census::<true>(bytes, byte, sought),
-                    None => x86::census::<false>(bytes, 0, sought),
+                    Some(byte) => x86::byte_stats::<true>(bytes, byte, sought),
+                    None => x86::byte_stats::<false>(bytes, 0, sought),
                 }
             };
         }
-        Census::portable(bytes, counted, sought)
+        ByteStats::portable(bytes, counted, sought)
     }
 }
 
@@ -48,12 +48,12 @@ mod x86 {
 
     use bytemuck::{cast, pod_align_to};
 
-    use super::Census;
+    use super::ByteStats;
 
     const AT_ONCE: usize = 4;
 
     #[target_feature(enable = "avx2")]
-    pub fn census<const COUNTS: bool>(bytes: &[u8], counted: u8, sought: u8) -> Census {
+    pub fn byte_stats<const COUNTS: bool>(bytes: &[u8], counted: u8, sought: u8) -> ByteStats {
         let (head, middle, tail) = pod_align_to::<u8, [__m256i; AT_ONCE]>(bytes);
         let [zero, counted_lanes, sought_lanes] = [0, counted, sought].map(|it| cast([it; 32]));
         let (mut sums, mut found, mut largest) = (zero, zero, zero);
@@ -74,14 +74,14 @@ mod x86 {
             }
             sums = _mm256_add_epi64(sums, _mm256_sad_epu8(counts, zero));
         }
-        let of_middle = Census {
+        let of_middle = ByteStats {
             count: cast::<_, [u64; 4]>(sums).iter().sum(),
             is_found: _mm256_movemask_epi8(found) != 0,
             largest: cast::<_, [u8; 32]>(largest).into_iter().max().unwrap_or(0),
         };
         let edges =
-            [head, tail].map(|edge| Census::portable(edge, COUNTS.then_some(counted), sought));
-        edges.into_iter().fold(of_middle, |all, edge| Census {
+            [head, tail].map(|edge| ByteStats::portable(edge, COUNTS.then_some(counted), sought));
+        edges.into_iter().fold(of_middle, |all, edge| ByteStats {
             count: all.count + edge.count,
             is_found: all.is_found || edge.is_found,
             largest: all.largest.max(edge.largest),
@@ -94,7 +94,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_splitter_takes_the_same_census() {
+    fn every_level_gives_the_same_figures() {
         let mut rng = fastrand::Rng::with_seed(1);
         for len in [0, 1, 127, 128, 300, 9000, 40_000] {
             for filler in [b'\n', b'a'] {
@@ -102,12 +102,12 @@ mod tests {
                 (0..3)
                     .for_each(|_| bytes[rng.usize(..len + 40)] = rng.choice(*b"\n\r\xef").unwrap());
                 let bytes = &bytes[rng.usize(..40)..][..len];
-                for (splitter, counted) in
-                    Splitter::available().into_iter().flat_map(|it| [(it, None), (it, Some(b'\n'))])
+                for (simd, counted) in
+                    Simd::available().into_iter().flat_map(|it| [(it, None), (it, Some(b'\n'))])
                 {
                     assert_eq!(
-                        splitter.census(bytes, counted, b'\r'),
-                        Census::portable(bytes, counted, b'\r')
+                        simd.byte_stats(bytes, counted, b'\r'),
+                        ByteStats::portable(bytes, counted, b'\r')
                     );
                 }
             }

@@ -11,14 +11,14 @@ use crate::lock;
 const STACK_BYTES: usize = 64 << 10;
 
 /// Does one thing to ranges of files, in their order.
-pub(super) struct Errands {
-    errand: fn(&File, Range<u64>),
+pub(super) struct BackgroundIo {
+    operation: fn(&File, Range<u64>),
     most_waiting: usize,
-    shared: Arc<Shared>,
+    shared: Arc<Queue>,
 }
 
 #[derive(Default)]
-struct Shared {
+struct Queue {
     state: Mutex<State>,
     changed: Condvar,
 }
@@ -32,9 +32,9 @@ struct State {
     has_ended: bool,
 }
 
-impl Errands {
-    pub fn new(errand: fn(&File, Range<u64>), most_waiting: usize) -> Errands {
-        Errands { errand, most_waiting, shared: Arc::default() }
+impl BackgroundIo {
+    pub fn new(operation: fn(&File, Range<u64>), most_waiting: usize) -> BackgroundIo {
+        BackgroundIo { operation, most_waiting, shared: Arc::default() }
     }
 
     /// Leaves the range out if the queue is full.
@@ -53,12 +53,13 @@ impl Errands {
 
     fn push(&self, mut state: MutexGuard<'_, State>, file: &Arc<File>, range: Range<u64>) {
         if state.thread.is_none() {
-            let (shared, errand, builder) =
-                (self.shared.clone(), self.errand, thread::Builder::new());
-            state.thread = builder.stack_size(STACK_BYTES).spawn(move || shared.work(errand)).ok();
+            let (shared, operation, builder) =
+                (self.shared.clone(), self.operation, thread::Builder::new());
+            state.thread =
+                builder.stack_size(STACK_BYTES).spawn(move || shared.work(operation)).ok();
         }
         if state.thread.is_none() {
-            return (self.errand)(file, range);
+            return (self.operation)(file, range);
         }
         state.bytes += range.end - range.start;
         state.waiting.push_back((file.clone(), range));
@@ -72,7 +73,7 @@ impl Errands {
 }
 
 /// What is left is moot, as the files are about to be closed.
-impl Drop for Errands {
+impl Drop for BackgroundIo {
     fn drop(&mut self) {
         let mut state = lock(&self.shared.state);
         state.has_ended = true;
@@ -83,14 +84,14 @@ impl Drop for Errands {
     }
 }
 
-impl Shared {
+impl Queue {
     fn wait_while(&self, condition: impl FnMut(&mut State) -> bool) -> MutexGuard<'_, State> {
         self.changed
             .wait_while(lock(&self.state), condition)
             .unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn work(&self, errand: fn(&File, Range<u64>)) {
+    fn work(&self, operation: fn(&File, Range<u64>)) {
         loop {
             let state = self.wait_while(|state| state.waiting.is_empty() && !state.has_ended);
             if state.has_ended {
@@ -98,7 +99,7 @@ impl Shared {
             }
             let (file, range) = state.waiting[0].clone();
             drop(state);
-            errand(&file, range.clone());
+            operation(&file, range.clone());
             let mut state = lock(&self.state);
             state.waiting.pop_front();
             state.bytes -= range.end - range.start;

@@ -7,10 +7,10 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::keys::{Key, PADDING};
+use crate::keys::{PADDING, Padded};
 use crate::memory::Region;
 use crate::serial::Lane;
-use crate::{Engine, Error, Result, lock};
+use crate::{Context, Error, Result, lock};
 
 /// Most waits are shorter than waking a sleeping thread.
 const SPIN: Duration = Duration::from_micros(300);
@@ -18,8 +18,8 @@ const SPIN: Duration = Duration::from_micros(300);
 const NAP: Duration = Duration::from_millis(20);
 
 /// A value that turn 0 gets first, then turn 1, and so on.
-pub struct Turns<'a, T> {
-    engine: &'a Engine,
+pub struct Sequencer<'a, T> {
+    context: &'a Context,
     current: AtomicU64,
     value: Mutex<T>,
     sleepers: Mutex<usize>,
@@ -27,10 +27,10 @@ pub struct Turns<'a, T> {
     lane: Lane,
 }
 
-impl<'a, T> Turns<'a, T> {
-    pub fn new(engine: &'a Engine, value: T) -> Self {
-        Turns {
-            engine,
+impl<'a, T> Sequencer<'a, T> {
+    pub fn new(context: &'a Context, value: T) -> Self {
+        Sequencer {
+            context,
             current: AtomicU64::new(0),
             value: Mutex::new(value),
             sleepers: Mutex::new(0),
@@ -44,7 +44,7 @@ impl<'a, T> Turns<'a, T> {
         let start = Instant::now();
         let waiting = || self.current.load(Ordering::Acquire) != turn;
         while waiting() {
-            self.engine.check()?;
+            self.context.check()?;
             if start.elapsed() < SPIN {
                 thread::yield_now();
                 continue;
@@ -54,12 +54,12 @@ impl<'a, T> Turns<'a, T> {
             let woken = self.passed.wait_timeout_while(sleepers, NAP, |_| waiting());
             *woken.unwrap_or_else(PoisonError::into_inner).0 -= 1;
         }
-        Ok(Turn { turns: self, value: lock(&self.value), taken: Instant::now() })
+        Ok(Turn { sequencer: self, value: lock(&self.value), taken: Instant::now() })
     }
 
     /// A turn that is waited for only once its value is needed.
     pub fn defer(&'a self, turn: u64) -> DeferredTurn<'a, T> {
-        DeferredTurn { turns: self, number: turn, taken: None }
+        DeferredTurn { sequencer: self, number: turn, taken: None }
     }
 
     pub fn into_inner(self) -> T {
@@ -69,7 +69,7 @@ impl<'a, T> Turns<'a, T> {
 
 /// A turn that is dropped and not passed lets no later one through: its worker has failed.
 pub struct Turn<'a, T> {
-    turns: &'a Turns<'a, T>,
+    sequencer: &'a Sequencer<'a, T>,
     value: MutexGuard<'a, T>,
     taken: Instant,
 }
@@ -77,10 +77,10 @@ pub struct Turn<'a, T> {
 impl<T> Turn<'_, T> {
     pub fn pass(self) {
         drop(self.value);
-        self.turns.lane.leave(self.turns.engine, self.taken);
-        self.turns.current.fetch_add(1, Ordering::Release);
-        if *lock(&self.turns.sleepers) > 0 {
-            self.turns.passed.notify_all();
+        self.sequencer.lane.leave(self.sequencer.context, self.taken);
+        self.sequencer.current.fetch_add(1, Ordering::Release);
+        if *lock(&self.sequencer.sleepers) > 0 {
+            self.sequencer.passed.notify_all();
         }
     }
 }
@@ -100,7 +100,7 @@ impl<T> DerefMut for Turn<'_, T> {
 }
 
 pub struct DeferredTurn<'a, T> {
-    turns: &'a Turns<'a, T>,
+    sequencer: &'a Sequencer<'a, T>,
     number: u64,
     taken: Option<Turn<'a, T>>,
 }
@@ -108,7 +108,7 @@ pub struct DeferredTurn<'a, T> {
 impl<T> DeferredTurn<'_, T> {
     pub fn get(&mut self) -> Result<&mut T> {
         if self.taken.is_none() {
-            self.taken = Some(self.turns.take(self.number)?);
+            self.taken = Some(self.sequencer.take(self.number)?);
         }
         Ok(self.taken.as_mut().expect("the turn has been taken"))
     }
@@ -121,11 +121,11 @@ impl<T> DeferredTurn<'_, T> {
 }
 
 /// Where ordered bytes end up.
-pub trait Sink: Send {
+pub trait ByteSink: Send {
     fn put(&mut self, bytes: &[u8]) -> Result<()>;
 }
 
-impl<W: Write + Send> Sink for W {
+impl<W: Write + Send> ByteSink for W {
     fn put(&mut self, bytes: &[u8]) -> Result<()> {
         // A reader at the other end may be waiting for these very bytes.
         self.write_all(bytes).and_then(|()| self.flush()).map_err(Error::Output)
@@ -134,17 +134,20 @@ impl<W: Write + Send> Sink for W {
 
 /// One worker's way into an output that is made of parts, one part a turn. A part is buffered
 /// until its turn comes; one that outgrows the buffer waits for its turn and then streams.
-pub struct PartWriter<'a, 's> {
-    output: &'a Turns<'a, &'s mut dyn Sink>,
-    turn: DeferredTurn<'a, &'s mut dyn Sink>,
+pub struct OrderedWriter<'a, 's> {
+    output: &'a Sequencer<'a, &'s mut dyn ByteSink>,
+    turn: DeferredTurn<'a, &'s mut dyn ByteSink>,
     buffer: Region,
     filled: usize,
 }
 
-impl<'a, 's> PartWriter<'a, 's> {
-    pub fn new(output: &'a Turns<'a, &'s mut dyn Sink>, buffer_bytes: usize) -> Result<Self> {
+impl<'a, 's> OrderedWriter<'a, 's> {
+    pub fn new(
+        output: &'a Sequencer<'a, &'s mut dyn ByteSink>,
+        buffer_bytes: usize,
+    ) -> Result<Self> {
         let buffer = Region::new(buffer_bytes.max(2 * PADDING))?;
-        Ok(PartWriter { output, turn: output.defer(0), buffer, filled: 0 })
+        Ok(OrderedWriter { output, turn: output.defer(0), buffer, filled: 0 })
     }
 
     pub fn begin(&mut self, part: u64) {
@@ -163,9 +166,9 @@ impl<'a, 's> PartWriter<'a, 's> {
         }
     }
 
-    /// As [`PartWriter::put`], and faster for short text.
+    /// As [`OrderedWriter::put`], and faster for short text.
     #[inline]
-    pub fn put_key(&mut self, key: Key<'_>) -> Result<()> {
+    pub fn put_key(&mut self, key: Padded<'_>) -> Result<()> {
         if self.filled + key.len() + PADDING > self.buffer.len() {
             return self.put(key.bytes());
         }
@@ -207,10 +210,10 @@ impl<'a, 's> PartWriter<'a, 's> {
     }
 }
 
-impl Write for PartWriter<'_, '_> {
+impl Write for OrderedWriter<'_, '_> {
     #[inline]
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        match PartWriter::put(self, bytes) {
+        match OrderedWriter::put(self, bytes) {
             Ok(()) => Ok(bytes.len()),
             Err(Error::Output(source)) => Err(source),
             Err(other) => Err(io::Error::other(other)),

@@ -1,30 +1,30 @@
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use hashfold_engine::{Engine, lock};
+use hashfold_engine::{Context, lock};
 
 use crate::Result;
 
 /// The blocks that workers have claimed and not finished, oldest first.
 #[derive(Default)]
-pub(super) struct Flight {
-    blocks: Mutex<Vec<Flying>>,
-    landed: Signal,
+pub(super) struct InFlight {
+    blocks: Mutex<Vec<Claim>>,
+    completed: Signal,
 }
 
-struct Flying {
+struct Claim {
     number: u64,
     input: usize,
 }
 
-impl Flight {
+impl InFlight {
     pub fn add(&self, number: u64, input: usize) {
-        lock(&self.blocks).push(Flying { number, input });
+        lock(&self.blocks).push(Claim { number, input });
     }
 
     pub fn remove(&self, number: u64) {
         lock(&self.blocks).retain(|block| block.number != number);
-        self.landed.notify();
+        self.completed.notify();
     }
 
     /// At least the number of inputs that blocks keep open.
@@ -37,10 +37,10 @@ impl Flight {
         lock(&self.blocks).iter().any(|block| (block.input, block.number) < (input, number))
     }
 
-    pub fn wait_until_oldest(&self, engine: &Engine, number: u64) -> Result<()> {
+    pub fn wait_until_oldest(&self, context: &Context, number: u64) -> Result<()> {
         let mut blocks = lock(&self.blocks);
         while blocks[0].number != number {
-            blocks = self.landed.wait(engine, blocks)?;
+            blocks = self.completed.wait(context, blocks)?;
         }
         Ok(())
     }
@@ -57,10 +57,10 @@ impl Signal {
 
     pub fn wait<'a, T>(
         &self,
-        engine: &Engine,
+        context: &Context,
         guard: MutexGuard<'a, T>,
     ) -> Result<MutexGuard<'a, T>> {
-        engine.check()?;
+        context.check()?;
         Ok(self
             .0
             .wait_timeout(guard, Duration::from_millis(20))

@@ -11,10 +11,10 @@ pub const CHUNK: usize = 64;
 
 /// A way to find record ends. Only ways that this processor supports can be made.
 #[derive(Clone, Copy, Debug)]
-pub struct Splitter(Kind);
+pub struct Simd(Level);
 
 #[derive(Clone, Copy, Debug)]
-enum Kind {
+enum Level {
     Portable,
     #[cfg(target_arch = "x86_64")]
     Avx2(Wide),
@@ -64,32 +64,32 @@ impl Ends {
     }
 }
 
-impl Splitter {
+impl Simd {
     /// Every way that works here, the fastest last.
-    pub fn available() -> Vec<Splitter> {
+    pub fn available() -> Vec<Simd> {
         #[allow(unused_mut)]
-        let mut kinds = vec![Kind::Portable];
+        let mut levels = vec![Level::Portable];
         #[cfg(target_arch = "x86_64")]
         if let Some(wide) = Wide::detect() {
             use std::arch::is_x86_feature_detected as has;
-            kinds.push(Kind::Avx2(wide));
+            levels.push(Level::Avx2(wide));
             if has!("avx512bw") && has!("avx512vbmi2") {
-                kinds.push(Kind::Avx512(wide));
+                levels.push(Level::Avx512(wide));
             }
         }
-        kinds.into_iter().map(Splitter).collect()
+        levels.into_iter().map(Simd).collect()
     }
 
-    pub fn fastest() -> Splitter {
-        Splitter::available().pop().expect("the portable way always works")
+    pub fn fastest() -> Simd {
+        Simd::available().pop().expect("the portable way always works")
     }
 
     #[inline]
     pub(crate) fn wide(self) -> Option<Wide> {
         match self.0 {
-            Kind::Portable => None,
+            Level::Portable => None,
             #[cfg(target_arch = "x86_64")]
-            Kind::Avx2(wide) | Kind::Avx512(wide) => Some(wide),
+            Level::Avx2(wide) | Level::Avx512(wide) => Some(wide),
         }
     }
 
@@ -105,7 +105,7 @@ impl Splitter {
         match self.0 {
             // SAFETY: `available` made this kind only after detecting the features that it needs.
             #[cfg(target_arch = "x86_64")]
-            Kind::Avx512(_) => unsafe { x86::avx512(padded, len, byte, ends) },
+            Level::Avx512(_) => unsafe { x86::avx512(padded, len, byte, ends) },
             _ => with_vectors!(self, vectors => {
                 ends.search(padded, len, #[inline(always)] |chunk, at, room| store_bits(vectors.bits(chunk, byte), at, room));
             }),
@@ -194,19 +194,19 @@ mod tests {
     use crate::keys::PADDING;
 
     #[test]
-    fn every_splitter_finds_what_a_plain_scan_finds() {
+    fn every_level_finds_what_a_plain_scan_finds() {
         let mut rng = fastrand::Rng::with_seed(2);
         for _ in 0..300 {
             let (len, one_in) = (rng.usize(..3000), 1 << rng.u32(..10));
             let data: Vec<u8> =
                 (0..len + PADDING).map(|_| rng.u32(..one_in).min(255) as u8).collect();
             let expected: Vec<u32> = (0..len as u32).filter(|&at| data[at as usize] == 0).collect();
-            for splitter in Splitter::available() {
+            for simd in Simd::available() {
                 let (mut ends, mut found) = (Ends::default(), Vec::<u32>::new());
-                while splitter.next_ends(&data, len, 0, &mut ends) {
+                while simd.next_ends(&data, len, 0, &mut ends) {
                     found.extend(ends.positions());
                 }
-                assert_eq!(found, expected, "{splitter:?}");
+                assert_eq!(found, expected, "{simd:?}");
             }
         }
     }

@@ -5,14 +5,14 @@ use std::sync::{Arc, OnceLock};
 use flate2::CrcReader;
 use serde::{Deserialize, Serialize};
 
-use super::{Location, Opened, resolve};
+use super::{Location, StoredFile, resolve};
 use crate::blocks::count_terminators;
 use crate::bytes::{Changed, HEAD_BYTES, is_plain};
-use crate::records::{Format, Layout, Syntax, json};
+use crate::records::{InputFormat, Layout, Syntax, json};
 
 /// An input that is read as a stream: a file, or some of its lines.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Part {
+pub struct FileSlice {
     pub name: String,
     /// The only version that may be read.
     pub version: Option<String>,
@@ -38,15 +38,18 @@ impl<R: Read> Read for Checked<R> {
     }
 }
 
-impl Part {
-    pub fn whole(name: String) -> Part {
-        Part { name, version: None, range: None, is_plain: false, checksum: None }
+impl FileSlice {
+    pub fn whole(name: String) -> FileSlice {
+        FileSlice { name, version: None, range: None, is_plain: false, checksum: None }
     }
 
     /// The same part, which must give the same bytes at each reading, and have `checksum` if that
     /// is known. A file's version misses an edit that keeps its length and its modification time.
-    pub fn checked(self, checksum: Option<u32>) -> Part {
-        Part { checksum: Some(Arc::new(checksum.map(OnceLock::from).unwrap_or_default())), ..self }
+    pub fn checked(self, checksum: Option<u32>) -> FileSlice {
+        FileSlice {
+            checksum: Some(Arc::new(checksum.map(OnceLock::from).unwrap_or_default())),
+            ..self
+        }
     }
 
     /// That of a [checked](Part::checked) part which has been read to its end.
@@ -54,7 +57,7 @@ impl Part {
         self.checksum.as_ref()?.get().copied()
     }
 
-    pub(crate) fn open(&self) -> io::Result<Opened> {
+    pub(crate) fn open(&self) -> io::Result<StoredFile> {
         let location = Location::new(resolve(self.name.as_ref())?);
         let opened = location.open().map_err(|error| match error.kind() {
             io::ErrorKind::NotFound if Location::is_in_s3(location.path()) => io::Error::new(
@@ -70,21 +73,21 @@ impl Part {
     }
 
     /// The same part, of the version that the file has now.
-    pub fn pinned(&self) -> io::Result<Part> {
-        Ok(Part { version: Some(self.open()?.version), ..self.clone() })
+    pub fn pinned(&self) -> io::Result<FileSlice> {
+        Ok(FileSlice { version: Some(self.open()?.version), ..self.clone() })
     }
 
     /// Pins a whole file, and cuts it after the record in which each `size` bytes end, if it can.
-    pub fn cut(&self, syntax: &Syntax, size: u64) -> io::Result<Vec<Part>> {
+    pub fn cut(&self, syntax: &Syntax, size: u64) -> io::Result<Vec<FileSlice>> {
         let (opened, mut head) = (self.open()?, Vec::new());
         opened.read(0..opened.len.min(json::HEAD_BYTES as u64)).read_to_end(&mut head)?;
         let is_plain = is_plain(&head[..head.len().min(HEAD_BYTES)], self.name.as_ref(), syntax)?;
         let can_cut = is_plain
             && match syntax.format {
-                Format::Lines => true,
+                InputFormat::Lines => true,
                 // A line end may lie within quotes.
-                Format::Table(_) => false,
-                Format::Json { wants_members } => {
+                InputFormat::Table(_) => false,
+                InputFormat::Json { wants_members } => {
                     json::layout_of(&head, wants_members) != Some(Layout::JsonArray)
                 }
             };
@@ -94,11 +97,11 @@ impl Part {
                 if can_cut { start.saturating_add(size).min(opened.len) } else { opened.len };
             let mut rest = BufReader::new(opened.read(end..opened.len));
             end += match syntax.format {
-                Format::Json { .. } => json::skip_to_record(rest)?,
+                InputFormat::Json { .. } => json::skip_to_record(rest)?,
                 _ => rest.skip_until(syntax.terminator)? as u64,
             };
             let version = Some(opened.version.clone());
-            parts.push(Part {
+            parts.push(FileSlice {
                 name: self.name.clone(),
                 version,
                 range: Some(start..end),

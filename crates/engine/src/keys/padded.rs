@@ -10,7 +10,7 @@ use super::{PADDING, Portable, Vectors, Window, mask};
 
 /// Bytes that are followed by padding, or by anything else that can be read.
 #[derive(Clone, Copy)]
-pub struct Key<'a> {
+pub struct Padded<'a> {
     /// `len + PADDING` bytes from here on are borrowed for `'a`.
     start: NonNull<u8>,
     len: usize,
@@ -18,22 +18,22 @@ pub struct Key<'a> {
 }
 
 // SAFETY: a key is a shared slice in all but its form.
-unsafe impl Send for Key<'_> {}
+unsafe impl Send for Padded<'_> {}
 // SAFETY: as above.
-unsafe impl Sync for Key<'_> {}
+unsafe impl Sync for Padded<'_> {}
 
-impl<'a> Key<'a> {
-    pub const EMPTY: Key<'static> = Key::of_padded(&[0; PADDING], 0);
+impl<'a> Padded<'a> {
+    pub const EMPTY: Padded<'static> = Padded::of_padded(&[0; PADDING], 0);
 
     #[inline(always)]
-    pub fn new(buffer: &'a [u8], start: usize, len: usize) -> Key<'a> {
-        Key::of_padded(&buffer[start..start + len + PADDING], len)
+    pub fn new(buffer: &'a [u8], start: usize, len: usize) -> Padded<'a> {
+        Padded::of_padded(&buffer[start..start + len + PADDING], len)
     }
 
     #[inline(always)]
-    const fn of_padded(padded: &'a [u8], len: usize) -> Key<'a> {
+    const fn of_padded(padded: &'a [u8], len: usize) -> Padded<'a> {
         assert!(padded.len() >= len && padded.len() - len >= PADDING);
-        Key { start: NonNull::from_ref(padded).cast(), len, borrow: PhantomData }
+        Padded { start: NonNull::from_ref(padded).cast(), len, borrow: PhantomData }
     }
 
     #[inline(always)]
@@ -62,15 +62,15 @@ impl<'a> Key<'a> {
 
     /// The key without its first `count` bytes.
     #[inline(always)]
-    pub fn skip(self, count: usize) -> Key<'a> {
+    pub fn skip(self, count: usize) -> Padded<'a> {
         assert!(count <= self.len);
         // SAFETY: the end of what is borrowed stays where it was.
-        Key { start: unsafe { self.start.add(count) }, len: self.len - count, ..self }
+        Padded { start: unsafe { self.start.add(count) }, len: self.len - count, ..self }
     }
 
     #[inline(always)]
-    pub(crate) fn truncated(self, len: usize) -> Key<'a> {
-        Key { len: self.len.min(len), ..self }
+    pub(crate) fn truncated(self, len: usize) -> Padded<'a> {
+        Padded { len: self.len.min(len), ..self }
     }
 
     /// The first `N` chunks, whatever the length.
@@ -103,7 +103,7 @@ impl<'a> Key<'a> {
         target[..self.len].copy_from_slice(self.bytes());
     }
 
-    /// As [`Key::copy_to`], at its fastest for keys of up to `N` chunks.
+    /// As [`Padded::copy_to`], at its fastest for keys of up to `N` chunks.
     #[inline(always)]
     pub(crate) fn copy_within<const N: usize>(self, target: &mut [u8]) {
         if self.len <= N * 16 {
@@ -123,7 +123,7 @@ impl<'a> Key<'a> {
     }
 
     #[inline(always)]
-    pub fn equals(self, other: Key<'_>) -> bool {
+    pub fn equals(self, other: Padded<'_>) -> bool {
         if self.len != other.len || self.len > 32 {
             return self.bytes() == other.bytes();
         }
@@ -131,16 +131,16 @@ impl<'a> Key<'a> {
     }
 
     #[inline(always)]
-    pub(crate) fn compare(self, other: Key<'_>) -> std::cmp::Ordering {
+    pub(crate) fn compare(self, other: Padded<'_>) -> std::cmp::Ordering {
         let shared = self.shared_bytes(other, 0);
         let next =
-            |key: Key<'_>| (u16::from(key.padded()[shared]) + 1) * u16::from(shared < key.len);
+            |key: Padded<'_>| (u16::from(key.padded()[shared]) + 1) * u16::from(shared < key.len);
         next(self).cmp(&next(other))
     }
 
     /// How many leading bytes two keys share, given that they share `known`, or all of one.
     #[inline(always)]
-    pub(crate) fn shared_bytes(self, other: Key<'_>, known: usize) -> usize {
+    pub(crate) fn shared_bytes(self, other: Padded<'_>, known: usize) -> usize {
         let (most, mut at) = (self.len.min(other.len), known);
         while at < most {
             let (left, right) = (self.skip(at).window::<2>(), other.skip(at).window::<2>());

@@ -6,9 +6,9 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use hashfold_engine::sort::{Merge, Sorter};
-use hashfold_engine::{Engine, Plan, lock};
+use hashfold_engine::{Context, Plan, lock};
 
-use crate::bytes::{Compression, Kind, Pin};
+use crate::bytes::{Access, Compression, Pin};
 use crate::inputs::Other;
 use crate::notices::{Notices, Topic};
 use crate::records::Syntax;
@@ -26,8 +26,8 @@ const THREAD_INPUT_BYTES: u64 = 64 << 10;
 /// The memory that the budget leaves free, over what reading ahead may fill.
 const CACHE_SHARE: usize = 4;
 
-pub struct Session<'a> {
-    pub engine: Arc<Engine>,
+pub struct InputSet<'a> {
+    pub context: Arc<Context>,
     pub syntax: Syntax,
     pub rejects: Rejects,
     pub(crate) inputs: Inputs<'a>,
@@ -39,7 +39,7 @@ pub struct Session<'a> {
     /// The first input that is a table, and its columns, where whole rows are the keys.
     columns: Mutex<Option<(usize, Vec<String>)>>,
     /// The last input that starts within a file and was asked about, and the lines before it.
-    lines_before_part: Mutex<Option<(usize, u64)>>,
+    lines_before_slice: Mutex<Option<(usize, u64)>>,
 }
 
 /// What the plan must leave room for, at any budget.
@@ -93,7 +93,7 @@ impl Demands {
     }
 }
 
-impl<'a> Session<'a> {
+impl<'a> InputSet<'a> {
     /// Looks at every input, so that a missing one fails the job before any work is done.
     /// The caller keeps `reserved` bytes of the budget.
     pub fn open(
@@ -101,7 +101,7 @@ impl<'a> Session<'a> {
         reserved: usize,
         syntax: Syntax,
         mut inputs: Inputs<'a>,
-    ) -> Result<Session<'a>> {
+    ) -> Result<InputSet<'a>> {
         let memory = resources.budget();
         let grows_above = (reserved > 0).then_some(memory);
         let reserved = reserved + inputs.settle() + inputs.len() * size_of::<Pin>();
@@ -115,7 +115,7 @@ impl<'a> Session<'a> {
         }
         let compressions = || pins.iter().filter_map(Pin::possible_compression);
         let mut resources = resources.clone();
-        if !pins.is_empty() && pins.iter().all(|pin| pin.kind == Kind::Plain) {
+        if !pins.is_empty() && pins.iter().all(|pin| pin.access == Access::Plain) {
             let worthwhile = pins.iter().map(Pin::len).sum::<u64>() / THREAD_INPUT_BYTES + 1;
             resources.threads = Some((resources.threads() as u64).min(worthwhile) as usize);
         }
@@ -136,9 +136,9 @@ impl<'a> Session<'a> {
         if let Some(adjust) = &resources.adjust_plan {
             adjust(&mut plan);
         }
-        let engine = Engine::new(plan, resources.temp_dir()?);
-        Ok(Session {
-            engine,
+        let context = Context::new(plan, resources.temp_dir()?);
+        Ok(InputSet {
+            context,
             rejects: Rejects::new(syntax.on_malformed, pins.len()),
             syntax,
             inputs,
@@ -148,7 +148,7 @@ impl<'a> Session<'a> {
             memory,
             notices: Mutex::default(),
             columns: Mutex::default(),
-            lines_before_part: Mutex::default(),
+            lines_before_slice: Mutex::default(),
         })
     }
 
@@ -159,7 +159,7 @@ impl<'a> Session<'a> {
     /// Readies the last merge of a sort, as a phase of the job's progress.
     pub fn merge(&self, sorter: Sorter, phase: &'static str) -> Result<Merge> {
         self.progress().begin("merging", None);
-        let merge = sorter.finish().merge(self.engine.plan.work_bytes)?;
+        let merge = sorter.finish().merge(self.context.plan.work_bytes)?;
         self.progress().begin(phase, Some(merge.bytes()));
         Ok(merge)
     }
@@ -186,12 +186,12 @@ impl<'a> Session<'a> {
 
     /// The inputs' size as they are stored, if all are regular files and so can be read again.
     pub fn stored_bytes(&self, inputs: Range<usize>) -> Option<u64> {
-        self.pins[inputs].iter().map(|pin| (pin.kind != Kind::Stream).then(|| pin.len())).sum()
+        self.pins[inputs].iter().map(|pin| (pin.access != Access::Stream).then(|| pin.len())).sum()
     }
 
     /// Whether reading the inputs again costs no more than fetching their bytes.
     pub fn is_plain(&self, inputs: Range<usize>) -> bool {
-        self.pins[inputs].iter().all(|pin| pin.kind == Kind::Plain)
+        self.pins[inputs].iter().all(|pin| pin.access == Access::Plain)
     }
 
     pub fn error(&self, input: usize, line: Option<u64>, problem: impl std::fmt::Display) -> Error {
@@ -201,10 +201,10 @@ impl<'a> Session<'a> {
 
     /// The number that a line of an input has in its file, of which the input may be a part.
     pub(crate) fn line_in_file(&self, input: usize, line: u64) -> Option<u64> {
-        let Some(part) = self.inputs.later_part(input) else { return Some(line) };
-        let mut known = lock(&self.lines_before_part);
+        let Some(slice) = self.inputs.later_slice(input) else { return Some(line) };
+        let mut known = lock(&self.lines_before_slice);
         if known.is_none_or(|(known, _)| known != input) {
-            *known = Some((input, part.lines_before(self.syntax.terminator).ok()?));
+            *known = Some((input, slice.lines_before(self.syntax.terminator).ok()?));
         }
         known.map(|(_, before)| before + line)
     }

@@ -2,7 +2,7 @@ use super::BATCH;
 
 /// Some indexes of a batch.
 #[derive(Clone)]
-pub struct Picks {
+pub struct Selection {
     pub(crate) indexes: [u8; BATCH],
     pub(crate) len: usize,
 }
@@ -17,24 +17,24 @@ static SET_BITS: [u64; 256] = {
     table
 };
 
-impl Default for Picks {
-    fn default() -> Picks {
-        Picks { indexes: [0; BATCH], len: 0 }
+impl Default for Selection {
+    fn default() -> Selection {
+        Selection { indexes: [0; BATCH], len: 0 }
     }
 }
 
-impl Picks {
-    pub fn first(len: usize) -> Picks {
-        Picks { indexes: std::array::from_fn(|index| index as u8), len }
+impl Selection {
+    pub fn first(len: usize) -> Selection {
+        Selection { indexes: std::array::from_fn(|index| index as u8), len }
     }
 
     /// The indexes below `len` that pass `test`, found without branching on the outcome.
     #[inline(always)]
-    pub fn filter(len: usize, mut test: impl FnMut(usize) -> bool) -> Picks {
-        let (mut passed, mut picks) = ([false; BATCH], Picks::default());
+    pub fn filter(len: usize, mut test: impl FnMut(usize) -> bool) -> Selection {
+        let (mut passed, mut selection) = ([false; BATCH], Selection::default());
         passed.iter_mut().enumerate().take(len).for_each(|(index, passed)| *passed = test(index));
-        picks.set(&passed, len, true);
-        picks
+        selection.set(&passed, len, true);
+        selection
     }
 
     /// Picks the indexes below `len` whose flag is `wanted`, eight at a time.
@@ -56,8 +56,8 @@ impl Picks {
     }
 
     /// The other indexes below `len`.
-    pub fn complement(&self, len: usize) -> Picks {
-        let (mut is_picked, mut others) = ([false; BATCH], Picks::default());
+    pub fn complement(&self, len: usize) -> Selection {
+        let (mut is_picked, mut others) = ([false; BATCH], Selection::default());
         self.iter().for_each(|index| is_picked[index] = true);
         others.set(&is_picked, len, false);
         others

@@ -10,8 +10,8 @@ use std::mem::replace;
 
 use super::block::Records;
 use super::cutter::{Cut, Slice};
-use super::{Order, Record};
-use crate::keys::Key;
+use super::{Record, SortOrder};
+use crate::keys::Padded;
 
 /// From the top: 8 bits that fall as the column rises, 43 for its value, and 13 for the run.
 type Code = u64;
@@ -29,14 +29,14 @@ const DUPLICATE: Code = 0;
 const EXHAUSTED: Code = 255;
 
 /// A range of the sorted records, which it yields in order.
-pub struct Part<'a> {
+pub struct MergedRange<'a> {
     pub bytes: u64,
-    order: Order,
+    order: SortOrder,
     runs: Vec<RunCursor<'a>>,
     /// The loser at each inner node; node 0 has the winner.
     tree: Vec<Code>,
     wanted: u64,
-    previous: Option<Key<'a>>,
+    previous: Option<Padded<'a>>,
 }
 
 struct RunCursor<'a> {
@@ -49,8 +49,9 @@ struct RunCursor<'a> {
 }
 
 impl<'a> RunCursor<'a> {
-    fn new(order: Order, run: usize, slices: &'a [Slice]) -> RunCursor<'a> {
-        let (next, records) = (Record { key: Key::EMPTY, tail: Key::EMPTY }, Records::default());
+    fn new(order: SortOrder, run: usize, slices: &'a [Slice]) -> RunCursor<'a> {
+        let (next, records) =
+            (Record { key: Padded::EMPTY, tail: Padded::EMPTY }, Records::default());
         let mut cursor = RunCursor { head: next, next, next_code: 0, records, later: slices };
         cursor.start_slice();
         cursor.advance(order, run);
@@ -66,7 +67,7 @@ impl<'a> RunCursor<'a> {
 
     /// Returns the new head's code against the old one.
     #[inline(always)]
-    fn advance(&mut self, order: Order, run: usize) -> Code {
+    fn advance(&mut self, order: SortOrder, run: usize) -> Code {
         self.head = self.next;
         match self.records.pop() {
             Some(record) => self.next = record,
@@ -82,8 +83,8 @@ impl<'a> RunCursor<'a> {
     }
 }
 
-impl<'a> Part<'a> {
-    pub(super) fn new(order: Order, cut: &'a Cut) -> Part<'a> {
+impl<'a> MergedRange<'a> {
+    pub(super) fn new(order: SortOrder, cut: &'a Cut) -> MergedRange<'a> {
         let by_run = cut.slices.chunk_by(|left, right| left.run == right.run);
         // Growing would take up to twice the memory that the merge has planned.
         let mut runs = Vec::with_capacity(by_run.clone().count());
@@ -91,9 +92,9 @@ impl<'a> Part<'a> {
         let wanted = order.limit.map_or(u64::MAX, |limit| limit - cut.preceding);
         // With all leaves at one depth, the processor foresees how many matches a record has.
         let tree = vec![0; runs.len().next_power_of_two()];
-        let mut part = Part { bytes: cut.bytes, order, runs, tree, wanted, previous: None };
-        part.tree[0] = part.build(1);
-        part
+        let mut range = MergedRange { bytes: cut.bytes, order, runs, tree, wanted, previous: None };
+        range.tree[0] = range.build(1);
+        range
     }
 
     /// Plays the matches under `node` and returns their winner.
@@ -128,7 +129,7 @@ impl<'a> Part<'a> {
     }
 }
 
-impl<'a> Iterator for Part<'a> {
+impl<'a> Iterator for MergedRange<'a> {
     type Item = Record<'a>;
 
     #[inline(always)]
@@ -145,7 +146,7 @@ impl<'a> Iterator for Part<'a> {
 
 /// Returns the winner and the loser.
 #[inline(always)]
-fn play(order: Order, runs: &[RunCursor<'_>], left: Code, right: Code) -> (Code, Code) {
+fn play(order: SortOrder, runs: &[RunCursor<'_>], left: Code, right: Code) -> (Code, Code) {
     if (left ^ right) >> RUN_BITS == 0 {
         return break_tie(order, runs, left, right);
     }
@@ -156,7 +157,7 @@ fn play(order: Order, runs: &[RunCursor<'_>], left: Code, right: Code) -> (Code,
 }
 
 #[inline(never)]
-fn break_tie(order: Order, runs: &[RunCursor<'_>], left: Code, right: Code) -> (Code, Code) {
+fn break_tie(order: SortOrder, runs: &[RunCursor<'_>], left: Code, right: Code) -> (Code, Code) {
     let shared = (LAST_COLUMN + 1 - (left >> RANK_SHIFT) as usize) * COLUMN_BYTES;
     let Some((at, left_value, right_value)) =
         difference(order, runs[run_of(left)].head, runs[run_of(right)].head, shared)
@@ -172,7 +173,7 @@ fn break_tie(order: Order, runs: &[RunCursor<'_>], left: Code, right: Code) -> (
 /// share `shared` bytes, or all of them.
 #[inline(always)]
 fn difference(
-    order: Order,
+    order: SortOrder,
     left: Record<'_>,
     right: Record<'_>,
     shared: usize,
@@ -186,7 +187,11 @@ fn difference(
 }
 
 #[inline(always)]
-fn first_difference(left: Key<'_>, right: Key<'_>, shared: usize) -> Option<(usize, Code, Code)> {
+fn first_difference(
+    left: Padded<'_>,
+    right: Padded<'_>,
+    shared: usize,
+) -> Option<(usize, Code, Code)> {
     let shared = left.shared_bytes(right, shared);
     if shared == left.len().max(right.len()) {
         return None;
@@ -198,7 +203,7 @@ fn first_difference(left: Key<'_>, right: Key<'_>, shared: usize) -> Option<(usi
 
 /// A column's bytes, and below them how many it has, or one more if others follow.
 #[inline(always)]
-fn column(text: Key<'_>, at: usize) -> Code {
+fn column(text: Padded<'_>, at: usize) -> Code {
     let rest = text.skip(at * COLUMN_BYTES);
     let bytes =
         u64::from_be_bytes(*rest.window::<1>()[0].first_chunk().expect("a chunk has 16 bytes"));
@@ -208,7 +213,7 @@ fn column(text: Key<'_>, at: usize) -> Code {
 }
 
 #[inline(always)]
-fn flip(order: Order) -> Code {
+fn flip(order: SortOrder) -> Code {
     if order.descending { VALUE } else { 0 }
 }
 
