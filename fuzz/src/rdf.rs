@@ -33,7 +33,7 @@ pub fn check(rng: &mut Rng, bytes: &[u8]) {
         (Ok(report), Ok(statements)) => assert_eq!(report.statements, statements),
         (Ok(_), Err(error)) => assert!(!load.strict, "{error}"),
         (Err(error), Ok(_)) => {
-            assert_refusal(&error, &["limit of 64", "MD5", "--memory", "tar", "UnionGraph"])
+            assert_refusal(&error, &["limit of 64", "MD5", "memory", "tar", "UnionGraph"])
         }
         (Err(error), Err(_)) => assert_refusal(&error, &["in0", "MD5"]),
     }

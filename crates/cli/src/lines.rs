@@ -86,7 +86,7 @@ pub fn interpret(command: &LineCommand) -> Result<(Job, Command)> {
         }
     };
     let LineFlags { keys, resources, .. } = command.flags();
-    let job = with_resources(with_keys(Job::new(), keys), resources);
+    let job = with_resources(with_keys(Job::new().names_flags(), keys), resources);
     Ok((command.rank_flags().into_iter().fold(job, with_weight), what))
 }
 

@@ -6,10 +6,11 @@ use std::time::Instant;
 
 use hashfold_engine::memory::peak_heap_bytes;
 use hashfold_engine::serial::parallel_time;
+use hashfold_io::wording::with_flags;
 
 /// There is no one to tell if standard error itself fails.
 pub fn say(message: impl Display) {
-    let _ = writeln!(io::stderr(), "hashfold: {message}");
+    let _ = writeln!(io::stderr(), "hashfold: {}", with_flags(&message.to_string()));
 }
 
 pub fn stats(figures: &[(&str, u64)], spilled_bytes: u64, started: Instant) {

@@ -74,7 +74,7 @@ fn run_stage(command: &StageCommand, arguments: &Arguments) -> Result<ExitCode> 
 }
 
 fn resolved(name: &Path) -> Result<Cow<'_, Path>> {
-    resolve(name).map_err(|error| Error::input(name.display(), None, error))
+    resolve(name).map_err(|error| Error::unreadable(name, error))
 }
 
 fn absolute(name: &Path) -> Result<Location> {
@@ -96,11 +96,7 @@ fn enter_directory(task: &Task<'_>) -> Result<()> {
         return Ok(());
     }
     env::set_current_dir(directory).map_err(|error| {
-        Error::input(
-            directory.display(),
-            None,
-            format_args!("{error}; the inputs' names are relative to it"),
-        )
+        Error::input(directory, None, format_args!("{error}; the inputs' names are relative to it"))
     })
 }
 

@@ -74,6 +74,13 @@ impl Job {
         self
     }
 
+    /// Has messages about the inputs name the command's flags.
+    #[doc(hidden)]
+    pub fn names_flags(mut self) -> Job {
+        self.resources.names_flags = true;
+        self
+    }
+
     /// Lets tests shrink the engine's sizes, to reach every path with small inputs.
     #[doc(hidden)]
     pub fn adjust_plan(mut self, adjust: impl Fn(&mut Plan) + Send + Sync + 'static) -> Job {

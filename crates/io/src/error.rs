@@ -1,5 +1,8 @@
 use std::fmt::{self, Display};
 use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::text::printable;
 
 /// The result of anything that hashfold does.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -7,7 +10,16 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// Why a job failed. It displays as one line with the file, the line and the remedy, as far as
 /// they are known, and without control characters.
 #[derive(Debug)]
-pub struct Error(Box<(ErrorKind, String)>);
+pub struct Error(Box<Details>);
+
+#[derive(Debug)]
+struct Details {
+    kind: ErrorKind,
+    message: String,
+    file: Option<PathBuf>,
+    line: Option<u64>,
+    source: Option<io::Error>,
+}
 
 /// What an [`Error`] is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,54 +35,95 @@ pub enum ErrorKind {
     ClosedOutput,
     /// Memory, threads or temporary space ran out or failed.
     Resources,
+    /// The caller cancelled the job.
+    Cancelled,
 }
 
 impl Error {
-    #[doc(hidden)]
-    pub fn new(kind: ErrorKind, message: impl Display) -> Error {
-        Error(Box::new((kind, crate::text::printable(message.to_string().as_bytes()))))
+    /// What the error is about.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
     }
 
-    #[doc(hidden)]
+    /// The file or folder at fault, by the name that the job was given. Standard input is `-`.
+    pub fn file(&self) -> Option<&Path> {
+        self.0.file.as_deref()
+    }
+
+    /// The line of that file, counted from 1.
+    pub fn line(&self) -> Option<u64> {
+        self.0.line
+    }
+}
+
+/// For hashfold's own crates.
+#[doc(hidden)]
+impl Error {
+    pub fn new(kind: ErrorKind, message: impl Display) -> Error {
+        let message = printable(message.to_string().as_bytes());
+        Error(Box::new(Details { kind, message, file: None, line: None, source: None }))
+    }
+
     pub fn usage(message: impl Display) -> Error {
         Error::new(ErrorKind::Usage, message)
     }
 
-    #[doc(hidden)]
-    pub fn input(name: impl Display, line: Option<u64>, problem: impl Display) -> Error {
-        let line = line.map(|line| format!(":{line}")).unwrap_or_default();
-        Error::new(ErrorKind::Input, format_args!("{name}{line}: {problem}"))
+    pub fn input(file: impl AsRef<Path>, line: Option<u64>, problem: impl Display) -> Error {
+        let (file, shown_line) = (file.as_ref(), line.map(|line| format!(":{line}")));
+        let name = printable(file.as_os_str().as_encoded_bytes());
+        let message = format_args!("{name}{}: {problem}", shown_line.unwrap_or_default());
+        Error::new(ErrorKind::Input, message).at(file, line)
     }
 
-    /// What the error is about.
-    pub fn kind(&self) -> ErrorKind {
-        self.0.0
+    pub fn unreadable(file: impl AsRef<Path>, source: io::Error) -> Error {
+        Error::input(file, None, &source).caused_by(source)
+    }
+
+    /// Records a place that the message already names.
+    pub fn at(mut self, file: &Path, line: Option<u64>) -> Error {
+        (self.0.file, self.0.line) = (Some(file.into()), line);
+        self
+    }
+
+    /// Records a cause that the message already describes.
+    pub fn caused_by(mut self, source: io::Error) -> Error {
+        self.0.source = Some(source);
+        self
     }
 }
 
 impl Display for Error {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.0.1)
+        formatter.write_str(&self.0.message)
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    /// The [`io::Error`] behind a failure of the system, a reader, a writer or a callback.
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.0.source.as_ref()?)
+    }
+}
 
 impl From<hashfold_engine::Error> for Error {
     fn from(error: hashfold_engine::Error) -> Error {
+        use ErrorKind::{ClosedOutput, Input, Resources};
         use hashfold_engine::Error::*;
-        let (kind, remedy) = match &error {
+        let message = error.to_string();
+        let new = |kind, remedy| Error::new(kind, format_args!("{message}{remedy}"));
+        match error {
             Output(source) if source.kind() == io::ErrorKind::BrokenPipe => {
-                (ErrorKind::ClosedOutput, "")
+                new(ClosedOutput, "").caused_by(source)
             }
-            Output(_) => (ErrorKind::Output, ""),
-            Overflow => (ErrorKind::Input, ""),
-            Spill { .. } => (ErrorKind::Resources, "; name another folder with --temp-dir"),
-            Memory { .. } => (ErrorKind::Resources, "; lower --memory"),
-            Thread(_) => (ErrorKind::Resources, "; lower --threads"),
-            Stopped => (ErrorKind::Resources, ""),
-        };
-        Error::new(kind, format_args!("{error}{remedy}"))
+            Output(source) => new(ErrorKind::Output, "").caused_by(source),
+            Overflow => new(Input, ""),
+            Spill { dir, source } => new(Resources, "; name another folder with `Job::temp_dir`")
+                .at(&dir, None)
+                .caused_by(source),
+            Memory { source, .. } => new(Resources, "; lower `Job::memory`").caused_by(source),
+            Thread(source) => new(Resources, "; lower `Job::threads`").caused_by(source),
+            Stopped => new(Resources, ""),
+        }
     }
 }
 

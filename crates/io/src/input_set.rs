@@ -1,5 +1,7 @@
 //! One job's inputs, pinned as they were when it began, with the engine that is planned for them.
 
+use std::fmt::Display;
+use std::io;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -15,6 +17,7 @@ use crate::records::Syntax;
 use crate::records::table::{Table, check_column_order};
 use crate::rejects::Rejects;
 use crate::resources::{budget_that, too_little_memory};
+use crate::wording::with_flags;
 use crate::{Error, Inputs, Progress, Resources, Result, Size, system};
 
 /// The most inputs that are open at once; few enough for `ulimit -n 32`.
@@ -110,7 +113,7 @@ impl<'a> InputSet<'a> {
         for index in 0..inputs.len() {
             let pin = Pin::new(&inputs, index, &syntax);
             pins.push(
-                pin.map_err(|problem| Error::input(display_name(&inputs, index), None, problem))?,
+                pin.map_err(|error| error_in(&inputs, index, None, &error).caused_by(error))?,
             );
         }
         let compressions = || pins.iter().filter_map(Pin::possible_compression);
@@ -194,9 +197,19 @@ impl<'a> InputSet<'a> {
         self.pins[inputs].iter().all(|pin| pin.access == Access::Plain)
     }
 
-    pub fn error(&self, input: usize, line: Option<u64>, problem: impl std::fmt::Display) -> Error {
+    pub fn error(&self, input: usize, line: Option<u64>, problem: impl Display) -> Error {
         let line = line.and_then(|line| self.line_in_file(input, line));
-        Error::input(display_name(&self.inputs, input), line, problem)
+        error_in(&self.inputs, input, line, self.worded(problem.to_string()))
+    }
+
+    /// The same, for a failure to read.
+    pub(crate) fn io_error(&self, input: usize, line: Option<u64>, source: io::Error) -> Error {
+        self.error(input, line, &source).caused_by(source)
+    }
+
+    /// A message in the words of the job's user.
+    pub fn worded(&self, message: String) -> String {
+        if self.demands.resources.names_flags { with_flags(&message) } else { message }
     }
 
     /// The number that a line of an input has in its file, of which the input may be a part.
@@ -254,6 +267,10 @@ impl<'a> InputSet<'a> {
     pub fn columns(&self) -> Option<Vec<String>> {
         lock(&self.columns).clone().map(|(_, names)| names)
     }
+}
+
+fn error_in(inputs: &Inputs<'_>, index: usize, line: Option<u64>, problem: impl Display) -> Error {
+    Error::input(display_name(inputs, index), line, problem).at(inputs.name(index), line)
 }
 
 fn display_name(inputs: &Inputs<'_>, index: usize) -> String {

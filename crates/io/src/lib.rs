@@ -25,6 +25,7 @@ pub mod storage;
 mod system;
 pub mod text;
 pub mod varint;
+pub mod wording;
 
 pub use bytes::UTF8_MARK;
 pub use error::{Error, ErrorKind, Result};

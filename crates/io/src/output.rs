@@ -71,7 +71,7 @@ impl OutputFile {
     /// Fails now if `path` cannot be written later.
     pub fn create(path: impl AsRef<Path>) -> Result<OutputFile> {
         let path = path.as_ref();
-        let name = local_path(path).map_err(|source| failure(path, &source))?.into_owned();
+        let name = local_path(path).map_err(|source| failure(path, source))?.into_owned();
         let kind = extension(&name);
         if OTHER_COMPRESSIONS.contains(&&*kind) {
             let name = name.display();
@@ -80,7 +80,7 @@ impl OutputFile {
             )));
         }
         let created = open(&name).and_then(|(file, draft)| Ok((Writer::new(file, &name)?, draft)));
-        let (writer, draft) = created.map_err(|source| failure(&name, &source))?;
+        let (writer, draft) = created.map_err(|source| failure(&name, source))?;
         Ok(OutputFile { writer, name, draft })
     }
 
@@ -115,9 +115,9 @@ impl OutputFile {
         };
         writer.map_or(Ok(()), |process| {
             let problem = format!(
-                "process {process} has it open for writing, so it is left as it is; name another --output"
+                "process {process} has it open for writing, so it is left as it is; name another `OutputFile`"
             );
-            Err(failure(&self.name, &io::Error::other(problem)))
+            Err(failure(&self.name, io::Error::other(problem)))
         })
     }
 
@@ -145,7 +145,7 @@ impl OutputFile {
         };
         let published =
             file.and_then(|file| self.draft.map_or(Ok(()), |draft| draft.publish(&file, care)));
-        published.map_err(|source| failure(&self.name, &source))
+        published.map_err(|source| failure(&self.name, source))
     }
 }
 
@@ -199,13 +199,15 @@ fn extension(name: &Path) -> String {
     name.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase()
 }
 
-fn failure(name: &Path, source: &io::Error) -> Error {
+fn failure(name: &Path, source: io::Error) -> Error {
     let kind = if source.kind() == io::ErrorKind::BrokenPipe {
         ErrorKind::ClosedOutput
     } else {
         ErrorKind::Output
     };
     Error::new(kind, format_args!("cannot write {}: {source}", name.display()))
+        .at(name, None)
+        .caused_by(source)
 }
 
 fn open(name: &Path) -> io::Result<(File, Option<Replacement>)> {
@@ -312,7 +314,7 @@ impl Replacement {
                 now => version(&now?) != version(old),
             };
             if is_changed {
-                let problem = "it was written to during the run, so it is left as it is; name another --output";
+                let problem = "it was written to during the run, so it is left as it is; name another `OutputFile`";
                 return Err(io::Error::other(problem));
             }
         }

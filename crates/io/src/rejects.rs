@@ -20,7 +20,7 @@ use crate::storage::resolve;
 use crate::{Error, Inputs, OutputFile, Result};
 
 pub const MOSTLY_MALFORMED: &str = "more than half of its records are malformed, so it is probably \
-    being read in the wrong way; run without --skip-bad and --rejects to see the first";
+    being read in the wrong way; run without `Job::skip_bad` and `Job::rejects` to see the first";
 
 const COPY_BYTES: usize = 16 << 10;
 
@@ -61,7 +61,8 @@ impl Problem {
     pub(crate) fn with_advice(self) -> String {
         match self {
             Problem::Broken(reason) => {
-                reason + " (--rejects FILE goes on as --skip-bad does, and saves such records)"
+                reason
+                    + " (`Job::rejects` FILE goes on as `Job::skip_bad` does, and saves such records)"
             }
             Problem::Misread(reason) => reason,
         }
@@ -209,11 +210,11 @@ pub fn check_rejects_name<'a>(
 ) -> Result<()> {
     if path == "-" {
         return Err(Error::usage(
-            "--rejects needs a file's name; for the screen, give /dev/stderr",
+            "`Job::rejects` needs a file's name; for the screen, give /dev/stderr",
         ));
     }
     if inputs.any(|input| is_same_file(path, input)) {
-        return Err(Error::usage("--rejects names an input; give it a file of its own"));
+        return Err(Error::usage("`Job::rejects` names an input; give it a file of its own"));
     }
     Ok(())
 }

@@ -21,6 +21,8 @@ pub struct Resources {
     pub threads: Option<usize>,
     pub temp_dir: Option<PathBuf>,
     pub progress: Arc<Progress>,
+    /// Whether messages about the inputs name flags, and not the library's settings.
+    pub names_flags: bool,
     /// Lets tests shrink the plan.
     pub adjust_plan: Option<AdjustPlan>,
 }
@@ -69,6 +71,9 @@ pub(crate) fn too_little_memory(memory: usize, needed: Size) -> Error {
     let kind = if memory < Plan::LEAST_MEMORY { ErrorKind::Usage } else { ErrorKind::Resources };
     Error::new(
         kind,
-        format_args!("a budget of {} bytes is too small; this job needs --memory {needed}", memory),
+        format_args!(
+            "a budget of {} bytes is too small; this job needs `Job::memory` {needed}",
+            memory
+        ),
     )
 }

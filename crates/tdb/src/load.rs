@@ -126,7 +126,7 @@ impl Load {
                 .min(hashfold_engine::Plan::RECORD_LIMIT);
         let on_malformed = OnMalformed::new(self.skip_bad, self.rejects.is_some());
         InputSet::open(
-            &Resources { memory: Some(memory), ..resources.clone() },
+            &Resources { memory: Some(memory), names_flags: true, ..resources.clone() },
             copies_bytes + WRITING_BYTES,
             Syntax { on_malformed, ..Syntax::default() },
             inputs,

@@ -32,7 +32,13 @@ pub struct ResourceFlags {
 impl ResourceFlags {
     pub fn resources(&self) -> Resources {
         let (memory, threads) = (self.memory.map(|size| size.0), self.threads.map(NonZero::get));
-        Resources { memory, threads, temp_dir: self.temp_dir.clone(), ..Resources::default() }
+        Resources {
+            memory,
+            threads,
+            temp_dir: self.temp_dir.clone(),
+            names_flags: true,
+            ..Resources::default()
+        }
     }
 }
 

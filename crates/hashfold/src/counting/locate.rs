@@ -65,7 +65,7 @@ pub(super) fn make_places(
     if (first_line + block.text.len as u64) >> LINE_BITS != 0
         || input >> (u64::BITS - LINE_BITS) != 0
     {
-        return Err(block.error(0, "--locate takes at most 2^22 files of 2^42 lines"));
+        return Err(block.error(0, "`Job::locate` takes at most 2^22 files of 2^42 lines"));
     }
     let first_place = (input as u64) << LINE_BITS | first_line;
     let lines = places::lines_before(block, &keyed.places[..keyed.batch.len]);

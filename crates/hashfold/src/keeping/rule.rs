@@ -73,14 +73,16 @@ impl Rule {
             if inputs == 2 { "the input".into() } else { format!("the {} inputs", inputs - 1) };
         let filtered = format!("{} was filtered by {others} after it", first());
         let at_least = if is_lower_bound { "at least " } else { "" };
-        Some(match count {
+        Some(run.session.worded(match count {
             _ if self.keeps_all_matches() => filtered,
             0 => filtered + "; no record was left out for repeating a key",
-            1 => filtered + "; 1 record that repeats a key was left out, which --all keeps",
+            1 => {
+                filtered + "; 1 record that repeats a key was left out, which `Matches::All` keeps"
+            }
             _ => format!(
-                "{filtered}; {at_least}{count} records that repeat a key were left out, which --all keeps"
+                "{filtered}; {at_least}{count} records that repeat a key were left out, which `Matches::All` keeps"
             ),
-        })
+        }))
     }
 }
 
@@ -109,9 +111,8 @@ impl Rule {
     /// Fails unless all positions of a block of the first input fit a value.
     pub(super) fn check_positions(self, block: &Block<'_>) -> Result<()> {
         if (block.position + block.positions).leading_zeros() < self.position_shift() {
-            return Err(
-                block.error(0, "without --all, the first input may have at most 2^40 lines")
-            );
+            return Err(block
+                .error(0, "without `Matches::All`, the first input may have at most 2^40 lines"));
         }
         Ok(())
     }

@@ -18,8 +18,8 @@ pub(super) struct Fields {
 /// The numbers of the key's fields, and then that of the weight if there is one.
 pub(super) fn with_weight(numbers: &[i32], weight: Option<&str>) -> Result<Vec<i32>> {
     let weight = weight.map(str::parse::<i32>).transpose();
-    let weight =
-        weight.map_err(|_| Error::usage("with --field, --weight takes a field's number"))?;
+    let weight = weight
+        .map_err(|_| Error::usage("with `Key::Fields`, `Job::weight` takes a field's number"))?;
     let numbers: Vec<_> = numbers.iter().copied().chain(weight).collect();
     if numbers.contains(&0) { Err(Error::usage("fields are numbered from 1")) } else { Ok(numbers) }
 }

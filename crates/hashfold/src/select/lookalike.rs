@@ -9,9 +9,9 @@ use memchr::{memchr, memchr2, memmem};
 use super::{Key, Selector};
 
 const TABLE: &str = "it looks like a table, but is read as lines, so its quotes and its header mean \
-    nothing; give --csv, or --csv --no-header if it has none, or --raw to mean lines";
+    nothing; give `Job::csv`, or `Job::csv` `Job::no_header` if it has none, or `Job::raw` to mean lines";
 const JSON: &str = "it looks like JSON with values of several lines, but is read as lines; give \
-    --json with a path, or --raw to mean lines";
+    `Key::Json` with a path, or `Job::raw` to mean lines";
 
 pub(super) fn check(selector: &Selector, session: &InputSet<'_>, block: &Block<'_>) {
     let (options, bytes) = (&selector.options, block.bytes());

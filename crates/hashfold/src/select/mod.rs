@@ -217,19 +217,19 @@ impl Selector {
             Key::Fields(numbers) => {
                 let numbers = named(numbers.iter().map(i32::to_string).collect()).join(" and ");
                 let remedy = match self.options.delimiter.is_some() || self.options.csv {
-                    true => "check --field and --delimiter",
-                    false => "if blanks do not separate the fields, use --delimiter",
+                    true => "check `Key::Fields` and `Job::delimiter`",
+                    false => "if blanks do not separate the fields, use `Job::delimiter`",
                 };
                 format!("no record has field {numbers}; {remedy}")
             }
             Key::Columns(names) => {
-                format!("no row has a cell for {}; check --delimiter", quoted(names))
+                format!("no row has a cell for {}; check `Job::delimiter`", quoted(names))
             }
             Key::Json(paths) => format!(
                 r"no record has {}; a path is names and indexes from the record's top, as in data.0.id, with \. for a dot in a name",
                 quoted(paths)
             ),
-            Key::Regex(_) => "no record matches the pattern; check --regex".into(),
+            Key::Regex(_) => "no record matches the pattern; check `Key::Regex`".into(),
             Key::Line => "no record is a row of a table".into(),
         }
     }

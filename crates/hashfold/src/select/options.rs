@@ -66,39 +66,39 @@ impl KeyOptions {
         let conflicts = [
             (
                 self.encoding.is_some() && (self.raw || self.zero_terminated),
-                "--encoding cannot go with --raw or -z, which read bytes",
+                "`Job::encoding` cannot go with `Job::raw` or `Job::zero_terminated`, which read bytes",
             ),
             (
                 self.delimiter.is_some() && !has_fields,
-                "--delimiter needs --field, --column or --csv",
+                "`Job::delimiter` needs `Key::Fields`, `Key::Columns` or `Job::csv`",
             ),
             (
                 self.csv && (self.counted || matches!(self.key, Key::Json(_) | Key::Regex(_))),
-                "--csv cannot go with --json, --regex or --counted",
+                "`Job::csv` cannot go with `Key::Json`, `Key::Regex` or `Job::counted`",
             ),
             (
                 self.no_header && is_named,
-                "--no-header cannot go with --column; number the cells with --field",
+                "`Job::no_header` cannot go with `Key::Columns`; number the cells with `Key::Fields`",
             ),
-            (self.no_header && !self.csv, "--no-header needs --csv"),
+            (self.no_header && !self.csv, "`Job::no_header` needs `Job::csv`"),
             (
                 self.no_header && self.header_line.is_some(),
-                "--no-header cannot go with --header-line",
+                "`Job::no_header` cannot go with `Job::header_line`",
             ),
             (
                 self.header_line == Some(0),
-                "lines are numbered from 1; for a table without a header, give --no-header",
+                "lines are numbered from 1; for a table without a header, give `Job::no_header`",
             ),
             (
                 (self.header_line.is_some() || self.escape.is_some()) && !is_table,
-                "--header-line and --escape need --column or --csv",
+                "`Job::header_line` and `Job::escape` need `Key::Columns` or `Job::csv`",
             ),
             (
                 self.escape.is_some_and(|escape| {
                     !escape.is_ascii_punctuation()
                         || self.delimiter.map_or(",;|".contains(escape), |it| it == escape)
                 }),
-                "--escape must be an ASCII punctuation mark that cannot be the delimiter",
+                "`Job::escape` must be an ASCII punctuation mark that cannot be the delimiter",
             ),
             (
                 self.delimiter.is_some_and(|delimiter| "\n\r".contains(delimiter)),
@@ -113,15 +113,15 @@ impl KeyOptions {
             ),
             (
                 self.weight.is_some() && self.key == Key::Line,
-                "--weight needs --field, --column, --json or --regex",
+                "`Job::weight` needs `Key::Fields`, `Key::Columns`, `Key::Json` or `Key::Regex`",
             ),
             (
                 self.counted && self.key != Key::Line,
-                "with --counted, the key is all that follows the count",
+                "with `Job::counted`, the key is all that follows the count",
             ),
             (
                 (self.counted || self.weight.is_some()) && purpose != Purpose::Counting,
-                "--weight and --counted are only for count, top and dups, without --locate",
+                "`Job::weight` and `Job::counted` are only for count, top and dups, without `Job::locate`",
             ),
         ];
         conflicts

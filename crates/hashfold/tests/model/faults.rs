@@ -61,7 +61,7 @@ fn a_record_past_the_limit_names_a_budget_that_works() {
             for command in [COUNT, top(1), UNIQ, SORT] {
                 let setup = Setup::plain(MIB, source);
                 let message = case.fail(command, &setup, "in0:3: this record is too long");
-                let budget = message.rsplit("--memory ").next().unwrap().trim_end_matches('M');
+                let budget = message.rsplit("`Job::memory` ").next().unwrap().trim_end_matches('M');
                 case.check(command, &Setup::plain(budget.parse::<usize>().unwrap() * MIB, source));
             }
         }

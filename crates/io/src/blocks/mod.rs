@@ -250,7 +250,7 @@ impl<'s> Blocks<'s> {
         if let Feed::Inputs(_) = self.feed {
             for input in inputs.clone() {
                 check_unchanged(session, input)
-                    .map_err(|error| session.error(input, None, error))?;
+                    .map_err(|error| session.io_error(input, None, error))?;
             }
         }
         session.rejects.end_pass()?;
@@ -300,7 +300,8 @@ impl Block<'_> {
         self.wait_until_oldest()?;
         let line = self.line_number(lines).and_then(|line| session.line_in_file(input, line));
         let line = line.map(|line| format!(":{line}")).unwrap_or_default();
-        let [name, reason] = [session.name(input), problem().reason().as_bytes()].map(printable);
+        let reason = session.worded(problem().reason().into());
+        let [name, reason] = [session.name(input), reason.as_bytes()].map(printable);
         let (head, end) = (format!("{name}{line}\t{reason}\t"), [self.text.terminator]);
         let record = record.strip_suffix(&end).unwrap_or(record);
         session.rejects.set_aside(&session.context, pass, input, &[head.as_bytes(), record, &end])
@@ -339,7 +340,7 @@ impl Origin {
 fn too_long(session: &InputSet<'_>, what: &str, bytes: usize) -> String {
     match session.budget_for_record(bytes) {
         Some(budget) => {
-            format!("{what} is too long for the budget; it needs --memory {budget}")
+            format!("{what} is too long for the budget; it needs `Job::memory` {budget}")
         }
         None => format!(
             "{what} is past the limit of {}; check the file's line ends",
@@ -357,9 +358,9 @@ fn read_failure(
     match error.get_ref().and_then(|inner| inner.downcast_ref()) {
         Some(&NeedsMemory(bytes)) => {
             let budget = session.budget_for_decoder(bytes);
-            session.error(input, None, format_args!("{error}, so it needs --memory {budget}"))
+            session.error(input, None, format_args!("{error}, so it needs `Job::memory` {budget}"))
         }
-        None => session.error(input, line, error),
+        None => session.io_error(input, line, error),
     }
 }
 
@@ -370,7 +371,10 @@ fn check_sole_line(session: &InputSet<'_>, input: usize, line: &[u8], whole: boo
     if session.syntax.raw || !line.contains(&b'\r') || session.inputs.later_slice(input).is_some() {
         return Ok(());
     }
-    let or_raw =
-        if session.syntax.has_text_options { ", or use --raw to take it for one line" } else { "" };
+    let or_raw = if session.syntax.has_text_options {
+        ", or use `Job::raw` to take it for one line"
+    } else {
+        ""
+    };
     Err(session.error(input, None, format_args!("{CR_ALONE}{or_raw}")))
 }

@@ -220,7 +220,7 @@ impl Input<'_> {
         {
             return Ok(true);
         }
-        let problem = "its later rows show that its start was misread; save it to a file first, or give --header-line and --delimiter";
+        let problem = "its later rows show that its start was misread; save it to a file first, or give `Job::header_line` and `Job::delimiter`";
         Err(self.session.error(self.index, None, problem))
     }
 

@@ -57,7 +57,7 @@ impl Read for Decoded<'_> {
                     let encoding = self.decoder.encoding();
                     // Read as bytes, UTF-16 would be cut in the middle of its line ends.
                     let remedy = match encoding.is_ascii_compatible() {
-                        true => "check --encoding, or use --raw for the bytes",
+                        true => "check `Job::encoding`, or use `Job::raw` for the bytes",
                         false => "the file is cut short, damaged or in another encoding",
                     };
                     let name = encoding.name();

@@ -56,7 +56,7 @@ pub(crate) fn encoding(
         None => match (syntax.encoding, unmarked_utf16(head)) {
             (None, Some(label)) => {
                 let remedy = match syntax.has_text_options {
-                    true => format!("use --encoding {label}, or --raw if it is not text"),
+                    true => format!("use `Job::encoding` {label}, or `Job::raw` if it is not text"),
                     false => format!("pipe it in through `iconv -f {label} -t UTF-8`"),
                 };
                 Err(invalid(format_args!(

@@ -165,6 +165,12 @@ fn unless_missing(removed: io::Result<()>) -> io::Result<()> {
     }
 }
 
+impl AsRef<Path> for Location {
+    fn as_ref(&self) -> &Path {
+        &self.0
+    }
+}
+
 impl Display for Location {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.display().fmt(formatter)

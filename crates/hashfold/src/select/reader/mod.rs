@@ -327,7 +327,7 @@ impl<'s> KeyReader<'s> {
         let problem = weight::describe(text);
         if weight::is_amount(text) {
             let remedy = match text.trim_ascii() {
-                b"-1" => "if it stands for no value, give --null -1",
+                b"-1" => "if it stands for no value, give `Job::null` -1",
                 _ => {
                     "only those can be added up, so give the weights in a smaller unit, without signs"
                 }
@@ -338,8 +338,8 @@ impl<'s> KeyReader<'s> {
             self.selector.options.delimiter.is_some() && **block.layout == Layout::Lines;
         self.reject(block, place, || {
             Problem::Misread(match has_lines && block.line_number(place.line as usize) == Some(1) {
-                true => problem + "; if this line is a header, give --csv",
-                false => problem + "; if it stands for no value, name it with --null",
+                true => problem + "; if this line is a header, give `Job::csv`",
+                false => problem + "; if it stands for no value, name it with `Job::null`",
             })
         })
     }

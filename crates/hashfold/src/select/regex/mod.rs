@@ -57,7 +57,9 @@ impl Pattern {
         let weight_group = weight.map(|name| {
             let numbered = name.parse().ok().filter(|group| (1..count).contains(group));
             numbered.or_else(|| text.groups().to_index(PatternID::ZERO, name)).ok_or_else(|| {
-                Error::usage("with --regex, --weight takes a capture group's number or name")
+                Error::usage(
+                    "with `Key::Regex`, `Job::weight` takes a capture group's number or name",
+                )
             })
         });
         let weight_group = weight_group.transpose()?;
@@ -135,7 +137,7 @@ fn compile(pattern: &str, resources: &Resources) -> Result<(Matcher, Option<Matc
     };
     let text_hir = parse(true).map_err(|message| {
         let cause = message.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        Error::usage(format_args!("--regex: {cause}"))
+        Error::usage(format_args!("`Key::Regex`: {cause}"))
     })?;
     let bytes_hir = parse(false).ok();
 
@@ -169,7 +171,7 @@ fn budget_for(pattern: &str, nfa_bytes: usize, groups: usize) -> usize {
 fn too_large(budget: usize, or_more: &str) -> Error {
     let budget = Size(budget.next_multiple_of(1 << 20));
     Error::usage(format_args!(
-        "--regex: the pattern is too large for the budget; it needs --memory {budget}{or_more}"
+        "`Key::Regex`: the pattern is too large for the budget; it needs `Job::memory` {budget}{or_more}"
     ))
 }
 

@@ -45,7 +45,7 @@ pub(super) fn choose<'w>(
                 return Err(format!(
                     "line {first} and line {second} could each be a header; if tables were joined, \
                      give each as an input of its own, and otherwise name the header's line with \
-                     --header-line, which passes over all above it"
+                     `Job::header_line`, which passes over all above it"
                 ));
             }
         }
@@ -110,7 +110,7 @@ fn only_separator(
         (None, [one, other, ..]) if must_be_sure => {
             let [one, other] = [one, other].map(|row| char::from(row.separator()));
             Err(format!(
-                "both '{one}' and '{other}' could separate its cells; name the right one with --delimiter"
+                "both '{one}' and '{other}' could separate its cells; name the right one with `Job::delimiter`"
             ))
         }
         (with_tabs, _) => Ok(with_tabs.or(fitting.first()).copied()),
@@ -148,7 +148,7 @@ pub(super) fn check_alignment(row: Candidate<'_>, windows: &[Window<'_>]) -> Res
         let first = excerpt(&first);
         return Err(format!(
             "the header has one cell more than the rows; if '{first}' names the first column, give \
-             --header-line {line}, and otherwise take it out of the header"
+             `Job::header_line` {line}, and otherwise take it out of the header"
         ));
     }
     let other = readings(row, windows).find(|it| it.cells == 1 && it.heads_rows_of(row.cells));

@@ -147,7 +147,7 @@ impl<'a> Search<'a> {
             .map(|(start, text)| (start, text.trim().is_empty()));
         match (found, options.header) {
             (Some((_, true)), HeaderLine::At(_)) if !text.padded[..text.len].trim().is_empty() => {
-                Err(format!("line {line} is blank; check --header-line"))
+                Err(format!("line {line} is blank; check `Job::header_line`"))
             }
             (Some((start, _)), _) => {
                 search.start = (start, line);
@@ -156,7 +156,7 @@ impl<'a> Search<'a> {
             (None, HeaderLine::At(_))
                 if arrival == Arrival::Whole && !text.padded[..text.len].trim().is_empty() =>
             {
-                Err(format!("there is no line {line}; check --header-line"))
+                Err(format!("there is no line {line}; check `Job::header_line`"))
             }
             (None, _) => Ok(None),
         }
@@ -249,7 +249,7 @@ impl<'a> Search<'a> {
             Some(format!("the header is on line {line}; the title rows above it are passed over"))
         } else {
             (is_unnamed && row.has_numbers()).then(|| {
-                format!("line {line} has numbers, but is taken for the header; if it is data, give --no-header")
+                format!("line {line} has numbers, but is taken for the header; if it is data, give `Job::no_header`")
             })
         };
         Ok(Header { table, start: row.start, end: row.end, notice, is_final: true })
@@ -300,7 +300,7 @@ impl<'a> Search<'a> {
     fn missing_column(&self, row: Candidate<'_>, windows: &[Window<'_>]) -> String {
         let Columns::Named(columns) = &self.options.columns else {
             return format!(
-                "none of its first {ROWS_SEARCHED} rows is a header; give --header-line or --no-header"
+                "none of its first {ROWS_SEARCHED} rows is a header; give `Job::header_line` or `Job::no_header`"
             );
         };
         if row.has_bare_cr() {
@@ -317,8 +317,8 @@ impl<'a> Search<'a> {
             .flat_map(Window::candidates)
             .filter(|row| row.has_names && !row.has_numbers());
         let hint = named.map(|row| row.line).min().filter(|&line| line > row.line);
-        let hint =
-            hint.map(|line| format!("; if line {line} is the header, give --header-line {line}"));
+        let hint = hint
+            .map(|line| format!("; if line {line} is the header, give `Job::header_line` {line}"));
         row.names().missing_column(columns) + &hint.unwrap_or_default()
     }
 }

@@ -58,7 +58,7 @@ pub(super) fn place_of<N: AsRef<[u8]>>(
             (Some(first), Some(second)) => {
                 let (first, second) = (first + 1, second + 1);
                 return Err(format!(
-                    "columns {first} and {second} are both named '{column}'; pick one by its number, as in --csv --field {first}"
+                    "columns {first} and {second} are both named '{column}'; pick one by its number, as in `Job::csv` `Key::Fields` {first}"
                 ));
             }
             (Some(only), None) => return Ok(Some(only)),
@@ -157,12 +157,14 @@ impl Names {
             listed.push(format!("and {more} more"));
         }
         let hint = match missing.parse::<u32>() {
-            Ok(number @ 1..) => format!("; --csv --field {number} picks a column by its number"),
+            Ok(number @ 1..) => {
+                format!("; `Job::csv` `Key::Fields` {number} picks a column by its number")
+            }
             _ if !self.as_written.is_utf8() => {
-                "; they are not UTF-8, so name their --encoding".into()
+                "; they are not UTF-8, so name their `Job::encoding`".into()
             }
             _ if listed.len() == 1 && self.as_written.contains(&b' ') => {
-                "; if spaces separate them, give --delimiter ' '".into()
+                "; if spaces separate them, give `Job::delimiter` ' '".into()
             }
             _ => String::new(),
         };
@@ -176,7 +178,7 @@ pub fn check_column_order(first: &[String], other: &[String]) -> Result<(), &'st
     let [first, other] = [first, other].map(|names| Names::new(names.iter()));
     if first.identity() != other.identity() && first.filled().eq(other.filled()) {
         return Err(
-            "its columns are those of another input in another order; name each with --column",
+            "its columns are those of another input in another order; name each with `Key::Columns`",
         );
     }
     Ok(())

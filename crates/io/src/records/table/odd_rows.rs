@@ -52,7 +52,7 @@ impl Table {
     pub fn classify(&self, text: Text<'_>, row: &Row, is_header_known: bool) -> RowKind {
         let bytes = &text.padded[row.start..row.end];
         if self.dialect.has_second_reading(bytes, row.cells, text.terminator) {
-            return RowKind::Ambiguous(r#"the quotes here may enclose a cell with tabs or line ends, or may be text; for the first reading give --escape '"', and for the second use --field with --delimiter '\t' and no --csv"#.into());
+            return RowKind::Ambiguous(r#"the quotes here may enclose a cell with tabs or line ends, or may be text; for the first reading give `Job::escape` '"', and for the second use `Key::Fields` with `Job::delimiter` '\t' and no `Job::csv`"#.into());
         }
         let Some(names) = &self.names else { return self.check_cells(text, row) };
         if self.above == Above::Directives && bytes.starts_with(b"#") {
@@ -97,20 +97,20 @@ impl Table {
         // A single name, single letters, or numbers for names may well be in the data too.
         let has_word = other.filled().any(|name| name.len() > 1);
         let is_telling = count > 1 && (has_word || is_exact) && !other.filled().all(is_numeric);
-        let remedy = "if it is data, name the real header's line with --header-line";
+        let remedy = "if it is data, name the real header's line with `Job::header_line`";
         let problem = if is_same && (is_telling || has_mark) {
             if self.above != Above::Titles || is_header_known {
                 return Some(RowKind::Header);
             }
             "the header comes again here, and titles above it would be taken for rows; give each file \
-             as an input of its own, or --header-line if it has no titles"
+             as an input of its own, or `Job::header_line` if it has no titles"
                 .into()
         } else if is_header_known {
             return None;
         } else if is_exact {
             format!(
                 "this row is the same as the header; if files were joined, give each as an input of \
-                 its own; {remedy}, or give --csv --no-header"
+                 its own; {remedy}, or give `Job::csv` `Job::no_header`"
             )
         } else if is_telling
             && count == row.cells
@@ -147,22 +147,24 @@ impl Table {
         );
         RowKind::Malformed(if has_escaped(b'"') {
             Problem::Misread(
-                r"a backslash comes before a quote; if it escapes the quote, give --escape '\'"
+                r"a backslash comes before a quote; if it escapes the quote, give `Job::escape` '\'"
                     .into(),
             )
         } else if row.has_stray_quote {
             Problem::Broken("a quote opens a cell and does not close it; the file may be cut short, or a quote within the cell is not doubled".into())
         } else if row.has_escaped_bound {
-            Problem::Misread(counts + "; check --escape, which joins some of them")
+            Problem::Misread(counts + "; check `Job::escape`, which joins some of them")
         } else if has_escaped(self.dialect.separator) {
-            Problem::Misread(counts + r"; if a backslash escapes the separator, give --escape '\'")
+            Problem::Misread(
+                counts + r"; if a backslash escapes the separator, give `Job::escape` '\'",
+            )
         } else if self.is_contradicted {
             Problem::Misread(
                 counts
-                    + ", and most rows are as wide; if the rows have names, as from R, put a separator before the header; otherwise check --delimiter and --header-line, or give --csv --no-header",
+                    + ", and most rows are as wide; if the rows have names, as from R, put a separator before the header; otherwise check `Job::delimiter` and `Job::header_line`, or give `Job::csv` `Job::no_header`",
             )
         } else {
-            Problem::Broken(counts + "; check its quotes and --delimiter")
+            Problem::Broken(counts + "; check its quotes and `Job::delimiter`")
         })
     }
 }
