@@ -24,6 +24,7 @@ class Job:
     flags: tuple[str, ...] = ()
     piped: bool = False  # The first input arrives through a pipe.
     cold: bool = False  # The inputs are not in the page cache.
+    staged: bool = False  # The job runs as a cluster's stages.
 
     def uncapped(self) -> Self:
         return replace(self, budget_mib=None, piped=False)
@@ -43,5 +44,5 @@ class Job:
     def label(self) -> str:
         files = Counter(source.label for source in self.inputs)
         names = [name if count == 1 else f"{count} × {name}" for name, count in files.items()]
-        notes = ["(pipe)"] * self.piped + ["(cold)"] * self.cold
+        notes = ["(pipe)"] * self.piped + ["(cold)"] * self.cold + ["(stages)"] * self.staged
         return " ".join([*self.arguments(), *names, *notes])

@@ -109,7 +109,7 @@ def run_once(
         start = time.perf_counter()
         # A direct child's peak would include this interpreter's, which survives fork and exec.
         process = subprocess.Popen(
-            ["time", "--format=%U %M", f"--output={RSS_FILE}", *argv],
+            ["time", "--format=%U %S %M", f"--output={RSS_FILE}", *argv],
             cwd=workspace.root,
             env=workspace.environment,
             stdin=feeder.stdout if feeder else subprocess.DEVNULL,
@@ -139,9 +139,8 @@ def run_once(
         reason = "out of memory" if out_of_memory else f"exit status {process.returncode}"
         raise DidNotFinishError(reason)
     own_figures = contender.own_figures(stdout, stderr)
-    user_seconds, peak_rss_kib = (workspace.root / RSS_FILE).read_text().split()[-2:]
-    if invocation.auditor:
-        own_figures["user_seconds"] = float(user_seconds)
+    user, system, peak_rss_kib = (workspace.root / RSS_FILE).read_text().split()[-3:]
+    own_figures |= {"user_seconds": float(user), "system_seconds": float(system)}
     if invocation.gauges_disk:
         read_now, written_now = disk.traffic(workspace)
         own_figures |= {

@@ -16,6 +16,7 @@ from contenders import (
     ZET,
     Contender,
 )
+from in_stages import InStages
 from inputs import Compressed, Generated, Input, LinuxSource
 from job import Job, Key
 from loaders import DISTINCT_LINES, LOADERS, TDBLOAD, XLOADER
@@ -26,6 +27,7 @@ from targets import (
     FasterThanPeers,
     HeapWithinBudget,
     NoSlowerThan,
+    ProcessorTimeAtMost,
     ResidentWithinBudget,
     SpillsAtMost,
     Target,
@@ -74,6 +76,11 @@ def resident_size_cases(*jobs: Job) -> list[Case]:
         for budget in (16, 64, 256)
         for piped in (False, True)
     ]
+
+
+def in_stages(plain: Case) -> Case:
+    job, target = replace(plain.job, staged=True), ProcessorTimeAtMost(2, plain.job)
+    return replace(plain, job=job, targets=[target], ours=InStages(plain.ours))
 
 
 SUITES = (
@@ -254,6 +261,19 @@ SUITES = (
             ),
         ],
         bulky_inputs=[MUCH_RDF],
+    ),
+    Suite(
+        "stages",
+        "stages",
+        "Stages on one machine against the plain command",
+        [
+            case
+            for plain in (
+                *map(Case, (COUNT_URLS, UNIQ, INTERSECT, SORT)),
+                Case(LOAD, referee=DISTINCT_LINES, ours=TDBLOAD),
+            )
+            for case in (plain, in_stages(plain))
+        ],
     ),
     Suite(
         "spark",

@@ -100,11 +100,34 @@ class UserTimeAgainst:
 
     def judge(self, evidence: Evidence) -> Verdict:
         def per_byte(measurement: Measurement) -> float:
-            runs = (sample["own_figures"]["user_seconds"] for sample in measurement["samples"])
-            return max(statistics.median(runs), 0.01) / measurement["input_bytes"]
+            return processor_seconds(measurement, "user") / measurement["input_bytes"]
 
         ratio = per_byte(evidence.ours) / per_byte(evidence.ours_by_job[self.baseline])
         return {"text": f"{ratio:.2f}× in user time", "met": None}
+
+
+@dataclass(frozen=True)
+class ProcessorTimeAtMost:
+    """At most `factor` times an earlier job's user and system time, summed over all processes."""
+
+    factor: float
+    baseline: Job
+
+    def judge(self, evidence: Evidence) -> Verdict:
+        baseline = evidence.ours_by_job[self.baseline]
+        if baseline["failure"]:
+            return {"text": "the plain command's processor time is unknown", "met": None}
+        modes = ("user", "system")
+        ratio = processor_seconds(evidence.ours, *modes) / processor_seconds(baseline, *modes)
+        text = f"{ratio:.2f}× the plain command's processor time (target ≤ {self.factor:g})"
+        return {"text": text, "met": ratio <= self.factor}
+
+
+def processor_seconds(measurement: Measurement, *modes: str) -> float:
+    """The median time spent in these modes, but at least the 0.01 s that GNU time can resolve."""
+    runs = (sample["own_figures"] for sample in measurement["samples"])
+    totals = (sum(run[f"{mode}_seconds"] for mode in modes) for run in runs)
+    return max(statistics.median(totals), 0.01)
 
 
 class ShareOfDisk:
