@@ -1,4 +1,4 @@
-"""Writing results into the repository: raw samples, tables and chart."""
+"""Writing results into the repository: raw samples, headlines, tables and chart."""
 
 from pathlib import Path
 
@@ -8,14 +8,18 @@ import results
 
 BEGIN = "<!-- results:begin -->"
 END = "<!-- results:end -->"
-CHART_LINK = "![hashfold's time beside the fastest peer's, for each job](benchmark.svg)"
+TABLES_PAGE = "benchmark-results.md"
 
 
 def publish(new: results.Results, repository: Path) -> None:
-    page = repository / "docs/benchmark.md"
+    published = results.update(repository / "bench/results.json", new)
+    docs = repository / "docs"
+    replace_results(docs / "benchmark.md", report.headlines(published, TABLES_PAGE))
+    replace_results(docs / TABLES_PAGE, report.tables(published))
+    (docs / "benchmark.svg").write_text(chart.draw(published))
+
+
+def replace_results(page: Path, text: str) -> None:
     before, rest = page.read_text().split(BEGIN)
     _, after = rest.split(END)
-    published = results.update(repository / "bench/results.json", new)
-    tables = report.tables(published)
-    page.write_text(f"{before}{BEGIN}\n\n{CHART_LINK}\n\n{tables}\n\n{END}{after}")
-    page.with_suffix(".svg").write_text(chart.draw(published))
+    page.write_text(f"{before}{BEGIN}\n\n{text}\n\n{END}{after}")

@@ -1,6 +1,8 @@
-"""Results as text: progress lines and Markdown tables."""
+"""Results as text: progress lines, and headlines and tables in Markdown."""
 
+import re
 import statistics
+from collections import defaultdict
 from collections.abc import Iterable
 
 from results import (
@@ -8,16 +10,19 @@ from results import (
     Measurement,
     Results,
     SuiteResult,
+    Verdict,
     median_seconds,
     peak_rss_mib,
 )
 from suites import SUITES
+from targets import RESIDENT_WORDING
 
 HEADER = (
     "| job | program | seconds | range | runs | peak MiB | spilled MiB | serial "
     "| output lines | result |\n"
     "|---|---|--:|--:|--:|--:|--:|--:|--:|---|"
 )
+FIGURE = re.compile(r"\d+(?:\.\d+)?")
 
 
 def describe_time(measurement: Measurement) -> str:
@@ -39,6 +44,45 @@ def describe_verdicts(case: CaseResult) -> str:
     return "; ".join(parts)
 
 
+def headlines(results: Results, tables_page: str) -> str:
+    """A row for each suite, with a link to its table, and the machines that the suites ran on."""
+    lines = ["| suite | result | peak resident size, of the budget |", "|---|---|--:|"]
+    for suite in SUITES:
+        if suite.name in results:
+            link = f"[{suite.title}]({tables_page}#{anchor(suite.title)})"
+            lines.append(f"| {link} | {' | '.join(headline_cells(results[suite.name]))} |")
+    machines = "; ".join(sorted({suite["machine"] for suite in results.values()}))
+    return "\n".join([*lines, "", f"Machine: {machines}."])
+
+
+def anchor(heading: str) -> str:
+    return re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+
+
+def headline_cells(suite: SuiteResult) -> tuple[str, str]:
+    """The ranges of a suite's ratios and judged figures, and that of its resident sizes."""
+    by_wording: dict[str, list[Verdict]] = defaultdict(list)
+    for case in suite["cases"]:
+        for verdict in case["targets"]:
+            if verdict["met"] is not None or "×" in verdict["text"]:
+                by_wording[FIGURE.sub("{}", without_target(verdict), count=1)].append(verdict)
+    resident = by_wording.pop(RESIDENT_WORDING, None)
+    others = (describe_range(*each) for each in sorted(by_wording.items()))
+    return "; ".join(others), describe_range("{}%", resident) if resident else ""
+
+
+def without_target(verdict: Verdict) -> str:
+    return verdict["text"].partition(" (target")[0]
+
+
+def describe_range(wording: str, verdicts: list[Verdict]) -> str:
+    """Fill `wording` with the least and the greatest of the verdicts' first figures."""
+    figures = sorted({FIGURE.findall(verdict["text"])[0] for verdict in verdicts}, key=float)
+    text = wording.format(f"{figures[0]}–{figures[-1]}" if len(figures) > 1 else figures[0])
+    missed = sum(verdict["met"] is False for verdict in verdicts)
+    return f"{text} (**MISSED** in {missed} of {len(verdicts)} jobs)" if missed else text
+
+
 def tables(results: Results) -> str:
     return "\n\n".join(
         suite_table(suite.title, results[suite.name]) for suite in SUITES if suite.name in results
@@ -49,7 +93,7 @@ def suite_table(title: str, suite: SuiteResult) -> str:
     rows = [row for case in suite["cases"] for row in case_rows(case)]
     versions = ", ".join(f"{name} {version}" for name, version in suite["versions"].items())
     setting = f"{suite['date']}; {suite['machine']}; {versions}."
-    return "\n".join([f"### {title}", "", HEADER, *rows, "", setting])
+    return "\n".join([f"## {title}", "", HEADER, *rows, "", setting])
 
 
 def case_rows(case: CaseResult) -> Iterable[str]:

@@ -8,6 +8,8 @@ from typing import Protocol
 from job import Job
 from results import Measurement, Verdict, fastest, median_seconds, peak_rss_mib
 
+RESIDENT_WORDING = "resident size {}% of the budget"
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -70,7 +72,7 @@ class ResidentWithinBudget:
     def judge(self, evidence: Evidence) -> Verdict:
         assert evidence.job.budget_mib
         share = peak_rss_mib(evidence.ours) / evidence.job.budget_mib
-        return {"text": f"resident size {share:.0%} of the budget", "met": share <= 1}
+        return {"text": RESIDENT_WORDING.format(round(100 * share)), "met": share <= 1}
 
 
 class HeapWithinBudget:
@@ -152,5 +154,5 @@ class DatabaseNoLargerThan:
         own = evidence.ours["database_mib"]
         for peer in evidence.peers:
             if peer["contender"] == self.contender and (other := peer.get("database_mib")):
-                return {"text": f"{own} MiB (target ≤ {other})", "met": own <= other}
-        return {"text": f"{own} MiB", "met": None}
+                return {"text": f"a database of {own} MiB (target ≤ {other})", "met": own <= other}
+        return {"text": f"a database of {own} MiB", "met": None}
