@@ -1,4 +1,4 @@
-//! Named files and folders that must go unless the job completes them.
+//! Files and folders that are removed unless the job completes them.
 
 use std::fs::{self, File, Permissions};
 use std::io;
@@ -8,14 +8,14 @@ use std::sync::Mutex;
 
 use crate::lock;
 
-/// Locked while one is made, moved or removed.
+/// Locked while a leftover is created, moved or removed.
 static PATHS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
-/// It is removed when dropped, or by [`remove_leftovers`].
+/// A path that is removed when this is dropped, or by [`remove_leftovers`].
 pub struct Leftover(PathBuf);
 
 impl Leftover {
-    /// Has `make` create it and say where.
+    /// `make` creates the file or folder, and returns its path.
     pub fn new<T>(make: impl FnOnce() -> io::Result<(T, PathBuf)>) -> io::Result<(T, Leftover)> {
         let mut paths = lock(&PATHS);
         let (made, path) = make()?;
@@ -27,7 +27,7 @@ impl Leftover {
         &self.0
     }
 
-    /// Has `publish` move it to where it is to stay.
+    /// Cancels the removal, if `publish` succeeds in moving it to its final path.
     pub fn keep(self, publish: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
         let mut paths = lock(&PATHS);
         publish(&self.0).inspect(|()| paths.retain(|path| *path != self.0))
@@ -40,13 +40,13 @@ impl Drop for Leftover {
     }
 }
 
-/// A new file in a leftover folder, whose removal would fail if it gained a file meanwhile.
+/// Creates a file in a leftover folder. The lock keeps it from making the folder's removal fail.
 pub fn file_in_leftover(path: &Path) -> io::Result<File> {
     let _paths = lock(&PATHS);
     File::create_new(path)
 }
 
-/// A private file in `dir` that goes with the process.
+/// A private file in `dir` that vanishes with the process.
 pub fn nameless_file(dir: &Path) -> io::Result<File> {
     // On some file systems it has a name for a moment.
     let _paths = lock(&PATHS);
@@ -56,7 +56,7 @@ pub fn nameless_file(dir: &Path) -> io::Result<File> {
     Ok(file)
 }
 
-/// Removes all, for a process that is about to end. No job makes or keeps one from then on.
+/// For a process that is about to exit. The lock stays held, so no job creates or keeps another.
 pub fn remove_leftovers() {
     let paths = lock(&PATHS);
     paths.iter().for_each(|path| remove(path));

@@ -1,4 +1,5 @@
-//! A table's index: buckets of one cache line, each with some hash bits and the entry of its keys.
+//! A hash table's index: buckets of one cache line, which hold a hash tag and an entry for each
+//! key.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -11,10 +12,10 @@ pub(super) const LOAD: usize = 5;
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]
 pub(super) struct Bucket {
-    /// Never zero for a key.
+    /// Hash bits of each slot's key. Zero only in an empty slot.
     tags: [u16; SLOTS],
     len: u16,
-    /// Whether some keys have gone on to the next bucket.
+    /// Nonzero if some keys have overflowed into the next bucket.
     overflowed: u16,
     entries: [u32; SLOTS],
 }
@@ -27,8 +28,8 @@ impl Bucket {
         vectors.matches(front, tag(hash)) & ((1 << (2 * SLOTS)) - 1)
     }
 
-    /// Whether a key with this hash may be in the table, and the entry that is likeliest to be its.
-    /// With no match that is some other entry, or the first, which is harmless.
+    /// Returns true if a key with this hash may be in the table, and its likeliest entry. If no tag
+    /// matches, the entry is arbitrary but safe to read.
     #[inline(always)]
     pub fn guess(&self, vectors: impl Vectors, hash: u64) -> (bool, u32) {
         let matches = self.matches(vectors, hash);
@@ -48,7 +49,7 @@ fn tag(hash: u64) -> u16 {
     (hash >> 32) as u16 | 1
 }
 
-/// The entry with this hash that `is_wanted`.
+/// The first entry with this hash's tag that passes `is_wanted`.
 #[inline(always)]
 pub(super) fn search(
     vectors: impl Vectors,

@@ -1,5 +1,5 @@
-//! Answers three questions about a block in one pass, which costs about as much as one search.
-//! The compiler's own vector code for this keeps its sums in memory, and takes three times as long.
+//! Counts one byte, looks for another and finds the largest, in one pass over a block. The
+//! compiler's own vector code keeps its sums in memory, and takes three times as long.
 
 #![allow(unsafe_code)]
 
@@ -11,7 +11,7 @@ use super::Simd;
 pub struct ByteStats {
     /// How often the counted byte occurs.
     pub count: u64,
-    /// Whether the sought byte occurs.
+    /// True if the sought byte occurs.
     pub is_found: bool,
     pub largest: u8,
 }
@@ -30,7 +30,7 @@ impl Simd {
     pub fn byte_stats(self, bytes: &[u8], counted: Option<u8>, sought: u8) -> ByteStats {
         #[cfg(target_arch = "x86_64")]
         if self.wide().is_some() {
-            // SAFETY: a splitter is wide only where AVX2 has been detected.
+            // SAFETY: `wide` is `Some` only where AVX2 has been detected.
             return unsafe {
                 match counted {
                     Some(byte) => x86::byte_stats::<true>(bytes, byte, sought),
@@ -50,17 +50,17 @@ mod x86 {
 
     use super::ByteStats;
 
-    const AT_ONCE: usize = 4;
+    const UNROLL: usize = 4;
 
     #[target_feature(enable = "avx2")]
     pub fn byte_stats<const COUNTS: bool>(bytes: &[u8], counted: u8, sought: u8) -> ByteStats {
-        let (head, middle, tail) = pod_align_to::<u8, [__m256i; AT_ONCE]>(bytes);
+        let (head, middle, tail) = pod_align_to::<u8, [__m256i; UNROLL]>(bytes);
         let [zero, counted_lanes, sought_lanes] = [0, counted, sought].map(|it| cast([it; 32]));
         let (mut sums, mut found, mut largest) = (zero, zero, zero);
-        // Each lane counts in one byte.
-        for stretch in middle.chunks(usize::from(u8::MAX) / AT_ONCE) {
+        // Each lane counts in one byte, which must be summed before it overflows.
+        for block in middle.chunks(usize::from(u8::MAX) / UNROLL) {
             let mut counts = zero;
-            for &[a, b, c, d] in stretch {
+            for &[a, b, c, d] in block {
                 let equal = |lanes, wanted| _mm256_cmpeq_epi8(lanes, wanted);
                 if COUNTS {
                     let pair =

@@ -1,5 +1,5 @@
-//! Searches for parsers. On fields of a few bytes these are several times as fast as `memchr`,
-//! because they are inlined and never look for the end: what they seek must come before the padding.
+//! Byte searches for parsers. On short fields they are several times as fast as `memchr`, because
+//! they are inlined and never test for the end: a match must come before the padding.
 
 use std::ops::Range;
 
@@ -87,20 +87,20 @@ pub fn bits_of<const N: usize>(padded: &[u8], at: usize, bytes: [u8; N]) -> u64 
     bits
 }
 
-/// Text that is looked for at many places. Its start stays in registers.
+/// Text that is compared at many offsets. Its first 32 bytes stay in registers.
 #[derive(Clone, Copy)]
-pub struct Literal<'a> {
+pub struct Needle<'a> {
     pub text: &'a [u8],
     start: [u8x16; 2],
     /// A bit for each byte of `start` that lies past the text.
     ignored: u32,
 }
 
-impl<'a> Literal<'a> {
+impl<'a> Needle<'a> {
     #[inline(always)]
-    pub fn new(padded: &'a [u8], len: usize) -> Literal<'a> {
+    pub fn new(padded: &'a [u8], len: usize) -> Needle<'a> {
         let ignored = (u64::MAX << len.min(32)) as u32;
-        Literal { text: &padded[..len], start: window::<2>(padded).map(u8x16::from_array), ignored }
+        Needle { text: &padded[..len], start: window::<2>(padded).map(u8x16::from_array), ignored }
     }
 
     #[inline(always)]
@@ -151,16 +151,12 @@ mod tests {
     use crate::keys::PADDING;
 
     #[test]
-    fn a_literal_depends_on_each_of_its_bytes_and_on_no_other() {
+    fn a_needle_depends_on_its_own_bytes_and_on_no_other() {
         let text: Vec<u8> = (0..70 + PADDING as u8).collect();
         for (len, changed) in (0..70).flat_map(|len| (0..70).map(move |changed| (len, changed))) {
             let mut other = [&[0], &text[..]].concat();
             other[1 + changed] ^= 0x80;
-            assert_eq!(
-                Literal::new(&text, len).is_at(&other, 1),
-                changed >= len,
-                "{len} {changed}"
-            );
+            assert_eq!(Needle::new(&text, len).is_at(&other, 1), changed >= len, "{len} {changed}");
         }
     }
 }

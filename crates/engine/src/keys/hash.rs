@@ -1,4 +1,5 @@
-//! The seeded hash. It only ever chooses a place or rules a key out; bytes decide equality.
+//! The seeded hash. It only picks a partition or a bucket, or rules a key out; bytes decide
+//! equality.
 //!
 //! A short key's hash is NH (the universal hash of UMAC) over its zero-padded window, then mixed
 //! with its length. Chunks past the end add a constant, so any window that covers the key gives
@@ -17,7 +18,7 @@ const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
 #[derive(Clone)]
 pub struct Hasher {
     seeds: Seeds,
-    /// At index `n`, what the zero chunks from `n` on contribute.
+    /// At index `n`, what the chunks from `n` on add to the sum if they are all zeros.
     unread: [u64; CHUNKS + 1],
     long_keys: RapidSecrets,
     mask: u64,
@@ -52,7 +53,7 @@ impl Hasher {
 
     #[inline(always)]
     fn hash_all<const N: usize>(&self, vectors: impl Vectors, batch: &mut Batch<'_>) {
-        // Copies, which the compiler knows that storing a hash cannot change.
+        // Local copies can stay in registers, since storing a hash cannot change them.
         let (hasher, data) = (self.clone(), batch.data);
         for index in 0..batch.len.min(BATCH) {
             let key = Padded::new(data, batch.starts[index] as usize, batch.lens[index] as usize);
@@ -64,7 +65,7 @@ impl Hasher {
         }
     }
 
-    /// `N` chunks must cover the key, unless no window does.
+    /// `N` chunks must cover the key, unless it is longer than [`PADDING`].
     #[inline(always)]
     pub(crate) fn hash_within<const N: usize>(
         &self,

@@ -8,7 +8,7 @@ use wide::u8x16;
 
 use super::{PADDING, Portable, Vectors, Window, mask};
 
-/// Bytes that are followed by padding, or by anything else that can be read.
+/// A byte slice that is followed by at least [`PADDING`] readable bytes of any value.
 #[derive(Clone, Copy)]
 pub struct Padded<'a> {
     /// `len + PADDING` bytes from here on are borrowed for `'a`.
@@ -17,7 +17,7 @@ pub struct Padded<'a> {
     borrow: PhantomData<&'a [u8]>,
 }
 
-// SAFETY: a key is a shared slice in all but its form.
+// SAFETY: this is a shared slice in all but its form.
 unsafe impl Send for Padded<'_> {}
 // SAFETY: as above.
 unsafe impl Sync for Padded<'_> {}
@@ -60,7 +60,6 @@ impl<'a> Padded<'a> {
         &self.padded()[..self.len]
     }
 
-    /// The key without its first `count` bytes.
     #[inline(always)]
     pub fn skip(self, count: usize) -> Padded<'a> {
         assert!(count <= self.len);
@@ -73,7 +72,7 @@ impl<'a> Padded<'a> {
         Padded { len: self.len.min(len), ..self }
     }
 
-    /// The first `N` chunks, whatever the length.
+    /// The first `N` chunks, which may reach into the padding.
     #[inline(always)]
     pub fn window<const N: usize>(self) -> &'a Window<N> {
         const { assert!(N * 16 <= PADDING) };
@@ -81,7 +80,7 @@ impl<'a> Padded<'a> {
         unsafe { self.start.cast().as_ref() }
     }
 
-    /// Copies the key to the start of `target`, and may overwrite [`PADDING`] bytes after it.
+    /// Copies the bytes to the start of `target`, and may overwrite [`PADDING`] bytes after them.
     #[inline(always)]
     pub fn copy_to(self, target: &mut [u8]) {
         const STEP: usize = 32;
@@ -97,7 +96,7 @@ impl<'a> Padded<'a> {
         }
     }
 
-    /// Inlined, this would draw the copies of a fixed size into its call of `memcpy`.
+    /// If this were inlined, the caller's fixed-size copies would be merged into its `memcpy` call.
     #[inline(never)]
     fn copy_exactly(self, target: &mut [u8]) {
         target[..self.len].copy_from_slice(self.bytes());
@@ -138,7 +137,8 @@ impl<'a> Padded<'a> {
         next(self).cmp(&next(other))
     }
 
-    /// How many leading bytes two keys share, given that they share `known`, or all of one.
+    /// The length of the common prefix. The first `known` bytes, as far as both have them, are
+    /// equal.
     #[inline(always)]
     pub(crate) fn shared_bytes(self, other: Padded<'_>, known: usize) -> usize {
         let (most, mut at) = (self.len.min(other.len), known);

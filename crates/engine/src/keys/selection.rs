@@ -1,13 +1,13 @@
 use super::BATCH;
 
-/// Some indexes of a batch.
+/// A selection vector: the indexes of some of a batch's keys.
 #[derive(Clone)]
 pub struct Selection {
     pub(crate) indexes: [u8; BATCH],
     pub(crate) len: usize,
 }
 
-/// For each byte, the numbers of its set bits, as the bytes of a word from the lowest.
+/// For each byte, the positions of its set bits, packed as a little-endian word.
 static SET_BITS: [u64; 256] = {
     let (mut table, mut byte) = ([0; 256], 1usize);
     while byte < 256 {
@@ -37,7 +37,7 @@ impl Selection {
         selection
     }
 
-    /// Picks the indexes below `len` whose flag is `wanted`, eight at a time.
+    /// Selects the indexes below `len` whose flag is `wanted`, eight at a time.
     #[inline(always)]
     pub(crate) fn set(&mut self, flags: &[bool; BATCH], len: usize, wanted: bool) {
         const ONES: u64 = u64::MAX / 255;
@@ -57,9 +57,9 @@ impl Selection {
 
     /// The other indexes below `len`.
     pub fn complement(&self, len: usize) -> Selection {
-        let (mut is_picked, mut others) = ([false; BATCH], Selection::default());
-        self.iter().for_each(|index| is_picked[index] = true);
-        others.set(&is_picked, len, false);
+        let (mut is_selected, mut others) = ([false; BATCH], Selection::default());
+        self.iter().for_each(|index| is_selected[index] = true);
+        others.set(&is_selected, len, false);
         others
     }
 

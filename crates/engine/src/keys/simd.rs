@@ -1,20 +1,20 @@
-//! Finds record ends 64 bytes at a time, with the widest vectors that the processor has.
+//! Scans text 64 bytes at a time, with the widest vectors that the processor has.
 
 #![allow(unsafe_code)]
 
-use super::{BATCH, with_vectors};
 use std::ops::Range;
 
 use super::vectors::Wide;
+use super::{BATCH, with_vectors};
 
 pub const CHUNK: usize = 64;
 
-/// A way to find record ends. Only ways that this processor supports can be made.
+/// A vector instruction set. Only those that this processor supports can be made.
 #[derive(Clone, Copy, Debug)]
-pub struct Simd(Level);
+pub struct Simd(Isa);
 
 #[derive(Clone, Copy, Debug)]
-enum Level {
+enum Isa {
     Portable,
     #[cfg(target_arch = "x86_64")]
     Avx2(Wide),
@@ -22,7 +22,7 @@ enum Level {
     Avx512(Wide),
 }
 
-/// The positions of a batch's worth of record ends, and where the search goes on.
+/// The offsets of a batch of record ends, and where the search resumes.
 pub struct Ends {
     positions: [u32; BATCH],
     len: usize,
@@ -40,8 +40,8 @@ impl Ends {
         &self.positions[..self.len]
     }
 
-    /// Runs `store` on successive chunks while a whole chunk of ends would still fit the batch.
-    /// It gets a chunk, its position and the room for its ends, and says how many it stored.
+    /// Calls `store` on successive chunks until the batch may be full. `store` gets a chunk, its
+    /// offset and room for its ends, and returns how many it stored.
     #[inline(always)]
     fn search(
         &mut self,
@@ -65,19 +65,19 @@ impl Ends {
 }
 
 impl Simd {
-    /// Every way that works here, the fastest last.
+    /// The supported instruction sets, the fastest last.
     pub fn available() -> Vec<Simd> {
         #[allow(unused_mut)]
-        let mut levels = vec![Level::Portable];
+        let mut sets = vec![Isa::Portable];
         #[cfg(target_arch = "x86_64")]
         if let Some(wide) = Wide::detect() {
             use std::arch::is_x86_feature_detected as has;
-            levels.push(Level::Avx2(wide));
+            sets.push(Isa::Avx2(wide));
             if has!("avx512bw") && has!("avx512vbmi2") {
-                levels.push(Level::Avx512(wide));
+                sets.push(Isa::Avx512(wide));
             }
         }
-        levels.into_iter().map(Simd).collect()
+        sets.into_iter().map(Simd).collect()
     }
 
     pub fn fastest() -> Simd {
@@ -87,25 +87,24 @@ impl Simd {
     #[inline]
     pub(crate) fn wide(self) -> Option<Wide> {
         match self.0 {
-            Level::Portable => None,
+            Isa::Portable => None,
             #[cfg(target_arch = "x86_64")]
-            Level::Avx2(wide) | Level::Avx512(wide) => Some(wide),
+            Isa::Avx2(wide) | Isa::Avx512(wide) => Some(wide),
         }
     }
 
-    /// Runs `work`. If that is always inlined, it is compiled for this splitter's instructions.
+    /// Runs `work`. If that is `#[inline(always)]`, it is compiled for this instruction set.
     #[inline(always)]
     pub fn enter<T>(self, work: impl FnOnce() -> T) -> T {
         with_vectors!(self, _ => work())
     }
 
-    /// Finds the next places of `byte` in the first `len` bytes of `padded`. Returns whether
-    /// there were any.
+    /// Fills `ends` with the next offsets of `byte` in `padded[..len]`. True if there were any.
     pub fn next_ends(self, padded: &[u8], len: usize, byte: u8, ends: &mut Ends) -> bool {
         match self.0 {
-            // SAFETY: `available` made this kind only after detecting the features that it needs.
+            // SAFETY: `available` makes this variant only after detecting its features.
             #[cfg(target_arch = "x86_64")]
-            Level::Avx512(_) => unsafe { x86::avx512(padded, len, byte, ends) },
+            Isa::Avx512(_) => unsafe { x86::avx512(padded, len, byte, ends) },
             _ => with_vectors!(self, vectors => {
                 ends.search(padded, len, #[inline(always)] |chunk, at, room| store_bits(vectors.bits(chunk, byte), at, room));
             }),
@@ -113,9 +112,9 @@ impl Simd {
         ends.len > 0
     }
 
-    /// Passes the place of each chunk of `range` to `visit`, with a bit for each of its bytes that
-    /// is one of `bytes`, until that says false. Returns the state, which is passed by value so
-    /// that it can stay in registers, and where the scan stopped.
+    /// Calls `visit` with the offset of each chunk of `range` and a bitmap of each of `bytes` in
+    /// it, until it returns false. Returns the state, which is passed by value so that it can stay
+    /// in registers, and where the scan stopped.
     #[inline(always)]
     pub fn scan<S: Copy, const N: usize>(
         self,
@@ -194,7 +193,7 @@ mod tests {
     use crate::keys::PADDING;
 
     #[test]
-    fn every_level_finds_what_a_plain_scan_finds() {
+    fn each_set_finds_what_a_plain_scan_finds() {
         let mut rng = fastrand::Rng::with_seed(2);
         for _ in 0..300 {
             let (len, one_in) = (rng.usize(..3000), 1 << rng.u32(..10));

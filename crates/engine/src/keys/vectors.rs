@@ -10,7 +10,7 @@ use super::{PADDING, Window};
 pub(crate) type Seeds = Window<{ PADDING / 16 }>;
 
 pub(crate) trait Vectors: Copy {
-    /// Runs `work`, compiled with all that this processor offers.
+    /// Runs `work`, compiled with this implementation's processor features.
     fn enter<T>(self, work: impl FnOnce() -> T) -> T;
 
     /// Adds the seeds to the masked key's 32-bit words, and sums the products of their pairs.
@@ -23,10 +23,10 @@ pub(crate) trait Vectors: Copy {
         mask: &Window<N>,
     ) -> bool;
 
-    /// A bit for each byte that is `wanted`.
+    /// A bit for each byte that equals `wanted`.
     fn bits(self, chunk: &[u8; 64], wanted: u8) -> u64;
 
-    /// Two bits for each lane that has `wanted`.
+    /// Two bits for each lane that equals `wanted`.
     fn matches(self, lanes: &[u16; 16], wanted: u16) -> u32;
 }
 
@@ -193,7 +193,7 @@ mod x86 {
     }
 }
 
-/// Evaluates `$body` with `$vectors` as the best [`Vectors`] that `$splitter` allows.
+/// Evaluates `$body` with `$vectors` as the best [`Vectors`] that `$simd` allows.
 macro_rules! with_vectors {
     ($simd:expr, $vectors:pat => $body:expr) => {{
         use $crate::keys::{Portable, Vectors};

@@ -1,4 +1,4 @@
-//! Counts the process's heap: regions, and all else where [`CountingAllocator`] is installed.
+//! Counts heap memory: regions always, and the rest if [`CountingAllocator`] is installed.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::ptr;
@@ -24,7 +24,7 @@ pub(super) fn remove(bytes: usize) {
     CURRENT.fetch_sub(bytes, Relaxed);
 }
 
-/// Gives the system the pages that a burst of small allocations has left free.
+/// Returns to the system the pages that a burst of small allocations has left free.
 pub fn trim_heap() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     // SAFETY: this touches only free blocks, under the allocator's lock.
@@ -33,16 +33,16 @@ pub fn trim_heap() {
     }
 }
 
-/// The system allocator, with what it hands out added to the heap's count.
+/// The system allocator, with its blocks counted in [`heap_bytes`].
 ///
 /// It aligns blocks itself. Before 2.38, glibc cannot reuse a freed block for an aligned request of
 /// the same size, so the heap would grow with each gzip decoder that is made and dropped.
 pub struct CountingAllocator;
 
-/// What `malloc` gives unasked.
+/// The alignment that `malloc` guarantees.
 const PLAIN_ALIGN: usize = 2 * size_of::<usize>();
 
-/// A plain block with room for `layout` at an aligned address, and for the block's own before it.
+/// A block with room for `layout` at an aligned address, and for the block's address before that.
 fn padded(layout: Layout) -> Option<Layout> {
     Layout::from_size_align(layout.size().checked_add(layout.align())?, PLAIN_ALIGN).ok()
 }

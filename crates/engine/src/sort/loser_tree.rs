@@ -1,9 +1,9 @@
-//! Merges one part, with a tree of losers and offset-value codes.
+//! Merges one key range of the runs, with a tree of losers and offset-value codes.
 //!
-//! A record is taken as columns of five bytes: its key's, and then its tail's. Its code gives the
-//! first column in which it differs from the record that beat it, and its value there. Two records
-//! that lost to the same one are ordered by their codes, so most matches compare two integers,
-//! however long the shared prefixes.
+//! A record's key and then its tail are cut into columns of five bytes. Its code gives the first
+//! column in which it differs from the record that beat it, and its value there. Two records that
+//! lost to the same one are ordered by their codes, so most matches compare two integers, however
+//! long the shared prefixes.
 
 use std::hint::select_unpredictable;
 use std::mem::replace;
@@ -13,7 +13,7 @@ use super::cutter::{Cut, Slice};
 use super::{Record, SortOrder};
 use crate::keys::Padded;
 
-/// From the top: 8 bits that fall as the column rises, 43 for its value, and 13 for the run.
+/// From the top: 8 bits of rank, which falls as the column rises, 43 of value, and 13 for the run.
 type Code = u64;
 
 const COLUMN_BYTES: usize = 5;
@@ -22,26 +22,26 @@ const RANK_SHIFT: u32 = 56;
 const VALUE: Code = (1 << RANK_SHIFT) - (1 << RUN_BITS);
 /// The most runs that a code can name.
 pub(super) const MOST_RUNS: usize = 1 << 12;
-/// Columns from this one on have no value in their codes, and so always need a closer look.
+/// Codes have no value from this column on, so their ties are broken by comparing bytes.
 const LAST_COLUMN: usize = 253;
 /// The ranks of a record that equals the one that beat it, and of a run that has ended.
 const DUPLICATE: Code = 0;
 const EXHAUSTED: Code = 255;
 
-/// A range of the sorted records, which it yields in order.
+/// An iterator over one range of the sorted records.
 pub struct MergedRange<'a> {
     pub bytes: u64,
     order: SortOrder,
     runs: Vec<RunCursor<'a>>,
     /// The loser at each inner node; node 0 has the winner.
     tree: Vec<Code>,
-    wanted: u64,
+    remaining: u64,
     previous: Option<Padded<'a>>,
 }
 
 struct RunCursor<'a> {
     head: Record<'a>,
-    /// The record after the head, and its code. Found a step early, it holds up no match.
+    /// The record after the head. Its code is computed a step early, so that no match waits for it.
     next: Record<'a>,
     next_code: Code,
     records: Records<'a>,
@@ -89,10 +89,11 @@ impl<'a> MergedRange<'a> {
         // Growing would take up to twice the memory that the merge has planned.
         let mut runs = Vec::with_capacity(by_run.clone().count());
         runs.extend(by_run.enumerate().map(|(run, slices)| RunCursor::new(order, run, slices)));
-        let wanted = order.limit.map_or(u64::MAX, |limit| limit - cut.preceding);
-        // With all leaves at one depth, the processor foresees how many matches a record has.
+        let remaining = order.limit.map_or(u64::MAX, |limit| limit - cut.preceding);
+        // With all leaves at one depth, the number of matches for each record is predictable.
         let tree = vec![0; runs.len().next_power_of_two()];
-        let mut range = MergedRange { bytes: cut.bytes, order, runs, tree, wanted, previous: None };
+        let mut range =
+            MergedRange { bytes: cut.bytes, order, runs, tree, remaining, previous: None };
         range.tree[0] = range.build(1);
         range
     }
@@ -134,7 +135,7 @@ impl<'a> Iterator for MergedRange<'a> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Record<'a>> {
-        self.wanted = self.wanted.checked_sub(1)?;
+        self.remaining = self.remaining.checked_sub(1)?;
         loop {
             let record = self.pop()?;
             if !self.order.drops(record.key, &mut self.previous) {
@@ -196,12 +197,12 @@ fn first_difference(
     if shared == left.len().max(right.len()) {
         return None;
     }
-    // If one ends where they part, its last column says so, and they differ there already.
+    // If one is a prefix of the other, they differ in the length byte of its last column.
     let at = shared.min(left.len().min(right.len()).saturating_sub(1)) / COLUMN_BYTES;
     Some((at, column(left, at), column(right, at)))
 }
 
-/// A column's bytes, and below them how many it has, or one more if others follow.
+/// A column's bytes, and below them their count, plus one if more columns follow.
 #[inline(always)]
 fn column(text: Padded<'_>, at: usize) -> Code {
     let rest = text.skip(at * COLUMN_BYTES);
@@ -223,7 +224,8 @@ fn code(column: usize, value: Code, run: usize) -> Code {
     rank << RANK_SHIFT | if column < LAST_COLUMN { value } else { 0 } | run as Code
 }
 
-/// A code of a rank in which order does not matter. The run serves as its value, to avoid ties.
+/// A `DUPLICATE` or `EXHAUSTED` code. Their order does not matter, so the run is the value: no
+/// ties.
 #[inline(always)]
 fn untied(rank: Code, run: usize) -> Code {
     rank << RANK_SHIFT | (run as Code) << RUN_BITS | run as Code

@@ -1,4 +1,4 @@
-//! A queue of work on ranges of files, with a thread of its own for work that waits on the disk.
+//! A background thread for file operations that may wait on the disk.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -10,99 +10,100 @@ use crate::lock;
 
 const STACK_BYTES: usize = 64 << 10;
 
-/// Does one thing to ranges of files, in their order.
+/// Applies one operation to ranges of files, in the order in which they were added.
 pub(super) struct BackgroundIo {
     operation: fn(&File, Range<u64>),
-    most_waiting: usize,
-    shared: Arc<Queue>,
+    capacity: usize,
+    shared: Arc<IoQueue>,
 }
 
 #[derive(Default)]
-struct Queue {
-    state: Mutex<State>,
+struct IoQueue {
+    backlog: Mutex<Backlog>,
     changed: Condvar,
 }
 
 #[derive(Default)]
-struct State {
-    /// The first is under way.
-    waiting: VecDeque<(Arc<File>, Range<u64>)>,
+struct Backlog {
+    /// The first range stays here while it is being worked on.
+    ranges: VecDeque<(Arc<File>, Range<u64>)>,
     bytes: u64,
     thread: Option<JoinHandle<()>>,
     has_ended: bool,
 }
 
 impl BackgroundIo {
-    pub fn new(operation: fn(&File, Range<u64>), most_waiting: usize) -> BackgroundIo {
-        BackgroundIo { operation, most_waiting, shared: Arc::default() }
+    pub fn new(operation: fn(&File, Range<u64>), capacity: usize) -> BackgroundIo {
+        BackgroundIo { operation, capacity, shared: Arc::default() }
     }
 
-    /// Leaves the range out if the queue is full.
+    /// Drops the request if the queue is full.
     pub fn try_add(&self, file: &Arc<File>, range: Range<u64>) {
-        let state = lock(&self.shared.state);
-        if state.waiting.len() < self.most_waiting {
-            self.push(state, file, range);
+        let backlog = lock(&self.shared.backlog);
+        if backlog.ranges.len() < self.capacity {
+            self.push(backlog, file, range);
         }
     }
 
     /// Waits while the queue is full.
     pub fn add(&self, file: &Arc<File>, range: Range<u64>) {
-        let state = self.shared.wait_while(|state| state.waiting.len() >= self.most_waiting);
-        self.push(state, file, range);
+        let backlog = self.shared.wait_while(|backlog| backlog.ranges.len() >= self.capacity);
+        self.push(backlog, file, range);
     }
 
-    fn push(&self, mut state: MutexGuard<'_, State>, file: &Arc<File>, range: Range<u64>) {
-        if state.thread.is_none() {
+    fn push(&self, mut backlog: MutexGuard<'_, Backlog>, file: &Arc<File>, range: Range<u64>) {
+        if backlog.thread.is_none() {
             let (shared, operation, builder) =
                 (self.shared.clone(), self.operation, thread::Builder::new());
-            state.thread =
+            backlog.thread =
                 builder.stack_size(STACK_BYTES).spawn(move || shared.work(operation)).ok();
         }
-        if state.thread.is_none() {
+        if backlog.thread.is_none() {
             return (self.operation)(file, range);
         }
-        state.bytes += range.end - range.start;
-        state.waiting.push_back((file.clone(), range));
+        backlog.bytes += range.end - range.start;
+        backlog.ranges.push_back((file.clone(), range));
         self.shared.changed.notify_all();
     }
 
-    /// Returns once the ranges that are not yet done have at most `bytes`.
+    /// Waits until the queued ranges total at most `bytes`.
     pub fn wait_until_within(&self, bytes: u64) {
-        drop(self.shared.wait_while(|state| state.bytes > bytes));
+        drop(self.shared.wait_while(|backlog| backlog.bytes > bytes));
     }
 }
 
-/// What is left is moot, as the files are about to be closed.
+/// Queued work is abandoned, since the files are about to be closed.
 impl Drop for BackgroundIo {
     fn drop(&mut self) {
-        let mut state = lock(&self.shared.state);
-        state.has_ended = true;
-        let thread = state.thread.take();
-        drop(state);
+        let mut backlog = lock(&self.shared.backlog);
+        backlog.has_ended = true;
+        let thread = backlog.thread.take();
+        drop(backlog);
         self.shared.changed.notify_all();
         thread.map(JoinHandle::join);
     }
 }
 
-impl Queue {
-    fn wait_while(&self, condition: impl FnMut(&mut State) -> bool) -> MutexGuard<'_, State> {
+impl IoQueue {
+    fn wait_while(&self, condition: impl FnMut(&mut Backlog) -> bool) -> MutexGuard<'_, Backlog> {
         self.changed
-            .wait_while(lock(&self.state), condition)
+            .wait_while(lock(&self.backlog), condition)
             .unwrap_or_else(PoisonError::into_inner)
     }
 
     fn work(&self, operation: fn(&File, Range<u64>)) {
         loop {
-            let state = self.wait_while(|state| state.waiting.is_empty() && !state.has_ended);
-            if state.has_ended {
+            let backlog =
+                self.wait_while(|backlog| backlog.ranges.is_empty() && !backlog.has_ended);
+            if backlog.has_ended {
                 return;
             }
-            let (file, range) = state.waiting[0].clone();
-            drop(state);
+            let (file, range) = backlog.ranges[0].clone();
+            drop(backlog);
             operation(&file, range.clone());
-            let mut state = lock(&self.state);
-            state.waiting.pop_front();
-            state.bytes -= range.end - range.start;
+            let mut backlog = lock(&self.backlog);
+            backlog.ranges.pop_front();
+            backlog.bytes -= range.end - range.start;
             self.changed.notify_all();
         }
     }

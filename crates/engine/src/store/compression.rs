@@ -1,7 +1,7 @@
 //! Decides, write by write, whether spilled data is compressed.
 //!
-//! While the page cache takes the writes, compressing costs more time than it saves. Once the disk
-//! holds them up, it may not. So the job times both, and does what is quicker.
+//! While the page cache absorbs the writes, compressing costs more time than it saves. Once they
+//! wait for the disk, it may pay. So the job times both, and does what is quicker.
 
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
@@ -10,13 +10,13 @@ use rustix::time::{ClockId, clock_gettime};
 
 use crate::lock;
 
-/// The kernel holds a writer up in bursts, so the disk is judged over many writes.
+/// The kernel throttles a writer in bursts, so the disk is judged over many writes.
 const DISK_WINDOW_BYTES: f64 = (64 << 20) as f64;
-/// Time in which a worker waits for the disk counts this many times over: the core is idle anyway,
-/// and each byte costs the disk more later, when it is read and released.
+/// The weight of time spent waiting for the disk: the core is idle anyway, and each byte costs the
+/// disk more later, when it is read and released.
 const WAIT_WEIGHT: u32 = 4;
 const COMPRESSOR_WINDOW_BYTES: f64 = (1 << 20) as f64;
-/// After this much plain data some is compressed anyway, to see what it is like by now.
+/// After this much plain data some is compressed anyway, to measure its ratio again.
 const TRIAL_INTERVAL_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,7 +31,7 @@ pub(crate) struct SpillCompression {
     costs: Mutex<Costs>,
 }
 
-/// Recent means, for each byte.
+/// Moving averages, per byte.
 #[derive(Default)]
 struct Costs {
     writing_seconds: f64,
@@ -56,7 +56,7 @@ impl SpillCompression {
         }
     }
 
-    /// Times a step that writes `bytes`, if the policy has a use for that.
+    /// Runs `step`, which writes `bytes`, and times it if the policy needs that.
     pub fn time_write<T>(&self, bytes: usize, step: impl FnOnce() -> T) -> T {
         if self.policy != Compress::WhereItWins {
             return step();
@@ -83,7 +83,7 @@ impl SpillCompression {
     }
 }
 
-/// Moves a mean for each byte toward `amount` for these `bytes`.
+/// Updates a moving average per byte with a sample that measured `amount` for `bytes`.
 fn blend(mean: &mut f64, amount: f64, bytes: usize, window_bytes: f64) {
     *mean += (amount - *mean * bytes as f64) / window_bytes.max(bytes as f64);
 }

@@ -12,10 +12,10 @@ use super::background::BackgroundIo;
 use crate::leftovers::nameless_file;
 use crate::{Error, Result, lock};
 
-/// Writes to one file queue up in the kernel, so there are several; few enough for `ulimit -n 32`.
+/// The kernel serialises writes to one file, so there are several; few enough for `ulimit -n 32`.
 const FILES: usize = 2 * BANK_FILES;
-/// A file takes no writes while its space is being given back. So the files are in two banks, and
-/// new extents avoid that of the latest range to be released.
+/// Punching a hole blocks writes to its file. So the files form two banks, and new extents avoid
+/// the bank of the latest release.
 const BANK_FILES: usize = 6;
 /// Extents start and end on this boundary, so that releasing one frees whole disk blocks.
 const ALIGNMENT: u64 = 4096;
@@ -28,7 +28,7 @@ pub(crate) struct SpillFiles {
     rotation: AtomicUsize,
     bank: AtomicUsize,
     written: AtomicU64,
-    /// Both may wait behind all the writes that the disk has yet to do.
+    /// Both operations may wait behind all of the disk's pending writes.
     fetches: BackgroundIo,
     releases: BackgroundIo,
 }
@@ -117,12 +117,12 @@ impl SpillFiles {
         Ok(())
     }
 
-    /// Has part of an extent read into the system's cache, unless the disk is far behind.
+    /// Prefetches part of an extent into the page cache, unless the disk is far behind.
     pub fn fetch(&self, extent: Extent, range: Range<u64>) {
         self.fetches.try_add(self.file(extent), extent.in_file(range));
     }
 
-    /// Gives back the space of part of an extent: soon, or at once if the disk is nearly full.
+    /// Frees the space of part of an extent: soon, or at once if the disk is nearly full.
     pub fn release(&self, extent: Extent, range: Range<u64>) {
         self.bank.store(1 - extent.file as usize / BANK_FILES, Relaxed);
         self.releases.add(self.file(extent), extent.in_file(range));
@@ -145,9 +145,8 @@ impl SpillFiles {
     }
 }
 
-/// Has the system start to read a range into its cache.
 fn fetch(file: &File, range: Range<u64>) {
-    /// It reads only so much for one request.
+    /// The kernel limits how much it reads ahead for one request.
     const STEP: u64 = 128 << 10;
     #[cfg(target_os = "linux")]
     for start in range.clone().step_by(STEP as usize) {
@@ -158,7 +157,7 @@ fn fetch(file: &File, range: Range<u64>) {
     let _ = (file, range, STEP);
 }
 
-/// Where the file system cannot, the space comes back when the job ends.
+/// If the file system cannot punch holes, the space comes back when the job ends.
 fn punch_hole(file: &File, range: Range<u64>) {
     #[cfg(target_os = "linux")]
     {

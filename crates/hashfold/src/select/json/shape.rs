@@ -4,7 +4,7 @@
 //! A group of records takes each step together. Within one, every value must wait for the end of
 //! the one before; across records, the processor works on several at once.
 
-use hashfold_engine::keys::{Literal, PADDING, Simd};
+use hashfold_engine::keys::{Needle, PADDING, Simd};
 
 use super::{Fault, Parser, Paths};
 use crate::select::Span;
@@ -119,7 +119,7 @@ impl<'p> Shape<'p> {
 
         let mut texts = &self.text[..];
         for &Step { text_len, depth, wanted } in &self.steps {
-            let text = Literal::new(texts, text_len);
+            let text = Needle::new(texts, text_len);
             texts = &texts[text_len..];
             match wanted {
                 None => follow(
@@ -145,7 +145,7 @@ impl<'p> Shape<'p> {
                 return;
             }
         }
-        let text = Literal::new(texts, closing);
+        let text = Needle::new(texts, closing);
         let ended =
             followers.iter().filter(|it| it.at + closing == it.end && text.is_at(padded, it.at));
         self.fitting = ended.fold(0, |bits, record| bits | 1 << record.index);
@@ -207,7 +207,7 @@ fn follow(
     simd: Simd,
     followers: &mut Vec<Record>,
     padded: &[u8],
-    text: Literal<'_>,
+    text: Needle<'_>,
     mut value: impl FnMut(Parser<'_>, usize, usize) -> Result<usize, Fault>,
 ) {
     let all = &mut followers[..];
