@@ -44,7 +44,7 @@ impl Jena {
         self >= Jena(5, 5)
     }
 
-    /// The parser of Jena 6 resolves a few odd IRIs in another way than that of earlier releases.
+    /// Jena 6 resolves a few odd IRIs differently from earlier releases.
     pub(crate) fn has_new_iri_parser(self) -> bool {
         self >= Jena(6, 0)
     }

@@ -1,9 +1,9 @@
-//! Tells a broken line from a good one of another syntax, which must not be skipped.
+//! Tells a broken line from a valid one of another syntax, which must not be skipped.
 
-use super::fault::{Class, Fault, Objection};
-use super::reader::Reader;
-use super::screen::{MOST_TRIPLE_TERMS, Screen};
-use super::tokens::{Kind, Scanner, Token};
+use super::error::{Cause, Class, ParseError};
+use super::reader::RdfReader;
+use super::screen::{MOST_TRIPLE_TERMS, TokenFilter};
+use super::tokens::{Kind, Lexer, Token};
 use super::{Document, RdfSyntax};
 use crate::{Jena, Load};
 
@@ -17,33 +17,32 @@ const OTHER_FORMATS: [(&[u8], &str); 5] = [
     (b"[", "JSON-LD"),
 ];
 
-/// Gives the fault of the first line of `text` a better class and reason, if another syntax would
-/// read that line.
-pub(super) fn diagnose(mut fault: Fault, text: &[u8], source: Document<'_>) -> Fault {
-    if fault.objection.class == Class::Broken
-        && let Some(objection) = other_syntax(&fault, text, source)
+/// Corrects the cause of an error in the first line of `text`, if another syntax accepts that line.
+pub(super) fn diagnose(mut error: ParseError, text: &[u8], source: Document<'_>) -> ParseError {
+    if error.cause.class == Class::Broken
+        && let Some(cause) = other_syntax(&error, text, source)
     {
-        fault.objection = objection;
+        error.cause = cause;
     }
-    fault
+    error
 }
 
-fn other_syntax(fault: &Fault, text: &[u8], source: Document<'_>) -> Option<Objection> {
+fn other_syntax(error: &ParseError, text: &[u8], source: Document<'_>) -> Option<Cause> {
     let line = lines(text).next().unwrap_or_default();
-    let has_mark = |mark| tokens(line).any(|token| token.is_mark(mark));
-    let (syntax, term) = (source.syntax, &*fault.place.term);
+    let has_punct = |punct| tokens(line).any(|token| token.is_punct(punct));
+    let (syntax, term) = (source.syntax, &*error.position.term);
     if syntax != RdfSyntax::NQuads
         && tokens(line).count() > 4
-        && reads(line, RdfSyntax::NQuads, source)
+        && parses(line, RdfSyntax::NQuads, source)
     {
         return Some(Class::Unsupported.because("the line names a graph; use --syntax nquads"));
     }
-    let opens_graph = term.eq_ignore_ascii_case("graph") || term == "{" && fault.place.line > 1;
-    if syntax == RdfSyntax::Turtle && (opens_graph || has_mark("{") && !line.starts_with(b"{")) {
+    let opens_graph = term.eq_ignore_ascii_case("graph") || term == "{" && error.position.line > 1;
+    if syntax == RdfSyntax::Turtle && (opens_graph || has_punct("{") && !line.starts_with(b"{")) {
         return Some(Class::Misread.because("graphs need --syntax trig"));
     }
     if syntax.is_line_based() {
-        if has_mark("<<") && is_rdf_star(line, source) {
+        if has_punct("<<") && is_rdf_star(line, source) {
             return Some(quoted_triple(source));
         }
         if let Some(class) = as_turtle(text, line.len(), term, source) {
@@ -53,7 +52,7 @@ fn other_syntax(fault: &Fault, text: &[u8], source: Document<'_>) -> Option<Obje
     }
     let (_, format) = OTHER_FORMATS.iter().find(|(start, _)| line.starts_with(start))?;
     let reason = format!("if this is {format}, {CONVERT}");
-    (syntax.is_line_based() || fault.place.line <= 2).then(|| Class::Misread.because(reason))
+    (syntax.is_line_based() || error.position.line <= 2).then(|| Class::Misread.because(reason))
 }
 
 fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
@@ -61,18 +60,18 @@ fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 fn tokens(line: &[u8]) -> impl Iterator<Item = Token<'_>> {
-    Scanner::default().tokens(line).map(|it| it.1).filter(|it| !it.is_space())
+    Lexer::default().tokens(line).map(|it| it.1).filter(|it| !it.is_space())
 }
 
-/// Whether each `<< >>` holds a triple, and the line is a statement with IRIs in their places.
+/// True if each `<< >>` holds a triple, and the line is valid once IRIs replace them.
 fn is_rdf_star(line: &[u8], source: Document<'_>) -> bool {
     let (mut plain, mut starts) = (Vec::new(), Vec::new());
-    for (_, token) in Scanner::default().tokens(line) {
-        if token.is_mark("<<") && starts.len() < MOST_TRIPLE_TERMS {
+    for (_, token) in Lexer::default().tokens(line) {
+        if token.is_punct("<<") && starts.len() < MOST_TRIPLE_TERMS {
             starts.push(plain.len());
-        } else if let Some(start) = starts.pop_if(|_| token.is_mark(">>")) {
+        } else if let Some(start) = starts.pop_if(|_| token.is_punct(">>")) {
             plain.extend(b" .\n");
-            if !reads(&plain[start..], RdfSyntax::NTriples, source) {
+            if !parses(&plain[start..], RdfSyntax::NTriples, source) {
                 return false;
             }
             plain.splice(start.., *b"<urn:quoted>");
@@ -80,10 +79,10 @@ fn is_rdf_star(line: &[u8], source: Document<'_>) -> bool {
             plain.extend(token.text);
         }
     }
-    starts.is_empty() && reads(&plain, RdfSyntax::NQuads, source)
+    starts.is_empty() && parses(&plain, RdfSyntax::NQuads, source)
 }
 
-fn quoted_triple(source: Document<'_>) -> Objection {
+fn quoted_triple(source: Document<'_>) -> Cause {
     let remedy = if source.load.jena.has_rdf_12() {
         "write an object as <<( s p o )>>, or use --syntax turtle to read it as RDF 1.2's reifier"
     } else {
@@ -95,22 +94,22 @@ fn quoted_triple(source: Document<'_>) -> Objection {
 /// `Unsupported` if the line of `len` bytes at the start of `text` is surely Turtle or TriG, and
 /// `Misread` if it may be.
 fn as_turtle(text: &[u8], len: usize, term: &str, source: Document<'_>) -> Option<Class> {
-    // For an earlier release, reading stops at `<<` whether or not the rest is sound.
+    // For an earlier release, parsing stops at `<<` whether or not the rest is valid.
     let load = &Load::new(Jena::NEWEST);
     let (line, source) = (&text[..len], Document { load, ..source });
     let mut tokens = tokens(line);
     let first = tokens.next()?;
     let (count, last) = tokens.fold((1, first), |(count, _), token| (count + 1, token));
-    if !reads(line, RdfSyntax::TriG, source) {
+    if !parses(line, RdfSyntax::TriG, source) {
         let is_prefixed = term.contains(':') && !term.starts_with(['<', '_', '"', '\'']);
-        let has_turtle_end = count > 1 && (last.is_mark(";") || last.is_mark(","));
+        let has_turtle_end = count > 1 && (last.is_punct(";") || last.is_punct(","));
         return (is_prefixed || has_turtle_end).then_some(Class::Misread);
     }
     let is_directive = first.is_directive("prefix") || first.is_directive("base");
     match last.kind {
         Kind::Iri if is_directive => Some(Class::Unsupported),
-        Kind::Mark if count > 1 && last.is_mark(",") => goes_on(text, len, source),
-        Kind::Mark if count > 1 && line.contains(&b'<') && b".;[]({}".contains(&last.text[0]) => {
+        Kind::Punct if count > 1 && last.is_punct(",") => after_comma(text, len, source),
+        Kind::Punct if count > 1 && line.contains(&b'<') && b".;[]({}".contains(&last.text[0]) => {
             Some(Class::Unsupported)
         }
         Kind::String if last.text.starts_with(b"\"\"\"") => Some(Class::Misread),
@@ -120,23 +119,24 @@ fn as_turtle(text: &[u8], len: usize, term: &str, source: Document<'_>) -> Optio
     }
 }
 
-/// As [`as_turtle`], for a line that ends in a comma. That is a slip unless an object follows.
-fn goes_on(text: &[u8], mut len: usize, source: Document<'_>) -> Option<Class> {
+/// As [`as_turtle`], for a line that ends in a comma. That is a typo unless an object follows.
+fn after_comma(text: &[u8], mut len: usize, source: Document<'_>) -> Option<Class> {
     for next in lines(&text[len..]) {
         len += next.len();
         if tokens(next).next().is_some() {
-            return reads(&text[..len], RdfSyntax::TriG, source).then_some(Class::Unsupported);
+            return parses(&text[..len], RdfSyntax::TriG, source).then_some(Class::Unsupported);
         }
     }
     Some(Class::Misread)
 }
 
-/// Whether a document in `syntax` could begin with the line.
-fn reads(line: &[u8], syntax: RdfSyntax, source: Document<'_>) -> bool {
+/// True if a document in `syntax` could begin with the line.
+fn parses(line: &[u8], syntax: RdfSyntax, source: Document<'_>) -> bool {
     let source = Document { syntax, is_strict: false, ..source };
-    let mut reader = Reader::new(source, Screen::new(source, Some("file:///".into()), None));
+    let mut reader =
+        RdfReader::new(source, TokenFilter::new(source, Some("file:///".into()), None));
     match reader.read(line, None) {
-        Ok(Err(fault)) => fault.objection.class == Class::Unsupported,
+        Ok(Err(error)) => error.cause.class == Class::Unsupported,
         read => read.is_ok(),
     }
 }

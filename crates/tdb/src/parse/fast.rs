@@ -1,5 +1,5 @@
-//! Reads the usual lines of N-Triples and N-Quads. It never finds fault: it takes a line only if
-//! that is surely valid, and leaves any other to the library's parser.
+//! The fast path for N-Triples and N-Quads. It reports no errors: it takes a line only if that is
+//! surely valid, and leaves any other to oxttl.
 
 use hashfold_engine::keys::{find_control_or, find_iri_stop};
 
@@ -8,22 +8,23 @@ use crate::terms::{Annotation, Term};
 const RDF: &[u8] = b"http://www.w3.org/1999/02/22-rdf-syntax-ns#";
 const KEPT_BYTES: usize = 64 << 10;
 
-pub(super) struct Statement<'a> {
+pub(super) struct ParsedLine<'a> {
     pub terms: [Term<'a>; 3],
     pub graph: Option<Term<'a>>,
-    /// Just past its line end.
+    /// The offset after its line end.
     pub end: usize,
 }
 
 #[derive(Default)]
 pub(super) struct FastParser {
-    /// For each place in a statement, the last `scheme://authority/` that was found valid there.
+    /// For each term of a statement, the last valid `scheme://authority/`, which needs no new
+    /// check.
     origins: [Vec<u8>; 5],
     unescaped: Vec<u8>,
 }
 
-/// A place in a line that is UTF-8 and ends with LF.
-struct Cursor<'a> {
+/// An offset in a line that is UTF-8 and ends with LF.
+struct LineCursor<'a> {
     padded: &'a [u8],
     at: usize,
 }
@@ -35,9 +36,9 @@ impl FastParser {
         padded: &'a [u8],
         start: usize,
         has_graphs: bool,
-    ) -> Option<Statement<'a>> {
+    ) -> Option<ParsedLine<'a>> {
         let ([subjects, predicates, objects, datatypes, graphs], mut cursor) =
-            (&mut self.origins, Cursor { padded, at: start });
+            (&mut self.origins, LineCursor { padded, at: start });
         let subject = cursor.resource(subjects)?;
         let predicate = Term::Iri(cursor.iri(predicates)?);
         let object = match cursor.next_token() {
@@ -53,7 +54,7 @@ impl FastParser {
         };
         cursor.take(b'.')?;
         cursor.at += usize::from(cursor.next_token() == b'\r');
-        (padded[cursor.at] == b'\n').then_some(Statement {
+        (padded[cursor.at] == b'\n').then_some(ParsedLine {
             terms: [subject, predicate, object],
             graph,
             end: cursor.at + 1,
@@ -61,8 +62,8 @@ impl FastParser {
     }
 }
 
-impl<'a> Cursor<'a> {
-    /// Passes over blanks, and returns the byte after them.
+impl<'a> LineCursor<'a> {
+    /// Skips blanks, and returns the byte after them.
     #[inline(always)]
     fn next_token(&mut self) -> u8 {
         while matches!(self.padded[self.at], b' ' | b'\t') {
@@ -109,7 +110,8 @@ impl<'a> Cursor<'a> {
                 _ => return self.unusual_iri(start, origin),
             }
         }
-        // These bytes are valid anywhere in a path, a query or a fragment.
+        // The bytes were all valid in a path, query or fragment, so only the origin is left to
+        // check.
         let iri = &self.padded[start..self.at - 1];
         if !origin.is_empty() && iri.starts_with(origin) {
             Some(iri)

@@ -1,4 +1,4 @@
-//! Holds the fast parser against the library's, for tests and the fuzzer.
+//! Compares the fast parser with oxttl, for tests and the fuzzer.
 
 use hashfold_engine::keys::PADDING;
 use oxrdf::{BlankNode, Literal, NamedNode};
@@ -7,14 +7,12 @@ use oxttl::NQuadsParser;
 use super::fast::FastParser;
 use crate::terms::{Annotation, Term, record};
 
-/// Returns whether the fast parser takes the line, which `padding` follows. Panics if the library
-/// reads it otherwise.
+/// True if the fast parser accepts the line, followed by `padding`. Panics if oxttl disagrees.
 pub fn check_fast_parser(line: &str, padding: u8) -> bool {
     let (padded, mut parser) =
         ([line.as_bytes(), &[padding; PADDING]].concat(), FastParser::default());
     let Some(statement) = parser.line(&padded, 0, true) else { return false };
-    let own: Vec<_> =
-        statement.terms.into_iter().chain(statement.graph).map(through_record).collect();
+    let own: Vec<_> = statement.terms.into_iter().chain(statement.graph).map(round_trip).collect();
     let read = NQuadsParser::new().for_slice(line);
     let read =
         read.map(|quad| quad.map(|quad| quad.to_string()).map_err(|error| error.to_string()));
@@ -23,13 +21,13 @@ pub fn check_fast_parser(line: &str, padding: u8) -> bool {
     true
 }
 
-fn through_record(term: Term<'_>) -> String {
+fn round_trip(term: Term<'_>) -> String {
     let mut bytes = Vec::new();
     record::write(term, &mut bytes);
-    spell(record::read(&mut &bytes[..]).unwrap())
+    format(record::read(&mut &bytes[..]).unwrap())
 }
 
-fn spell(term: Term<'_>) -> String {
+fn format(term: Term<'_>) -> String {
     let text = |bytes| str::from_utf8(bytes).unwrap();
     match term {
         Term::Iri(iri) => NamedNode::new_unchecked(text(iri)).to_string(),

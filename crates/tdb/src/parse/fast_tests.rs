@@ -1,4 +1,4 @@
-//! Mutated lines, for the fast parser and the library's.
+//! Runs the fast parser and oxttl on mutated lines.
 
 use fastrand::Rng;
 

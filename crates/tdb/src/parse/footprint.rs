@@ -1,60 +1,60 @@
-//! An upper bound on the memory that the library's parser holds for Turtle and TriG.
+//! An upper bound on the memory that oxttl holds for Turtle and TriG.
 //!
-//! The library has no limit of its own. It keeps every prefix, and for each open bracket the
-//! subject and the predicate before it. That memory comes out of the room for copies of a long
-//! record, so the bound is given as the length of record for which the budget must be planned.
+//! oxttl has no limit of its own. It keeps every prefix, and for each open bracket the subject and
+//! the predicate before it. That memory comes out of the room for copies of a long record, so the
+//! bound is given as the record length for which the budget must be planned.
 
 use hashfold_io::InputSet;
 
 use super::tokens::{Kind, Token};
 
-/// The room, in records of the greatest length.
+/// The parser's memory, in multiples of the longest record allowed.
 pub(super) const ROOM_IN_RECORDS: usize = 3;
-/// How much of that the longest record of the input itself takes, in copies.
+/// How many copies of the input's longest record it holds.
 const RECORD_COPIES: usize = 2;
-/// What the library's stacks take for an open bracket, beside the text of its terms.
+/// What oxttl's stacks take for an open bracket, beside the text of its terms.
 const BRACKET_BYTES: usize = 1024;
-/// The library never frees a triple's reifiers but for one.
+/// oxttl frees only one of a triple's reifiers, and leaks this much for each other one.
 const REIFIER_BYTES: usize = 128;
 
 #[derive(Default)]
 pub(super) struct Footprint {
-    statement: Statement,
+    statement: OpenStatement,
     reifier_bytes: usize,
     longest_record: usize,
     /// The most that brackets and reifiers have held.
     peak_bytes: usize,
 }
 
-/// All since the last dot outside of brackets.
+/// The sizes seen since the last dot outside of brackets.
 #[derive(Default)]
-struct Statement {
+struct OpenStatement {
     depth: usize,
-    /// Of its IRIs and blank nodes: the sum of their lengths, and the greatest.
+    /// The total length of its IRIs and blank nodes.
     name_bytes: usize,
     longest_name: usize,
     longest_literal: usize,
-    /// The length of all terms since the last comma or semicolon, among which is the object.
+    /// The length of all terms since the last comma or semicolon, which bounds the object's.
     object_bytes: usize,
-    /// The open `{|`, each of which also holds an object, and the longest such object.
+    /// The number of open `{|`. Each holds on to an object.
     annotations: usize,
     longest_annotated: usize,
     has_reifier: bool,
-    /// Whether the next name is a reifier that the library will not free.
-    expects_spare_reifier: bool,
+    /// True if the next name is a reifier that oxttl will leak.
+    leaks_next_name: bool,
 }
 
 impl Footprint {
-    /// `term_bytes` is at least the length of the token's term, once a name or IRI is expanded.
+    /// `term_bytes` bounds the length of the token's term, once a name or IRI is expanded.
     #[inline]
-    pub fn see(&mut self, token: Token<'_>, term_bytes: usize) {
+    pub fn add(&mut self, token: Token<'_>, term_bytes: usize) {
         let now = &mut self.statement;
         match (token.kind, token.text) {
             (Kind::Iri | Kind::Name, _) => {
                 now.name_bytes += term_bytes;
                 now.object_bytes += term_bytes;
                 now.longest_name = now.longest_name.max(term_bytes);
-                if std::mem::take(&mut now.expects_spare_reifier) {
+                if std::mem::take(&mut now.leaks_next_name) {
                     self.reifier_bytes += term_bytes;
                 }
             }
@@ -62,47 +62,46 @@ impl Footprint {
                 now.object_bytes += term_bytes;
                 now.longest_literal = now.longest_literal.max(term_bytes);
             }
-            (Kind::Mark, b"[" | b"(" | b"<<" | b"<<(") => now.depth += 1,
-            (Kind::Mark, b"]" | b")" | b">>" | b")>>") => now.depth = now.depth.saturating_sub(1),
-            (Kind::Mark, b"{|") => {
+            (Kind::Punct, b"[" | b"(" | b"<<" | b"<<(") => now.depth += 1,
+            (Kind::Punct, b"]" | b")" | b">>" | b")>>") => now.depth = now.depth.saturating_sub(1),
+            (Kind::Punct, b"{|") => {
                 (now.depth, now.annotations) = (now.depth + 1, now.annotations + 1);
                 now.longest_annotated =
                     now.longest_annotated.max(std::mem::take(&mut now.object_bytes));
             }
-            (Kind::Mark, b"|}") => {
+            (Kind::Punct, b"|}") => {
                 now.depth = now.depth.saturating_sub(1);
                 now.annotations = now.annotations.saturating_sub(1);
             }
-            (Kind::Mark, b"~") => {
-                now.expects_spare_reifier = std::mem::replace(&mut now.has_reifier, true);
-                self.reifier_bytes += REIFIER_BYTES * usize::from(now.expects_spare_reifier);
+            (Kind::Punct, b"~") => {
+                now.leaks_next_name = std::mem::replace(&mut now.has_reifier, true);
+                self.reifier_bytes += REIFIER_BYTES * usize::from(now.leaks_next_name);
             }
-            (Kind::Mark, b"," | b";") => {
+            (Kind::Punct, b"," | b";") => {
                 now.object_bytes = 0;
                 now.has_reifier &= now.annotations > 0;
             }
-            (Kind::Mark, b"." | b"}") if now.depth == 0 => return *now = Statement::default(),
+            (Kind::Punct, b"." | b"}") if now.depth == 0 => return *now = OpenStatement::default(),
             _ => return,
         }
         self.peak_bytes = self.peak_bytes.max(self.reifier_bytes + now.held_bytes());
         self.longest_record = self.longest_record.max(now.quad_name_bytes() + now.longest_literal);
     }
 
-    /// Notes the length of a line, or of a string of several lines.
-    pub fn see_record(&mut self, bytes: usize) {
+    /// Counts a line, or a multi-line string, of this length.
+    pub fn add_record(&mut self, bytes: usize) {
         self.longest_record = self.longest_record.max(bytes);
     }
 
-    /// The length of record for which the budget must be planned, if the prefixes and the base take
-    /// `declared_bytes`.
+    /// The record length to plan for, if the prefixes and the base take `declared_bytes`.
     pub fn record_bytes(&self, declared_bytes: usize) -> usize {
         let bytes = declared_bytes + self.peak_bytes + RECORD_COPIES * self.longest_record;
         bytes.div_ceil(ROOM_IN_RECORDS)
     }
 }
 
-impl Statement {
-    /// The names of one quad. With its literal they count as a record, on however many lines.
+impl OpenStatement {
+    /// A bound on one quad's names. With its literal they count as a record, on however many lines.
     fn quad_name_bytes(&self) -> usize {
         self.name_bytes.min(4 * self.longest_name)
     }
@@ -114,9 +113,9 @@ impl Statement {
     }
 }
 
-/// The end of a message about something that needs a plan for records of `record_bytes`.
-pub(super) fn needs_memory(session: &InputSet<'_>, record_bytes: usize) -> String {
-    match session.budget_for_record(record_bytes) {
+/// Ends a message with the budget that allows records of `record_bytes`.
+pub(super) fn needs_memory(inputs: &InputSet<'_>, record_bytes: usize) -> String {
+    match inputs.budget_for_record(record_bytes) {
         Some(budget) => format!("too much for the budget; it needs --memory {budget}"),
         None => "too much for any budget".into(),
     }

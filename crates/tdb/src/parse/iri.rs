@@ -1,5 +1,4 @@
-//! Resolves IRIs as Jena does. It treats a query's IRIs as it does Turtle's, so it finds only those
-//! that were stored in this form.
+//! Resolves IRIs as Jena does. It resolves a query's IRIs too, so it finds no other form.
 
 use std::borrow::Cow;
 
@@ -56,14 +55,14 @@ pub(super) fn resolve<'a>(
     Ok(Some(std::iter::once(scheme).chain(parts).collect::<String>().into()))
 }
 
-/// Fails unless the IRI is absolute.
+/// Resolves an IRI without a base. Fails unless it is absolute.
 pub(crate) fn resolve_alone(text: &str, jena: Jena) -> Result<String, IriParseError> {
     Iri::parse(text)?;
     let resolved = resolve(text, fallback_base(text).as_ref(), jena)?;
     Ok(resolved.expect("an absolute IRI needs no base").into_owned())
 }
 
-/// Where there is no base Jena takes its working directory, and so reads `file:/a` as `file:///a`.
+/// Without a base Jena uses its working directory, and so reads `file:/a` as `file:///a`.
 pub(super) fn fallback_base(text: &str) -> Option<Iri<String>> {
     text.starts_with("file:/").then(|| Iri::parse_unchecked("file:///".into()))
 }

@@ -1,4 +1,4 @@
-//! Drives oxttl, which has the last word on every grammar, and stores the statements that it finds.
+//! Drives oxttl, which decides what each grammar allows, and stores the statements that it finds.
 
 use hashfold_io::Result;
 use oxrdf::vocab::rdf;
@@ -9,14 +9,14 @@ use oxttl::trig::LowLevelTriGParser;
 use oxttl::turtle::LowLevelTurtleParser;
 use oxttl::{NQuadsParser, NTriplesParser, TriGParser, TurtleParser, TurtleSyntaxError};
 
-use super::fault::{Class, Objection, shortened};
-use super::screen::Screen;
+use super::error::{Cause, Class, truncated};
+use super::screen::TokenFilter;
 use super::statements::{Statements, UNION_GRAPH, as_stored};
 use super::{Document, RdfSyntax};
 use crate::terms::{Annotation, Term, record};
 
-/// How messages of the library's begin that name another syntax or directive than the input has,
-/// or that lack a remedy, and what is said in their place.
+/// Replacements for oxttl's messages, by their start, where they name a syntax or directive that
+/// the input does not have, or lack a remedy.
 const REWORDED: [(&str, Class, &str); 6] = [
     ("Quads must be followed", Class::Broken, "a statement must end with a dot"),
     ("Only a single triple", Class::Broken, "only a comment may follow a statement"),
@@ -26,15 +26,14 @@ const REWORDED: [(&str, Class, &str); 6] = [
     ("Invalid UTF-8", Class::Misread, "it is not UTF-8; convert the file, as with iconv -f latin1"),
 ];
 
-/// What is objected to.
-pub(super) enum Refusal {
-    /// The token at this offset in all that the library was given.
-    At(u64),
+pub(super) enum ErrorAt {
+    /// The token at this offset in oxttl's input.
+    Offset(u64),
     /// A term of the last statement, as N-Triples spells it.
-    Of(String),
+    Term(String),
 }
 
-enum Parser {
+enum AnyParser {
     NTriples(LowLevelNTriplesParser),
     NQuads(LowLevelNQuadsParser),
     Turtle(LowLevelTurtleParser),
@@ -44,31 +43,31 @@ enum Parser {
 macro_rules! with_parser {
     ($any:expr, $parser:ident => $body:expr) => {
         match $any {
-            Parser::NTriples($parser) => $body,
-            Parser::NQuads($parser) => $body,
-            Parser::Turtle($parser) => $body,
-            Parser::TriG($parser) => $body,
+            AnyParser::NTriples($parser) => $body,
+            AnyParser::NQuads($parser) => $body,
+            AnyParser::Turtle($parser) => $body,
+            AnyParser::TriG($parser) => $body,
         }
     };
 }
 
-pub(super) struct Library<'a> {
+pub(super) struct Oxttl<'a> {
     source: Document<'a>,
-    parser: Parser,
+    parser: AnyParser,
     fed_bytes: u64,
-    /// The last language tag. The library lower-cases them, and Jena 4 does not.
-    spelt_tag: Vec<u8>,
+    /// The last language tag as written. oxttl lower-cases tags, and Jena 4 does not.
+    raw_tag: Vec<u8>,
 }
 
-impl<'a> Library<'a> {
-    pub fn new(source: Document<'a>) -> Library<'a> {
+impl<'a> Oxttl<'a> {
+    pub fn new(source: Document<'a>) -> Oxttl<'a> {
         let parser = match source.syntax {
-            RdfSyntax::NTriples => Parser::NTriples(NTriplesParser::new().lenient().low_level()),
-            RdfSyntax::NQuads => Parser::NQuads(NQuadsParser::new().lenient().low_level()),
-            RdfSyntax::Turtle => Parser::Turtle(TurtleParser::new().lenient().low_level()),
-            RdfSyntax::TriG => Parser::TriG(TriGParser::new().lenient().low_level()),
+            RdfSyntax::NTriples => AnyParser::NTriples(NTriplesParser::new().lenient().low_level()),
+            RdfSyntax::NQuads => AnyParser::NQuads(NQuadsParser::new().lenient().low_level()),
+            RdfSyntax::Turtle => AnyParser::Turtle(TurtleParser::new().lenient().low_level()),
+            RdfSyntax::TriG => AnyParser::TriG(TriGParser::new().lenient().low_level()),
         };
-        Library { source, parser, fed_bytes: 0, spelt_tag: Vec::new() }
+        Oxttl { source, parser, fed_bytes: 0, raw_tag: Vec::new() }
     }
 
     pub fn fed_bytes(&self) -> u64 {
@@ -80,20 +79,20 @@ impl<'a> Library<'a> {
         with_parser!(&mut self.parser, parser => parser.extend_from_slice(text));
     }
 
-    pub fn spell_next_tag(&mut self, tag: &[u8]) {
-        tag.clone_into(&mut self.spelt_tag);
+    pub fn set_raw_tag(&mut self, tag: &[u8]) {
+        tag.clone_into(&mut self.raw_tag);
     }
 
-    /// Parses all that it has been given. Without `statements` it only checks them.
+    /// Parses all input so far. Without `statements` it only validates.
     pub fn drain(
         &mut self,
-        screen: &mut Screen<'_>,
+        filter: &mut TokenFilter<'_>,
         mut statements: Option<&mut Statements<'_>>,
-    ) -> Result<Result<(), (Refusal, Objection)>> {
+    ) -> Result<Result<(), (ErrorAt, Cause)>> {
         while let Some(next) = self.next_quad() {
             let checked = next
                 .map_err(|error| self.first_error(error))
-                .and_then(|quad| check(&quad, screen).map(|()| quad));
+                .and_then(|quad| check(&quad, filter).map(|()| quad));
             match (checked, &mut statements) {
                 (Ok(quad), Some(statements)) => self.store(&quad, statements)?,
                 (Ok(_), None) => {}
@@ -103,29 +102,29 @@ impl<'a> Library<'a> {
         Ok(Ok(()))
     }
 
-    /// For when all has been drained.
-    pub fn end(&mut self) -> Result<(), Objection> {
+    /// Fails if a statement is unfinished. Must follow [`Self::drain`].
+    pub fn end(&mut self) -> Result<(), Cause> {
         with_parser!(&mut self.parser, parser => parser.end());
         let reason = "the last statement lacks its end; the file may be cut short";
         self.next_quad().map_or(Ok(()), |_| Err(Class::Broken.because(reason)))
     }
 
-    /// Of two errors at one token, the library gives that of its attempt to recover first.
-    fn first_error(&mut self, error: TurtleSyntaxError) -> (Refusal, Objection) {
+    /// Of two errors at one token, oxttl reports first the one from its attempt to recover.
+    fn first_error(&mut self, error: TurtleSyntaxError) -> (ErrorAt, Cause) {
         let offset = error.location().start.offset;
         let other = self.next_quad().and_then(Result::err);
         let other = other.filter(|other| other.location().start.offset == offset);
-        (Refusal::At(offset), reworded(&other.unwrap_or(error)))
+        (ErrorAt::Offset(offset), reworded(&other.unwrap_or(error)))
     }
 
     fn next_quad(&mut self) -> Option<Result<Quad, TurtleSyntaxError>> {
         let in_default_graph =
             |triple: oxrdf::Triple| triple.in_graph(oxrdf::GraphName::DefaultGraph);
         match &mut self.parser {
-            Parser::NTriples(parser) => Some(parser.parse_next()?.map(in_default_graph)),
-            Parser::Turtle(parser) => Some(parser.parse_next()?.map(in_default_graph)),
-            Parser::NQuads(parser) => parser.parse_next(),
-            Parser::TriG(parser) => parser.parse_next(),
+            AnyParser::NTriples(parser) => Some(parser.parse_next()?.map(in_default_graph)),
+            AnyParser::Turtle(parser) => Some(parser.parse_next()?.map(in_default_graph)),
+            AnyParser::NQuads(parser) => parser.parse_next(),
+            AnyParser::TriG(parser) => parser.parse_next(),
         }
     }
 
@@ -144,7 +143,7 @@ impl<'a> Library<'a> {
         statements.add(terms, graph, self.source.scope)
     }
 
-    /// `parts` is room for a triple term.
+    /// `parts` is a buffer for a triple term.
     fn term<'t>(&'t self, term: TermRef<'t>, parts: &'t mut Vec<u8>) -> Term<'t> {
         let TermRef::Triple(triple) = term else { return self.simple_term(term) };
         for part in [
@@ -181,19 +180,22 @@ impl<'a> Library<'a> {
             None => b"",
         };
         let tag = self
-            .spelt_tag
+            .raw_tag
             .get(..tag.len())
-            .filter(|spelt| spelt.eq_ignore_ascii_case(tag))
+            .filter(|raw| raw.eq_ignore_ascii_case(tag))
             .unwrap_or(tag);
         Term::Literal(literal.value().as_bytes(), Annotation::Language { tag, direction })
     }
 }
 
-/// Finds what no token shows on its own.
-fn check(quad: &Quad, screen: &mut Screen<'_>) -> Result<(), (Refusal, Objection)> {
+/// The checks that need a whole statement.
+fn check(quad: &Quad, filter: &mut TokenFilter<'_>) -> Result<(), (ErrorAt, Cause)> {
     if matches!(&quad.graph_name, oxrdf::GraphName::NamedNode(iri) if iri == UNION_GRAPH) {
         let reason = "that is Jena's name for the union of all graphs; rename the graph";
-        return Err((Refusal::Of(quad.graph_name.to_string()), Class::Unsupported.because(reason)));
+        return Err((
+            ErrorAt::Term(quad.graph_name.to_string()),
+            Class::Unsupported.because(reason),
+        ));
     }
     let mut object = &quad.object;
     while let oxrdf::Term::Triple(triple) = object {
@@ -204,16 +206,16 @@ fn check(quad: &Quad, screen: &mut Screen<'_>) -> Result<(), (Refusal, Objection
             if literal.language().is_none()
                 && [rdf::LANG_STRING, rdf::DIR_LANG_STRING].contains(&literal.datatype()) =>
         {
-            let warned = screen.warn("a literal of this type needs a language tag");
-            warned.map_err(|objection| (Refusal::Of(literal.datatype().to_string()), objection))
+            let warned = filter.warn("a literal of this type needs a language tag");
+            warned.map_err(|cause| (ErrorAt::Term(literal.datatype().to_string()), cause))
         }
         _ => Ok(()),
     }
 }
 
-fn reworded(error: &TurtleSyntaxError) -> Objection {
+fn reworded(error: &TurtleSyntaxError) -> Cause {
     match REWORDED.iter().find(|(start, ..)| error.message().starts_with(start)) {
         Some(&(_, class, reason)) => class.because(reason),
-        None => Class::Broken.because(shortened(error.message().as_bytes())),
+        None => Class::Broken.because(truncated(error.message().as_bytes())),
     }
 }

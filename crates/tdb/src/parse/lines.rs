@@ -5,10 +5,10 @@ use hashfold_io::blocks::Block;
 use hashfold_io::rejects::Problem;
 
 use super::diagnosis::diagnose;
+use super::error::Class;
 use super::fast::FastParser;
-use super::fault::Class;
-use super::reader::{Outcome, Reader};
-use super::screen::{Screen, UNCLOSED_STRING};
+use super::reader::{ParseResult, RdfReader};
+use super::screen::{TokenFilter, UNCLOSED_STRING};
 use super::statements::{Statements, UNION_GRAPH};
 use super::{Document, RdfSyntax};
 use crate::terms::Term;
@@ -49,16 +49,16 @@ pub(super) fn parse(
                 let end = at
                     + memchr::memchr(b'\n', &bytes[at..]).expect("a block ends with a line end")
                     + 1;
-                if let Err(mut fault) = parse_unusual(&bytes[at..], end - at, source, statements)? {
+                if let Err(mut error) = parse_unusual(&bytes[at..], end - at, source, statements)? {
                     if block.unterminated
                         && end == bytes.len()
-                        && fault.objection.reason == UNCLOSED_STRING
+                        && error.cause.reason == UNCLOSED_STRING
                     {
-                        fault.objection.reason =
+                        error.cause.reason =
                             "the input ends within a string; it may be cut short".into();
                     }
-                    let message = || fault.message(source.syntax);
-                    let problem = match fault.objection.class {
+                    let message = || error.message(source.syntax);
+                    let problem = match error.cause.class {
                         Class::Broken => Problem::Broken,
                         Class::Misread => Problem::Misread,
                         Class::Unsupported => return Err(block.error(line, message())),
@@ -76,24 +76,24 @@ pub(super) fn parse(
     Ok(added)
 }
 
-/// Adds all statements of the line of `len` bytes at the start of `text`, or none.
+/// Adds all statements of the line `text[..len]`, or none.
 fn parse_unusual(
     text: &[u8],
     len: usize,
     source: Document<'_>,
     statements: &mut Statements<'_>,
-) -> Outcome {
+) -> ParseResult {
     let line = &text[..len];
     if line.trim_ascii().is_empty() && !line.contains(&0x0c) {
         return Ok(Ok(()));
     }
     let read = |is_strict, statements: Option<&mut Statements<'_>>| {
         let source = Document { is_strict, ..source };
-        let mut reader = Reader::new(source, Screen::new(source, None, None));
-        Outcome::Ok(reader.read(line, statements)?.and_then(|()| reader.end()))
+        let mut reader = RdfReader::new(source, TokenFilter::new(source, None, None));
+        ParseResult::Ok(reader.read(line, statements)?.and_then(|()| reader.end()))
     };
-    // Only a line that has no worse fault is told that it would load without `--strict`.
-    let mut checked = read(false, None)?.map_err(|fault| diagnose(fault, text, source));
+    // Check leniently first, so that only a line that would load is told to drop `--strict`.
+    let mut checked = read(false, None)?.map_err(|error| diagnose(error, text, source));
     if checked.is_ok() && source.is_strict {
         checked = read(true, None)?;
     }

@@ -4,12 +4,12 @@
 //! [`tokens`], which pass a [`screen`] on their way to the [`library`]'s parser.
 
 mod diagnosis;
+mod error;
 mod fast;
 #[cfg(any(test, feature = "fuzzing"))]
 mod fast_check;
 #[cfg(test)]
 mod fast_tests;
-mod fault;
 mod footprint;
 mod iri;
 mod library;

@@ -6,7 +6,7 @@ use hashfold_io::{Error, ErrorKind, InputSet, Result};
 
 use super::footprint::{ROOM_IN_RECORDS, needs_memory};
 
-/// What a prefix takes beside its text: in this map, and in the library's while that doubles.
+/// A prefix's overhead: in this map, and in oxttl's while that doubles.
 const ENTRY_BYTES: usize = 480;
 
 pub(crate) struct Prefixes {
@@ -17,12 +17,12 @@ pub(crate) struct Prefixes {
 }
 
 impl Prefixes {
-    pub fn new(session: &InputSet<'_>) -> Prefixes {
-        let room = ROOM_IN_RECORDS * session.context.plan.record_bytes;
+    pub fn new(inputs: &InputSet<'_>) -> Prefixes {
+        let room = ROOM_IN_RECORDS * inputs.context.plan.record_bytes;
         Prefixes { map: BTreeMap::new(), bytes: 0, room }
     }
 
-    /// The later of two declarations wins. One that does not fit is only counted.
+    /// The later of two declarations wins. One that does not fit is counted, but not stored.
     pub fn declare(&mut self, name: &str, iri: &str, scope: usize) {
         let cost = |iri: &str| ENTRY_BYTES + 2 * (name.len() + iri.len());
         let had_room = self.fit();
@@ -45,11 +45,11 @@ impl Prefixes {
     }
 
     /// Fails if a declaration was left out.
-    pub fn check(&self, session: &InputSet<'_>) -> Result<()> {
+    pub fn check(&self, inputs: &InputSet<'_>) -> Result<()> {
         if self.fit() {
             return Ok(());
         }
-        let needs = needs_memory(session, self.bytes.div_ceil(ROOM_IN_RECORDS));
+        let needs = needs_memory(inputs, self.bytes.div_ceil(ROOM_IN_RECORDS));
         Err(Error::new(ErrorKind::Input, format_args!("the prefixes of all inputs hold {needs}")))
     }
 

@@ -1,29 +1,28 @@
-//! Looks at each token before the library's parser does, and respells some.
+//! Checks each token before oxttl sees it, and rewrites some.
 //!
-//! The library checks the grammar, and is told to take any IRI or language tag. What Jena merely
-//! warns about is found here, to be counted or refused. IRIs are also resolved here, by Jena's
-//! rules.
+//! oxttl checks the grammar, and is told to accept any IRI or language tag. What Jena merely warns
+//! about is found here, to be counted or refused. IRIs are also resolved here, by Jena's rules.
 
 use std::borrow::Cow;
 use std::fmt::Display;
 
 use oxiri::Iri;
 
-use super::fault::{Class, Objection};
+use super::error::{Cause, Class};
 use super::prefixes::Prefixes;
 use super::tokens::{BYTE_ORDER_MARK, Kind, Token, escapes};
 use super::{Document, iri};
 
-/// The deepest that triple terms may nest. The library copies and drops them by recursion.
+/// The deepest that triple terms may nest. oxttl copies and drops them by recursion.
 pub(super) const MOST_TRIPLE_TERMS: usize = 64;
 pub(super) const UNCLOSED_STRING: &str =
     r"the string is not closed on its line; write a line end in it as \n";
 const ESCAPABLE_IN_NAMES: &[u8] = b"_~.-!$&'()*+,;=/?#@%";
 
-/// What the library gets in place of a token, if not the token itself.
-type Respelt = Result<Option<Cow<'static, str>>, Objection>;
+/// The text that oxttl gets in place of a token. `None` leaves the token as it is.
+type Rewrite = Result<Option<Cow<'static, str>>, Cause>;
 
-/// What the token before makes of the next.
+/// What the previous token says of the next one.
 #[derive(Default)]
 enum Expected {
     #[default]
@@ -44,10 +43,10 @@ enum Expected {
     Dot,
 }
 
-pub(super) struct Screen<'a> {
+pub(super) struct TokenFilter<'a> {
     source: Document<'a>,
     base: Option<Iri<String>>,
-    /// `None` if they are not to be kept.
+    /// `None` if declarations are not stored.
     prefixes: Option<&'a mut Prefixes>,
     longest_prefix: usize,
     expected: Expected,
@@ -55,14 +54,14 @@ pub(super) struct Screen<'a> {
     pub warnings: u64,
 }
 
-impl<'a> Screen<'a> {
+impl<'a> TokenFilter<'a> {
     /// `base` must be an absolute IRI.
     pub fn new(
         source: Document<'a>,
         base: Option<String>,
         prefixes: Option<&'a mut Prefixes>,
-    ) -> Screen<'a> {
-        Screen {
+    ) -> TokenFilter<'a> {
+        TokenFilter {
             source,
             base: base.map(Iri::parse_unchecked),
             prefixes,
@@ -75,7 +74,7 @@ impl<'a> Screen<'a> {
 
     /// `after` is the text that follows the token.
     #[inline]
-    pub fn pass(&mut self, token: Token<'_>, after: &[u8]) -> Respelt {
+    pub fn pass(&mut self, token: Token<'_>, after: &[u8]) -> Rewrite {
         if self.source.syntax.is_line_based() {
             return self.in_line_syntax(token, after);
         }
@@ -96,27 +95,27 @@ impl<'a> Screen<'a> {
                 if let Some(prefixes) = &mut self.prefixes {
                     prefixes.declare(&name, &iri, self.source.scope);
                 }
-                Ok(Some(spell_iri(&iri)))
+                Ok(Some(format_iri(&iri)))
             }
             Expected::BaseIri { has_dot } => {
                 let base = Iri::parse(self.declared_iri(token, has_dot)?);
                 let remedy =
                     "a base must be well-formed, so percent-encode that, as with %25 for %";
-                let refusal = |error| Class::Broken.because(format!("{error}; {remedy}"));
-                self.base = Some(base.map_err(refusal)?);
+                let cause = |error| Class::Broken.because(format!("{error}; {remedy}"));
+                self.base = Some(base.map_err(cause)?);
                 Ok(Some("''".into()))
             }
-            Expected::Dot if token.is_mark(".") => Ok(Some("".into())),
+            Expected::Dot if token.is_punct(".") => Ok(Some("".into())),
             Expected::Dot => self.warn_of_missing_dot().and_then(|()| self.in_terse_syntax(token)),
         }
     }
 
-    pub fn end(&mut self) -> Result<(), Objection> {
+    pub fn end(&mut self) -> Result<(), Cause> {
         if matches!(self.expected, Expected::Dot) { self.warn_of_missing_dot() } else { Ok(()) }
     }
 
-    /// Counts what Jena loads though the W3C's grammars forbid it, or refuses it.
-    pub fn warn(&mut self, reason: impl Display) -> Result<(), Objection> {
+    /// Counts what Jena loads though the W3C's grammars forbid it. A strict load fails instead.
+    pub fn warn(&mut self, reason: impl Display) -> Result<(), Cause> {
         if self.source.is_strict {
             return Err(Class::Misread.because(format!("{reason}; without --strict it is loaded")));
         }
@@ -137,11 +136,11 @@ impl<'a> Screen<'a> {
         self.longest_prefix
     }
 
-    fn warn_of_missing_dot(&mut self) -> Result<(), Objection> {
+    fn warn_of_missing_dot(&mut self) -> Result<(), Cause> {
         self.warn("the directive before it lacks its dot")
     }
 
-    fn in_line_syntax(&mut self, token: Token<'_>, after: &[u8]) -> Respelt {
+    fn in_line_syntax(&mut self, token: Token<'_>, after: &[u8]) -> Rewrite {
         match (token.kind, token.text) {
             (Kind::Iri, _) => {
                 if let Some(iri) = self.iri_text(token)?
@@ -156,8 +155,8 @@ impl<'a> Screen<'a> {
                 self.warn("a string needs double quotes")?;
                 Ok(str::from_utf8(text).ok().map(in_double_quotes))
             }
-            // As where `cat` has joined files that lack their last line end.
-            (Kind::Mark, b".") if begins_with_subject(after) => {
+            // `cat` makes such lines of files that lack their last line end.
+            (Kind::Punct, b".") if begins_with_subject(after) => {
                 self.warn("a line may hold only one statement")?;
                 Ok(Some(".\n".into()))
             }
@@ -166,25 +165,25 @@ impl<'a> Screen<'a> {
     }
 
     #[inline]
-    fn in_terse_syntax(&mut self, token: Token<'_>) -> Respelt {
+    fn in_terse_syntax(&mut self, token: Token<'_>) -> Rewrite {
         let (jena, has_dot) = (self.source.load.jena, token.kind == Kind::AtWord);
         match (token.kind, token.text) {
             (Kind::Iri, _) => {
                 let Some(text) = self.iri_text(token)? else { return Ok(None) };
                 let resolved = self.resolve(&text)?;
-                Ok((resolved != text).then(|| spell_iri(&resolved)))
+                Ok((resolved != text).then(|| format_iri(&resolved)))
             }
             (Kind::String, _) => {
                 self.expected = Expected::LanguageTag;
                 self.in_any_syntax(token)
             }
-            // Without its `@` a directive has no dot, which is dropped here if it comes.
+            // `@prefix` becomes `PREFIX`, which has no dot, so its dot is dropped later.
             _ if token.is_directive("prefix") => {
                 self.expected = Expected::PrefixName { has_dot };
                 Ok(Some("PREFIX".into()))
             }
-            // The library must not learn the base, or it would resolve malformed IRIs, which Jena
-            // keeps as they are. A version may stand in the same places, and has no effect.
+            // oxttl must not learn the base, or it would resolve malformed IRIs, which Jena keeps
+            // as they are. `VERSION` is valid in the same places, and has no effect.
             _ if token.is_directive("base") => {
                 self.expected = Expected::BaseIri { has_dot };
                 Ok(Some("VERSION".into()))
@@ -195,7 +194,7 @@ impl<'a> Screen<'a> {
             }
             (Kind::Name, _) => self.prefixed_name(token.text),
             (Kind::AtWord, _) => Ok(None),
-            (Kind::Mark, b"<<" | b"~" | b"{|") if !jena.has_rdf_12() => Err(Class::Unsupported
+            (Kind::Punct, b"<<" | b"~" | b"{|") if !jena.has_rdf_12() => Err(Class::Unsupported
                 .because(format!(
                     "Jena {jena} has RDF-star, and this loader only RDF 1.2; \
                     use Jena 5.4 or later, or Jena's own loader"
@@ -205,19 +204,19 @@ impl<'a> Screen<'a> {
     }
 
     #[inline]
-    fn in_any_syntax(&mut self, token: Token<'_>) -> Respelt {
+    fn in_any_syntax(&mut self, token: Token<'_>) -> Rewrite {
         match (token.kind, token.text) {
             (Kind::String, text) => self.check_string(text)?,
             (Kind::AtWord, [_, tag @ ..]) => self.check_language_tag(tag)?,
-            (Kind::Mark, b"<<(") if self.triple_terms == MOST_TRIPLE_TERMS => {
+            (Kind::Punct, b"<<(") if self.triple_terms == MOST_TRIPLE_TERMS => {
                 let reason =
                     format!("triple terms nest deeper than the limit of {MOST_TRIPLE_TERMS}");
                 return Err(Class::Unsupported.because(reason));
             }
-            (Kind::Mark, b"<<(") => self.triple_terms += 1,
-            (Kind::Mark, b")>>") => self.triple_terms = self.triple_terms.saturating_sub(1),
-            // As where `cat` has joined files that begin with one.
-            (Kind::Mark, BYTE_ORDER_MARK) => {
+            (Kind::Punct, b"<<(") => self.triple_terms += 1,
+            (Kind::Punct, b")>>") => self.triple_terms = self.triple_terms.saturating_sub(1),
+            // `cat` leaves these where it joins files.
+            (Kind::Punct, BYTE_ORDER_MARK) => {
                 self.warn("a byte-order mark belongs at the start of a file")?;
                 return Ok(Some(" ".into()));
             }
@@ -233,15 +232,14 @@ impl<'a> Screen<'a> {
         Ok(None)
     }
 
-    /// Warns of a CR in a string of one line.
-    pub fn check_short_string(&mut self, text: &[u8]) -> Result<(), Objection> {
+    pub fn check_short_string(&mut self, text: &[u8]) -> Result<(), Cause> {
         match memchr::memchr(b'\r', text) {
             Some(_) => self.warn(r"a CR in a string must be written as \r"),
             None => Ok(()),
         }
     }
 
-    fn check_string(&mut self, text: &[u8]) -> Result<(), Objection> {
+    fn check_string(&mut self, text: &[u8]) -> Result<(), Cause> {
         let mut has_pair = false;
         for escape in escapes(text) {
             match escape {
@@ -257,8 +255,8 @@ impl<'a> Screen<'a> {
         if has_pair { self.warn("a character is escaped as two UTF-16 surrogates") } else { Ok(()) }
     }
 
-    fn check_language_tag(&mut self, text: &[u8]) -> Result<(), Objection> {
-        let text = str::from_utf8(text).expect("the scanner takes only ASCII for a tag");
+    fn check_language_tag(&mut self, text: &[u8]) -> Result<(), Cause> {
+        let text = str::from_utf8(text).expect("the lexer takes only ASCII for a tag");
         let (tag, direction) = text.split_once("--").unwrap_or((text, ""));
         if matches!(direction, "ltr" | "rtl") && !self.source.load.jena.has_rdf_12() {
             return Err(Class::Unsupported.because("a text direction needs Jena 5.4 or later"));
@@ -266,13 +264,13 @@ impl<'a> Screen<'a> {
         oxilangtag::LanguageTag::parse(tag).map(drop).or_else(|error| self.warn(error))
     }
 
-    /// `None` if the library will find fault with its bytes or escapes.
-    fn iri_text<'t>(&mut self, token: Token<'t>) -> Result<Option<Cow<'t, str>>, Objection> {
+    /// `None` if its bytes or escapes are invalid, which oxttl will report.
+    fn iri_text<'t>(&mut self, token: Token<'t>) -> Result<Option<Cow<'t, str>>, Cause> {
         self.check_string(token.text)?;
         Ok(str::from_utf8(&token.text[1..token.text.len() - 1]).ok().and_then(iri::unescape))
     }
 
-    fn resolve<'t>(&mut self, text: &'t str) -> Result<Cow<'t, str>, Objection> {
+    fn resolve<'t>(&mut self, text: &'t str) -> Result<Cow<'t, str>, Cause> {
         let fallback = if self.base.is_none() { iri::fallback_base(text) } else { None };
         match iri::resolve(text, self.base.as_ref().or(fallback.as_ref()), self.source.load.jena) {
             Ok(Some(resolved)) => Ok(resolved),
@@ -281,7 +279,7 @@ impl<'a> Screen<'a> {
         }
     }
 
-    fn declared_iri(&mut self, token: Token<'_>, has_dot: bool) -> Result<String, Objection> {
+    fn declared_iri(&mut self, token: Token<'_>, has_dot: bool) -> Result<String, Cause> {
         if token.kind != Kind::Iri {
             self.in_any_syntax(token)?;
             return Err(Class::Broken.because("the directive needs an IRI in angle brackets"));
@@ -293,9 +291,9 @@ impl<'a> Screen<'a> {
         Ok(self.resolve(&text)?.into_owned())
     }
 
-    /// Only escapes, further colons and the last characters of Unicode can spoil a prefix's IRI.
+    /// Only escapes, further colons and code points from U+F000 can make a name's IRI malformed.
     #[inline]
-    fn prefixed_name(&mut self, name: &[u8]) -> Respelt {
+    fn prefixed_name(&mut self, name: &[u8]) -> Rewrite {
         let Some(colon) = name.iter().position(|&byte| byte == b':') else { return Ok(None) };
         let (prefix, local) = (&name[..colon], &name[colon + 1..]);
         if !local.iter().any(|byte| matches!(byte, b'\\' | b':' | 0xef..)) {
@@ -310,10 +308,10 @@ impl<'a> Screen<'a> {
             Some(start.to_owned() + &str::from_utf8(local).ok()?.replace('\\', ""))
         };
         let Some(expanded) = expand() else { return Ok(None) };
-        // The library refuses a name whose IRI is malformed, and so gets the IRI.
+        // oxttl refuses a name whose IRI is malformed, so it gets the IRI instead.
         let warnings = self.warnings;
         let resolved = self.resolve(&expanded)?;
-        Ok((resolved != expanded || self.warnings > warnings).then(|| spell_iri(&resolved)))
+        Ok((resolved != expanded || self.warnings > warnings).then(|| format_iri(&resolved)))
     }
 }
 
@@ -322,28 +320,28 @@ fn begins_with_subject(text: &[u8]) -> bool {
     matches!(text[start..], [b'<' | b'_', ..]) || text[start..].starts_with(BYTE_ORDER_MARK)
 }
 
-fn spell_iri(iri: &str) -> Cow<'static, str> {
-    let mut spelt = String::with_capacity(iri.len() + 2);
-    spelt.push('<');
+fn format_iri(iri: &str) -> Cow<'static, str> {
+    let mut out = String::with_capacity(iri.len() + 2);
+    out.push('<');
     for character in iri.chars() {
         match character {
-            '<' => spelt.push_str(r"\u003C"),
-            '>' => spelt.push_str(r"\u003E"),
-            '\\' => spelt.push_str(r"\u005C"),
-            _ => spelt.push(character),
+            '<' => out.push_str(r"\u003C"),
+            '>' => out.push_str(r"\u003E"),
+            '\\' => out.push_str(r"\u005C"),
+            _ => out.push(character),
         }
     }
-    (spelt + ">").into()
+    (out + ">").into()
 }
 
 fn in_double_quotes(text: &str) -> Cow<'static, str> {
-    let (mut spelt, mut is_escaped) = (String::from('"'), false);
+    let (mut out, mut is_escaped) = (String::from('"'), false);
     for character in text.chars() {
         if character == '"' && !is_escaped {
-            spelt.push('\\');
+            out.push('\\');
         }
-        spelt.push(character);
+        out.push(character);
         is_escaped = character == '\\' && !is_escaped;
     }
-    (spelt + "\"").into()
+    (out + "\"").into()
 }

@@ -1,4 +1,4 @@
-//! Finds where the tokens of all four syntaxes begin and end. The library's parser judges them.
+//! A lexer for all four syntaxes. It only delimits tokens; oxttl validates them.
 
 use memchr::{memchr2, memchr3};
 
@@ -12,14 +12,14 @@ pub(super) enum Kind {
     Iri,
     /// A prefixed name, a blank node's label or a keyword.
     Name,
-    /// A string, or one line's share of a long string.
+    /// A string, or one line of a long string.
     String,
     /// A language tag or a directive, with its `@`.
     AtWord,
     Number,
     /// Punctuation, or a stray byte.
-    Mark,
-    /// One that lacks its `>`, or holds white space.
+    Punct,
+    /// An IRI that lacks its `>`, or holds white space.
     BrokenIri,
     UnclosedString,
 }
@@ -35,28 +35,27 @@ impl Token<'_> {
         matches!(self.kind, Kind::Space | Kind::LineEnd)
     }
 
-    pub fn is_mark(self, mark: &str) -> bool {
-        self.kind == Kind::Mark && self.text == mark.as_bytes()
+    pub fn is_punct(self, punct: &str) -> bool {
+        self.kind == Kind::Punct && self.text == punct.as_bytes()
     }
 
     pub fn is_keyword(self, keyword: &str) -> bool {
         self.kind == Kind::Name && self.text.eq_ignore_ascii_case(keyword.as_bytes())
     }
 
-    /// Whether it is `@word` or the keyword `WORD`.
+    /// True for `@word` and for the keyword `WORD`.
     pub fn is_directive(self, word: &str) -> bool {
         self.is_keyword(word) || self.kind == Kind::AtWord && self.text[1..] == *word.as_bytes()
     }
 }
 
-/// What one line passes on to the next.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Scanner {
-    /// The quote of the long string that is open.
+pub(super) struct Lexer {
+    /// The quote of the open long string, which is all that carries over between lines.
     long_quote: Option<u8>,
 }
 
-impl Scanner {
+impl Lexer {
     pub fn is_within_string(self) -> bool {
         self.long_quote.is_some()
     }
@@ -85,10 +84,10 @@ impl Scanner {
             }
             [quote @ (b'"' | b'\''), ..] => string(quote, text),
             [b'<', b'<', b'(', ..] | [b')', b'>', b'>', ..] | [0xef, 0xbb, 0xbf, ..] => {
-                (Kind::Mark, 3)
+                (Kind::Punct, 3)
             }
             [b'<', b'<', ..] | [b'>', b'>', ..] | [b'{', b'|', ..] | [b'|', b'}', ..] => {
-                (Kind::Mark, 2)
+                (Kind::Punct, 2)
             }
             [b'<', ..] => iri(text),
             [b'@', ref word @ ..] => {
@@ -97,7 +96,7 @@ impl Scanner {
             }
             [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => (Kind::Number, number_len(text)),
             [b'a'..=b'z' | b'A'..=b'Z' | b'_' | b':' | 0x80.., ..] => (Kind::Name, name_len(text)),
-            _ => (Kind::Mark, 1),
+            _ => (Kind::Punct, 1),
         };
         Some(Token { kind, text: &text[..len] })
     }
@@ -135,7 +134,7 @@ fn string(quote: u8, text: &[u8]) -> (Kind, usize) {
     }
 }
 
-/// Jena refuses these bytes too, unless they are escaped.
+/// Jena too refuses `<` and white space in an IRI, unless they are escaped.
 fn iri(text: &[u8]) -> (Kind, usize) {
     let end = memchr3(b'>', b'<', b'\n', &text[1..]).map_or(text.len(), |len| 1 + len);
     match (text.get(end), memchr3(b' ', b'\t', b'\r', &text[..end])) {

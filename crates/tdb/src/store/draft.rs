@@ -1,9 +1,9 @@
 //! The folder in which a load builds its files. All loads into one location use the same name for
 //! it, so that each finds what a killed one left.
 //!
-//! A load owns that name while it has locked the folder which bears it. Only the owner fills,
-//! moves or removes the folder. A lock on a folder that has lost the name is worth nothing, so the
-//! name is checked after each lock.
+//! A load owns that name while it has locked the folder of that name. Only the owner fills, moves
+//! or removes the folder. A folder can be renamed before it is locked, so the name is checked after
+//! each lock.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
@@ -12,7 +12,7 @@ use std::path::Path;
 
 use hashfold_engine::leftovers::Leftover;
 
-/// It is removed when dropped, before its lock is released.
+/// The folder is removed on drop, before its lock is released.
 pub(super) struct DraftFolder {
     leftover: Option<Leftover>,
     folder: File,
@@ -36,7 +36,7 @@ impl DraftFolder {
     }
 
     /// Fails if `path` is not this folder. Where machines do not see each other's locks, a later
-    /// load takes a running one's draft for a killed one's.
+    /// load may mistake this draft for a killed load's, and replace it.
     pub fn check_at(&self, path: &Path) -> io::Result<()> {
         if is_at(&self.folder, path)? { Ok(()) } else { Err(taken_over()) }
     }
@@ -48,7 +48,7 @@ impl DraftFolder {
         self.folder.sync_all()
     }
 
-    /// Has `publish` move the folder from its path to where it is to stay.
+    /// `publish` must move the folder to its final path.
     pub fn keep(
         mut self,
         publish: impl FnOnce(&DraftFolder, &Path) -> io::Result<()>,
@@ -98,7 +98,7 @@ fn lock_or_clear(path: &Path, is_new: bool) -> io::Result<Option<File>> {
         return Err(io::Error::other(format!("{} is in the way; remove it", path.display())));
     }
     let folder = File::open(path)?;
-    // Any other error is of a file system that has no locks.
+    // Any other error means that the file system has no locks.
     if let Err(TryLockError::WouldBlock) = folder.try_lock() {
         return Err(io::Error::new(ErrorKind::WouldBlock, "another load into it is running"));
     }
@@ -117,8 +117,8 @@ fn lock_or_clear(path: &Path, is_new: bool) -> io::Result<Option<File>> {
     fs::remove_dir(path).map(|()| None)
 }
 
-/// What cannot move out of a folder cannot move in: it is a mount point, or its parent is not
-/// ours. Then the draft stays inside, where Jena does not look either.
+/// False if the draft must stay inside, where Jena ignores it. It could not be moved back into a
+/// location that is a mount point, or whose parent is not ours.
 fn move_out(inside: &Path, beside: &Path) -> io::Result<bool> {
     let _placeholder = match claim(beside) {
         Err(error) if error.kind() == ErrorKind::WouldBlock => return Err(error),

@@ -1,4 +1,4 @@
-//! Files that go to the disk while they are written, so that the last sync has little to wait for.
+//! Files that are synced while they are written, so that the last sync has little to wait for.
 
 use std::fs::File;
 use std::io;
@@ -28,7 +28,8 @@ impl Syncer {
         Ok(Syncer { requests, thread: Some(thread) })
     }
 
-    /// The system reports a failed write only once, so a later sync would miss this error.
+    /// Returns the thread's error. The system reports a failed write only once, so no later sync
+    /// would.
     pub fn finish(&mut self) -> io::Result<()> {
         let _ = self.requests.send(None);
         self.thread.take().map_or(Ok(()), |thread| thread.join().expect("syncing does not panic"))
@@ -51,7 +52,7 @@ impl NewFile {
     pub fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
         self.file.write_all_at(bytes, offset).map_err(|source| named(&self.name, &source))?;
         if offset / SYNC_STEP != (offset + bytes.len() as u64) / SYNC_STEP {
-            // While the disk is busy, a later request will do.
+            // If the syncer is busy, a later request covers these bytes.
             let _ = self.syncs.try_send(Some(self.file.clone()));
         }
         Ok(())

@@ -1,5 +1,5 @@
-//! A database that is being built. Jena takes a missing index for an empty one, so the files get
-//! their place, `DIR/Data-0001`, only when all are whole and on disk.
+//! A database that is being built. Jena takes a missing index for an empty one, so the files move
+//! to `DIR/Data-0001` only when all are complete and on disk.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
@@ -22,7 +22,7 @@ const NOT_EMPTY: &str =
 pub(crate) struct Folder {
     location: PathBuf,
     draft: DraftFolder,
-    /// How many files have been created.
+    /// The number of files created.
     files: AtomicUsize,
     syncer: Syncer,
 }
@@ -55,7 +55,7 @@ impl Folder {
         // Another load may have finished between the first check and the claim.
         check_unused(&location, &name)?;
         if exists {
-            // The draft must be no more open to others than its place will be.
+            // The draft must be no more open to others than the location is.
             fs::set_permissions(draft.path(), fs::metadata(&location)?.permissions())?;
         }
         Ok(Folder { location, draft, files: AtomicUsize::new(0), syncer: Syncer::start()? })
@@ -72,7 +72,7 @@ impl Folder {
         Ok(NewFile::create(&draft.join(name), final_path, &self.syncer)?)
     }
 
-    /// Waits for the disk, and moves the files to their place.
+    /// Syncs the files, and moves them to their final path.
     pub fn commit(self) -> Result<()> {
         let Folder { location, draft, files, mut syncer } = self;
         let synced = syncer.finish().and_then(|()| draft.sync());

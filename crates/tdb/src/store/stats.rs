@@ -8,11 +8,11 @@ use hashfold_io::Result;
 use super::{Folder, Index, TermFile};
 use crate::terms::{Term, record};
 
-/// Beyond this the rarer half is dropped, and Jena is told one figure for all of those.
+/// Beyond this the rarer half is dropped, and Jena gets one count for all of those.
 const MOST_PREDICATES: usize = 20_000;
 const LONGEST_IRI: usize = 1024;
 
-/// The statements of all graphs, by their predicate's id.
+/// The number of statements in all graphs, by predicate id.
 #[derive(Default)]
 pub(crate) struct Predicates {
     counts: BTreeMap<u64, u64>,
@@ -22,7 +22,7 @@ pub(crate) struct Predicates {
 }
 
 impl Predicates {
-    /// Counts some records of an index, if that is ordered by predicate.
+    /// Counts records of an index, if it is ordered by predicate.
     pub fn see(&mut self, index: &Index, records: &[u8]) {
         if !index.name.starts_with('P') {
             return;

@@ -45,26 +45,26 @@ impl Shape {
     }
 }
 
-/// Items of one size that wait to be cut into blocks.
+/// The records or children of one level that are not yet in a block.
 struct Level {
     items: Vec<u8>,
     item_bytes: usize,
-    most: usize,
+    capacity: usize,
 }
 
 impl Level {
-    /// With this much, a full block can go and leave enough for another.
+    /// Enough for a full block and a half-full one after it.
     fn ample_bytes(&self) -> usize {
-        (self.most + self.most / 2) * self.item_bytes
+        (self.capacity + self.capacity / 2) * self.item_bytes
     }
 
-    /// How much goes in the next block, if that is settled.
+    /// The size of the next block's content. `None` if that depends on later items.
     fn next_block_bytes(&self, is_ending: bool) -> Option<usize> {
         let len = self.items.len() / self.item_bytes;
         match len {
-            _ if self.items.len() >= self.ample_bytes() => Some(self.most),
+            _ if self.items.len() >= self.ample_bytes() => Some(self.capacity),
             _ if !is_ending || len == 0 => None,
-            _ if len > self.most => Some(len / 2),
+            _ if len > self.capacity => Some(len / 2),
             _ => Some(len),
         }
         .map(|count| count * self.item_bytes)
@@ -100,12 +100,12 @@ impl BlockFile {
     }
 }
 
-/// Takes records as bytes, cut anywhere, and shows each leaf's to `watch`.
+/// Takes records as a byte stream, and passes those of each leaf to `watch`.
 pub(crate) struct Tree<W> {
     shape: Shape,
     watch: W,
     records: u64,
-    /// The records, and then each level's children, each as its greatest key and its number.
+    /// Level 0 holds records. The others hold children, each as its greatest key and block number.
     levels: Vec<Level>,
     leaves: BlockFile,
     branches: BlockFile,
@@ -119,7 +119,7 @@ impl<W: FnMut(&[u8])> Tree<W> {
         let levels = vec![Level {
             items: Vec::new(),
             item_bytes: shape.record_bytes,
-            most: shape.most_records,
+            capacity: shape.most_records,
         }];
         Ok(Tree {
             shape,
@@ -132,15 +132,15 @@ impl<W: FnMut(&[u8])> Tree<W> {
         })
     }
 
-    /// Writes the blocks of a level that are settled.
-    fn settle(&mut self, level: usize, is_ending: bool) -> io::Result<()> {
+    /// Writes a level's blocks whose size is known.
+    fn write_ready(&mut self, level: usize, is_ending: bool) -> io::Result<()> {
         while let Some(bytes) = self.levels[level].next_block_bytes(is_ending) {
             self.write_block(level, bytes)?;
         }
         Ok(())
     }
 
-    /// Makes a block of a level's first `bytes`, and a child of the level above.
+    /// Writes a level's first `bytes` as a block, and adds that to the level above.
     fn write_block(&mut self, level: usize, bytes: usize) -> io::Result<()> {
         let (shape, Level { items, item_bytes, .. }) = (self.shape, &mut self.levels[level]);
         let (content, count) = (&items[..bytes], bytes / *item_bytes);
@@ -178,16 +178,16 @@ impl<W: FnMut(&[u8])> Tree<W> {
             self.levels.push(Level {
                 items: Vec::new(),
                 item_bytes: shape.key_bytes + CHILD_BYTES,
-                most: shape.most_children,
+                capacity: shape.most_children,
             });
         }
         self.levels[level + 1].items.extend(greatest[..shape.key_bytes].iter().chain(&number));
-        self.settle(level + 1, false)
+        self.write_ready(level + 1, false)
     }
 
     /// Returns the number of records.
     pub fn finish(mut self) -> Result<u64> {
-        self.settle(0, true)?;
+        self.write_ready(0, true)?;
         if self.leaves.blocks == 0 {
             self.write_block(0, 0)?;
         }
@@ -197,7 +197,7 @@ impl<W: FnMut(&[u8])> Tree<W> {
             || level + 1 < self.levels.len()
             || self.levels[level].items.len() > self.levels[level].item_bytes
         {
-            self.settle(level, true)?;
+            self.write_ready(level, true)?;
             level += 1;
         }
         self.leaves.flush()?;
@@ -213,7 +213,7 @@ impl<W: FnMut(&[u8])> Write for Tree<W> {
         let records = &mut self.levels[0];
         let taken = bytes.len().min(records.ample_bytes() - records.items.len());
         records.items.extend_from_slice(&bytes[..taken]);
-        self.settle(0, false)?;
+        self.write_ready(0, false)?;
         Ok(taken)
     }
 

@@ -1,31 +1,31 @@
-//! Inlined dates and times. The fields are kept as they are written, from the top of the payload:
+//! Dates and times inlined in an id. The fields are not normalised. From the top of the payload:
 //! zone 7 bits, year 13, month 4, day 5, hour 5, minute 6, and milliseconds of the minute 16.
 
 use super::inline::{Verdict, strip, tagged, take_any, take_digits};
 
 const LAST_YEAR: i64 = 7999;
-/// These take the codes of the zones -00:15 and -00:30.
+/// These collide with the codes of the zones -00:15 and -00:30.
 const UTC: u64 = 0x7f;
 const NO_ZONE: u64 = 0x7e;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Kind {
+pub(super) enum DateType {
     DateTime = 0x85,
     Stamp = 0x86,
     Date = 0x87,
 }
 
-pub(super) fn judge(lexical: &[u8], kind: Kind) -> Verdict {
+pub(super) fn judge(lexical: &[u8], kind: DateType) -> Verdict {
     fields(lexical, kind).unwrap_or(Verdict::InTable)
 }
 
-fn fields(lexical: &[u8], kind: Kind) -> Option<Verdict> {
+fn fields(lexical: &[u8], kind: DateType) -> Option<Verdict> {
     let text = &mut strip(lexical);
     let year = year(text)?;
     let month = field(text, b'-', 12).filter(|&month| month > 0)?;
     let day = field(text, b'-', days_in(month, year)).filter(|&day| day > 0)?;
-    let time = if kind == Kind::Date { 0 } else { time(text)? };
-    let (zone, takes_another_code) = match take_any(text, b"Z+-") {
+    let time = if kind == DateType::Date { 0 } else { time(text)? };
+    let (zone, zone_collides) = match take_any(text, b"Z+-") {
         None => (NO_ZONE, false),
         Some(b'Z') => (UTC, false),
         Some(sign) => {
@@ -39,8 +39,8 @@ fn fields(lexical: &[u8], kind: Kind) -> Option<Verdict> {
     let stored_year = Some(year % 1_000_000_000)
         .filter(|year| text.is_empty() && (0..=LAST_YEAR).contains(year))?;
     let hides_offset = zone != UTC && lexical.last().is_some_and(u8::is_ascii_whitespace);
-    let becomes_date_time = kind == Kind::Stamp && (zone == NO_ZONE || hides_offset);
-    Some(if stored_year != year || takes_another_code || becomes_date_time {
+    let becomes_date_time = kind == DateType::Stamp && (zone == NO_ZONE || hides_offset);
+    Some(if stored_year != year || zone_collides || becomes_date_time {
         Verdict::KeptExact
     } else {
         Verdict::Inlined(tagged(

@@ -1,4 +1,4 @@
-//! The MD5 by which Jena finds a term, of `TEXT|LANGUAGE|DATATYPE|KIND`.
+//! The key by which Jena finds a term: the MD5 of `TEXT|LANGUAGE|DATATYPE|KIND`.
 
 use md5::{Digest, Md5};
 
@@ -32,7 +32,7 @@ pub fn of(term: Term<'_>, jena: Jena) -> [u8; 16] {
     md5.finalize().into()
 }
 
-/// Spells a term as Jena does within a triple term, which is much as N-Triples does.
+/// Writes a term as Jena does within a triple term, which is close to N-Triples.
 pub fn spell(term: Term<'_>, jena: Jena, put: &mut dyn FnMut(&[u8])) {
     match term {
         Term::Iri(iri) => spell_iri(iri, jena, put),
@@ -95,7 +95,7 @@ fn spell_iri(iri: &[u8], jena: Jena, put: &mut dyn FnMut(&[u8])) {
 fn spell_string(mut text: &[u8], put: &mut dyn FnMut(&[u8])) {
     put(b"\"");
     while !text.is_empty() {
-        let (spelt, len): (&[u8], _) = match text {
+        let (out, len): (&[u8], _) = match text {
             [b'\\', ..] => (br"\\", 1),
             [b'"', ..] => (br#"\""#, 1),
             [b'\n', ..] => (br"\n", 1),
@@ -105,13 +105,13 @@ fn spell_string(mut text: &[u8], put: &mut dyn FnMut(&[u8])) {
             [0xef, 0xbf, 0xbd, ..] => (br"\uFFFD", 3),
             _ => (&text[..1], 1),
         };
-        put(spelt);
+        put(out);
         text = &text[len..];
     }
     put(b"\"");
 }
 
-/// Whether Turtle would read the bare lexical form as this very literal.
+/// True if Turtle would read the bare lexical form as this same literal.
 fn is_shorthand(lexical: &[u8], datatype: &[u8]) -> bool {
     let Some(number) = super::inline::Numeral::parse(lexical) else {
         return datatype.strip_prefix(XSD) == Some(b"boolean")

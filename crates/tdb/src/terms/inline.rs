@@ -1,5 +1,5 @@
 //! Literals that fit in an id. Jena inlines a query's constants and then looks no further, so it
-//! finds a literal only if the same decision was taken here.
+//! finds a literal only if the same decision was made here.
 
 use std::ops::RangeInclusive;
 
@@ -15,7 +15,7 @@ const LONGEST_INTEGER: usize = 19;
 pub enum Verdict {
     Inlined(u64),
     InTable,
-    /// Jena's own loader would change its value or its type. It goes in the table, unchanged.
+    /// Jena's own loader would change its value or its type, so it goes in the term file instead.
     KeptExact,
 }
 
@@ -31,9 +31,9 @@ pub fn judge(lexical: &[u8], datatype: &[u8], jena: Jena) -> Verdict {
             b"false" | b"0" => Some(tagged(BOOLEAN, 0)),
             _ => None,
         },
-        b"dateTime" => return datetime::judge(lexical, datetime::Kind::DateTime),
-        b"dateTimeStamp" => return datetime::judge(lexical, datetime::Kind::Stamp),
-        b"date" => return datetime::judge(lexical, datetime::Kind::Date),
+        b"dateTime" => return datetime::judge(lexical, datetime::DateType::DateTime),
+        b"dateTimeStamp" => return datetime::judge(lexical, datetime::DateType::Stamp),
+        b"date" => return datetime::judge(lexical, datetime::DateType::Date),
         _ => {
             return integer_type(name)
                 .map_or(Verdict::InTable, |(tag, range)| integer(lexical, name, tag, range));

@@ -25,7 +25,7 @@ fn subtags(tag: &[u8]) -> impl Iterator<Item = &[u8]> {
     tag.split(|&byte| byte == b'-')
 }
 
-/// Whether Jena sees that all of the tag is for private use.
+/// True if Jena parses the whole tag as private use.
 fn is_private(tag: &[u8], jena: Jena) -> bool {
     tag.starts_with(b"x-")
         && jena.parses_language_tags()
@@ -33,8 +33,8 @@ fn is_private(tag: &[u8], jena: Jena) -> bool {
         && (jena.parses_rare_language_tags() || !tag.iter().any(u8::is_ascii_digit))
 }
 
-/// The index of the first subtag of four letters that is out of a script's place, as in
-/// `en-US-latn`. Jena takes such subtags for variants, if the tag has no other fault.
+/// The index of the first four-letter subtag that comes too late to be a script, as in
+/// `en-US-latn`. Jena takes such subtags for variants, if the tag is otherwise valid.
 fn stray_script(tag: &[u8], jena: Jena) -> Option<usize> {
     let is_extended_language = |it: &&[u8]| it.len() == 3 && it[0].is_ascii_alphabetic();
     let script = 1 + subtags(tag).skip(1).take_while(is_extended_language).count();

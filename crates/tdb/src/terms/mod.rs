@@ -20,7 +20,7 @@ pub enum Term<'a> {
     /// The label must be unique in the database.
     Blank(&'a [u8]),
     Literal(&'a [u8], Annotation<'a>),
-    /// The records of its three terms, end to end as they lie in its own.
+    /// The records of its three terms, as [`record::write_part`] joins them.
     Triple(&'a [u8]),
 }
 
@@ -46,7 +46,7 @@ impl<'a> Annotation<'a> {
     }
 }
 
-/// Whether Jena's own loader would have changed it.
+/// True if Jena's own loader would have changed the term.
 pub fn is_kept_exact(term: Term<'_>, jena: crate::Jena) -> bool {
     let Term::Literal(lexical, Annotation::Datatype(iri)) = term else { return false };
     inline::judge(lexical, iri, jena) == inline::Verdict::KeptExact

@@ -1,11 +1,11 @@
-//! A term's record: Jena's `RDF_Term` union in Thrift's compact protocol. Each term has just one,
-//! so records serve as keys. Literals always keep their lexical form, which loses nothing.
+//! A term's record: Jena's `RDF_Term` union in Thrift's compact protocol. Each term has just one
+//! encoding, so records serve as keys. Literals keep their lexical form.
 
 use hashfold_io::varint;
 
 use super::{Annotation, Term};
 
-// A field's header is its distance from the field before, above its type: 8 text, 12 a struct.
+// A field's header is its id's distance from the last, above its type: 8 text, 12 a struct.
 const IRI: u8 = 0x1c;
 const BLANK: u8 = 0x2c;
 const LITERAL: u8 = 0x3c;

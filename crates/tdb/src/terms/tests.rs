@@ -171,9 +171,9 @@ fn a_malformed_iri_is_escaped_for_the_hash_of_a_triple_term() {
     for (release, expected) in
         [("4.10", "<a b|\x13\x14>"), ("5.0", "<a\\u0020b\\u007C\\u0013\x14>")]
     {
-        let (iri, mut spelt) = (Term::Iri(b"a b|\x13\x14"), Vec::new());
-        hash::spell(iri, release.parse().unwrap(), &mut |piece| spelt.extend_from_slice(piece));
-        assert_eq!(spelt, expected.as_bytes());
+        let (iri, mut out) = (Term::Iri(b"a b|\x13\x14"), Vec::new());
+        hash::spell(iri, release.parse().unwrap(), &mut |piece| out.extend_from_slice(piece));
+        assert_eq!(out, expected.as_bytes());
     }
 }
 

@@ -1,50 +1,50 @@
-//! Why a text cannot be loaded, and whether a load may go on without it.
+//! Parse errors, and whether a load may skip them.
 
 use super::RdfSyntax;
 
-/// The most characters that a message shows of a term, or of the library's words.
+/// The most characters that a message quotes of a term, or of oxttl's message.
 const SHOWN: usize = 200;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Class {
-    /// No option would read it.
+    /// Invalid under any options.
     Broken,
-    /// It may be good data that is being read in the wrong way, so no message offers to skip it.
+    /// Perhaps valid under other options, so no message offers to skip it.
     Misread,
-    /// It is good data that this load cannot take, so it is never skipped.
+    /// Valid data that this load cannot take, so it is never skipped.
     Unsupported,
 }
 
-pub(super) struct Objection {
+pub(super) struct Cause {
     pub class: Class,
-    /// With the remedy, if there is one.
+    /// Includes the remedy, if there is one.
     pub reason: String,
 }
 
 impl Class {
-    pub fn because(self, reason: impl Into<String>) -> Objection {
-        Objection { class: self, reason: reason.into() }
+    pub fn because(self, reason: impl Into<String>) -> Cause {
+        Cause { class: self, reason: reason.into() }
     }
 }
 
 #[derive(Clone)]
-pub(super) struct Place {
-    /// From 1, in all that has been read.
+pub(super) struct Position {
+    /// From 1, counted from the reader's first line.
     pub line: u64,
     /// In characters, from 1.
     pub column: Option<usize>,
-    /// The token that stands there, or words for the place if none does.
+    /// The token there, or words such as "the end of the line".
     pub term: String,
 }
 
-pub(super) struct Fault {
-    pub place: Place,
-    pub objection: Objection,
+pub(super) struct ParseError {
+    pub position: Position,
+    pub cause: Cause,
 }
 
-impl Fault {
+impl ParseError {
     pub fn message(&self, syntax: RdfSyntax) -> String {
-        let Fault { place: Place { column, term, .. }, objection: Objection { class, reason } } =
+        let ParseError { position: Position { column, term, .. }, cause: Cause { class, reason } } =
             self;
         let column = column.map(|column| format!("column {column}: ")).unwrap_or_default();
         match class {
@@ -59,7 +59,7 @@ pub(super) fn column_after(before: &[u8]) -> usize {
     1 + before.iter().filter(|&&byte| byte & 0xc0 != 0x80).count()
 }
 
-pub(super) fn shortened(text: &[u8]) -> String {
+pub(super) fn truncated(text: &[u8]) -> String {
     let start = &text[..text.len().min(4 * SHOWN + 4)];
     let mut shown = hashfold_io::text::printable(start.trim_ascii_end());
     if let Some((end, _)) = shown.char_indices().nth(SHOWN) {
