@@ -7,61 +7,46 @@ use wide::u8x16;
 
 use super::window;
 
-/// The first place from `at` on that holds one of `bytes`.
+const CONTROL: (u8, u8) = (0, 0x1f);
+
+/// The first offset from `at` on whose byte is in one of the inclusive `ranges`, or in `bytes`.
+#[inline(always)]
+pub fn find_in<const R: usize, const N: usize>(
+    padded: &[u8],
+    mut at: usize,
+    ranges: [(u8, u8); R],
+    bytes: [u8; N],
+) -> usize {
+    loop {
+        let bits = bits_in(padded, at, ranges, bytes);
+        if bits != 0 {
+            return at + bits.trailing_zeros() as usize;
+        }
+        at += 32;
+    }
+}
+
 #[inline(always)]
 pub fn find_any<const N: usize>(padded: &[u8], at: usize, bytes: [u8; N]) -> usize {
-    find_where(
-        padded,
-        at,
-        #[inline(always)]
-        |chunk| holds_any(chunk, bytes),
-    )
+    find_in(padded, at, [], bytes)
 }
 
-/// As [`find_any`], and ASCII control characters are found too.
 #[inline(always)]
 pub fn find_control_or<const N: usize>(padded: &[u8], at: usize, bytes: [u8; N]) -> usize {
-    find_where(
-        padded,
-        at,
-        #[inline(always)]
-        |chunk| holds_control_or(chunk, bytes),
-    )
+    find_in(padded, at, [CONTROL], bytes)
 }
 
-/// Whether [`find_control_or`] would stop within `range`.
+/// True if [`find_control_or`] would stop within `range`.
 #[inline(always)]
 pub fn has_control_or<const N: usize>(padded: &[u8], range: Range<usize>, bytes: [u8; N]) -> bool {
     let mut at = range.start;
     loop {
-        let bits = bits_where(
-            padded,
-            at,
-            #[inline(always)]
-            |chunk| holds_control_or(chunk, bytes),
-        );
+        let bits = bits_in(padded, at, [CONTROL], bytes);
         at += bits.trailing_zeros() as usize;
         if bits != 0 || at >= range.end {
             return at < range.end;
         }
     }
-}
-
-/// The first byte from `at` on that is not a letter, a digit or one of `$&'()*+,-./:;=?@_`.
-#[inline(always)]
-pub fn find_iri_stop(padded: &[u8], at: usize) -> usize {
-    find_where(
-        padded,
-        at,
-        #[inline(always)]
-        |chunk| {
-            let within = |first: u8, last: u8| {
-                let distance = chunk - u8x16::splat(first);
-                distance.simd_eq(distance.min(u8x16::splat(last - first)))
-            };
-            within(b'{', 0xff) | within(0, b'#') | within(b'[', b'^') | holds_any(chunk, *b"%<>`")
-        },
-    )
 }
 
 #[inline(always)]
@@ -81,8 +66,7 @@ pub fn find_non_digit(padded: &[u8], mut at: usize) -> usize {
 pub fn bits_of<const N: usize>(padded: &[u8], at: usize, bytes: [u8; N]) -> u64 {
     let (quarters, mut bits) = (window::<4>(&padded[at..]), 0);
     for (index, &quarter) in quarters.iter().enumerate() {
-        bits |=
-            u64::from(holds_any(u8x16::from_array(quarter), bytes).to_bitmask()) << (16 * index);
+        bits |= u64::from(classify(quarter, [], bytes)) << (16 * index);
     }
     bits
 }
@@ -113,36 +97,33 @@ impl<'a> Needle<'a> {
     }
 }
 
+/// A bit for each byte of `chunk` that is in one of `ranges`, or in `bytes`.
 #[inline(always)]
-fn holds_any<const N: usize>(chunk: u8x16, bytes: [u8; N]) -> u8x16 {
-    let mut found = u8x16::ZERO;
+fn classify<const R: usize, const N: usize>(
+    chunk: [u8; 16],
+    ranges: [(u8, u8); R],
+    bytes: [u8; N],
+) -> u32 {
+    let (chunk, mut found) = (u8x16::from_array(chunk), u8x16::ZERO);
+    for (first, last) in ranges {
+        let distance = chunk - u8x16::splat(first);
+        found |= distance.simd_eq(distance.min(u8x16::splat(last - first)));
+    }
     for byte in bytes {
         found |= chunk.simd_eq(u8x16::splat(byte));
     }
-    found
+    found.to_bitmask()
 }
 
 #[inline(always)]
-fn holds_control_or<const N: usize>(chunk: u8x16, bytes: [u8; N]) -> u8x16 {
-    holds_any(chunk, bytes) | chunk.simd_eq(chunk.min(u8x16::splat(0x1f)))
-}
-
-/// A bit for each of the 32 bytes from `at` on that passes `test`.
-#[inline(always)]
-fn bits_where(padded: &[u8], at: usize, test: impl Fn(u8x16) -> u8x16) -> u32 {
+fn bits_in<const R: usize, const N: usize>(
+    padded: &[u8],
+    at: usize,
+    ranges: [(u8, u8); R],
+    bytes: [u8; N],
+) -> u32 {
     let &[low, high] = window::<2>(&padded[at..]);
-    test(u8x16::from_array(low)).to_bitmask() | test(u8x16::from_array(high)).to_bitmask() << 16
-}
-
-#[inline(always)]
-fn find_where(padded: &[u8], mut at: usize, test: impl Fn(u8x16) -> u8x16 + Copy) -> usize {
-    loop {
-        let bits = bits_where(padded, at, test);
-        if bits != 0 {
-            return at + bits.trailing_zeros() as usize;
-        }
-        at += 32;
-    }
+    classify(low, ranges, bytes) | classify(high, ranges, bytes) << 16
 }
 
 #[cfg(test)]

@@ -14,7 +14,7 @@ pub(crate) use batch::with_width;
 pub use batch::{BATCH, Batch};
 pub use byte_stats::ByteStats;
 pub use find::{
-    Needle, bits_of, find_any, find_control_or, find_iri_stop, find_non_digit, has_control_or,
+    Needle, bits_of, find_any, find_control_or, find_in, find_non_digit, has_control_or,
 };
 pub use hash::Hasher;
 pub use padded::Padded;

@@ -1,7 +1,7 @@
 //! The fast path for N-Triples and N-Quads. It reports no errors: it takes a line only if that is
 //! surely valid, and leaves any other to oxttl.
 
-use hashfold_engine::keys::{find_control_or, find_iri_stop};
+use hashfold_engine::keys::{find_control_or, find_in};
 
 use crate::terms::{Annotation, Term};
 
@@ -101,7 +101,9 @@ impl<'a> LineCursor<'a> {
         self.take(b'<')?;
         let (start, mut has_fragment) = (self.at, false);
         loop {
-            self.at = find_iri_stop(self.padded, self.at) + 1;
+            // Skips letters, digits and `$&'()*+,-./:;=?@_`.
+            let ranges = [(b'{', 0xff), (0, b'#'), (b'[', b'^')];
+            self.at = find_in(self.padded, self.at, ranges, *b"%<>`") + 1;
             match self.padded[self.at - 1..] {
                 [b'>', ..] => break,
                 [b'!' | b'~', ..] => {}
