@@ -1,7 +1,7 @@
 //! Dates and times inlined in an id. The fields are not normalised. From the top of the payload:
 //! zone 7 bits, year 13, month 4, day 5, hour 5, minute 6, and milliseconds of the minute 16.
 
-use super::inline::{Verdict, strip, tagged, take_any, take_digits};
+use super::lexical::{strip, take_any, take_digits};
 
 const LAST_YEAR: i64 = 7999;
 /// These collide with the codes of the zones -00:15 and -00:30.
@@ -15,11 +15,8 @@ pub(super) enum DateType {
     Date = 0x87,
 }
 
-pub(super) fn judge(lexical: &[u8], kind: DateType) -> Verdict {
-    fields(lexical, kind).unwrap_or(Verdict::InTable)
-}
-
-fn fields(lexical: &[u8], kind: DateType) -> Option<Verdict> {
+/// The payload that Jena would inline, if any, and true if that keeps the value and the type.
+pub(super) fn pack(lexical: &[u8], kind: DateType) -> Option<(u64, bool)> {
     let text = &mut strip(lexical);
     let year = year(text)?;
     let month = field(text, b'-', 12).filter(|&month| month > 0)?;
@@ -40,14 +37,8 @@ fn fields(lexical: &[u8], kind: DateType) -> Option<Verdict> {
         .filter(|year| text.is_empty() && (0..=LAST_YEAR).contains(year))?;
     let hides_offset = zone != UTC && lexical.last().is_some_and(u8::is_ascii_whitespace);
     let becomes_date_time = kind == DateType::Stamp && (zone == NO_ZONE || hides_offset);
-    Some(if stored_year != year || zone_collides || becomes_date_time {
-        Verdict::KeptExact
-    } else {
-        Verdict::Inlined(tagged(
-            kind as u8,
-            zone << 49 | (year as u64) << 36 | month << 32 | day << 27 | time,
-        ))
-    })
+    let payload = zone << 49 | (stored_year as u64) << 36 | month << 32 | day << 27 | time;
+    Some((payload, stored_year == year && !zone_collides && !becomes_date_time))
 }
 
 fn year(text: &mut &[u8]) -> Option<i64> {

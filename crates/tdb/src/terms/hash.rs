@@ -113,7 +113,7 @@ fn spell_string(mut text: &[u8], put: &mut dyn FnMut(&[u8])) {
 
 /// True if Turtle would read the bare lexical form as this same literal.
 fn is_shorthand(lexical: &[u8], datatype: &[u8]) -> bool {
-    let Some(number) = super::inline::Numeral::parse(lexical) else {
+    let Some(number) = super::lexical::Numeral::parse(lexical) else {
         return datatype.strip_prefix(XSD) == Some(b"boolean")
             && matches!(lexical, b"true" | b"false");
     };

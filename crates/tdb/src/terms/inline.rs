@@ -3,7 +3,9 @@
 
 use std::ops::RangeInclusive;
 
-use super::{XSD, datetime};
+use super::XSD;
+use super::datetime::{self, DateType};
+use super::lexical::{Numeral, strip};
 use crate::Jena;
 
 const DECIMAL: u8 = 0x82;
@@ -31,9 +33,9 @@ pub fn judge(lexical: &[u8], datatype: &[u8], jena: Jena) -> Verdict {
             b"false" | b"0" => Some(tagged(BOOLEAN, 0)),
             _ => None,
         },
-        b"dateTime" => return datetime::judge(lexical, datetime::DateType::DateTime),
-        b"dateTimeStamp" => return datetime::judge(lexical, datetime::DateType::Stamp),
-        b"date" => return datetime::judge(lexical, datetime::DateType::Date),
+        b"dateTime" => return date_time(lexical, DateType::DateTime),
+        b"dateTimeStamp" => return date_time(lexical, DateType::Stamp),
+        b"date" => return date_time(lexical, DateType::Date),
         _ => {
             return integer_type(name)
                 .map_or(Verdict::InTable, |(tag, range)| integer(lexical, name, tag, range));
@@ -42,17 +44,16 @@ pub fn judge(lexical: &[u8], datatype: &[u8], jena: Jena) -> Verdict {
     id.map_or(Verdict::InTable, Verdict::Inlined)
 }
 
-pub(super) fn tagged(tag: u8, payload: u64) -> u64 {
+fn tagged(tag: u8, payload: u64) -> u64 {
     u64::from(tag) << 56 | payload & ((1 << 56) - 1)
 }
 
-pub(super) fn strip(mut text: &[u8]) -> &[u8] {
-    while let [b' ' | b'\t' | b'\r' | b'\n', rest @ ..]
-    | [rest @ .., b' ' | b'\t' | b'\r' | b'\n'] = text
-    {
-        text = rest;
+fn date_time(lexical: &[u8], kind: DateType) -> Verdict {
+    match datetime::pack(lexical, kind) {
+        Some((payload, true)) => Verdict::Inlined(tagged(kind as u8, payload)),
+        Some((_, false)) => Verdict::KeptExact,
+        None => Verdict::InTable,
     }
-    text
 }
 
 fn integer_type(name: &[u8]) -> Option<(u8, RangeInclusive<i64>)> {
@@ -121,53 +122,4 @@ fn double(value: f64) -> Option<u64> {
         _ => return None,
     };
     Some(0b11 << 62 | bits >> 63 << 61 | exponent << 52 | bits & ((1 << 52) - 1))
-}
-
-/// A number as XML Schema writes them: a sign, digits with or without a point, an exponent.
-pub(super) struct Numeral<'a> {
-    is_negative: bool,
-    whole: &'a [u8],
-    /// The digits after the point, if there is a point.
-    pub fraction: Option<&'a [u8]>,
-    pub has_exponent: bool,
-}
-
-impl<'a> Numeral<'a> {
-    pub fn parse(mut text: &'a [u8]) -> Option<Numeral<'a>> {
-        let is_negative = take_any(&mut text, b"+-") == Some(b'-');
-        let whole = take_digits(&mut text);
-        let fraction = take_any(&mut text, b".").map(|_| take_digits(&mut text));
-        let exponent = take_any(&mut text, b"eE").map(|_| {
-            take_any(&mut text, b"+-");
-            take_digits(&mut text)
-        });
-        let has_digits = !whole.is_empty() || fraction.is_some_and(|digits| !digits.is_empty());
-        let is_whole_text = text.is_empty() && exponent.is_none_or(|digits| !digits.is_empty());
-        (has_digits && is_whole_text).then_some(Numeral {
-            is_negative,
-            whole,
-            fraction,
-            has_exponent: exponent.is_some(),
-        })
-    }
-
-    /// The value of the whole digits followed by `fraction`, without a point, if it fits.
-    fn unscaled(&self, fraction: &[u8]) -> Option<i64> {
-        let sign = if self.is_negative { -1 } else { 1 };
-        let mut digits = self.whole.iter().chain(fraction);
-        digits.try_fold(0i64, |value, &digit| {
-            value.checked_mul(10)?.checked_add(sign * i64::from(digit - b'0'))
-        })
-    }
-}
-
-pub(super) fn take_any(text: &mut &[u8], bytes: &[u8]) -> Option<u8> {
-    text.first().filter(|first| bytes.contains(first))?;
-    text.split_off_first().copied()
-}
-
-pub(super) fn take_digits<'a>(text: &mut &'a [u8]) -> &'a [u8] {
-    let digits;
-    (digits, *text) = text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count());
-    digits
 }

@@ -5,6 +5,7 @@ mod datetime;
 pub mod hash;
 pub mod inline;
 mod language;
+mod lexical;
 pub mod record;
 #[cfg(test)]
 mod tests;
