@@ -35,7 +35,7 @@ pub fn write_man_pages(dir: Option<&Path>) -> Result<()> {
 }
 
 fn man_page(command: &Command) -> io::Result<Vec<u8>> {
-    // The generator would fill the examples like prose, under the heading EXTRA.
+    // The generator would reflow the examples like prose, under the heading EXTRA.
     let mut page = Vec::new();
     Man::new(command.clone().after_help(None))
         .source(concat!("hashfold ", env!("CARGO_PKG_VERSION")))

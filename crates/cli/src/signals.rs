@@ -9,9 +9,9 @@ use crate::process;
 const ENDING: [Signal; 3] = [Signal::SIGHUP, Signal::SIGINT, Signal::SIGTERM];
 const STACK_BYTES: usize = 64 << 10;
 
-/// Must come before any other thread starts, since threads inherit which signals they block.
+/// Must be called before any other thread starts, since threads inherit the signal mask.
 pub fn clean_up_at_the_end() {
-    // A blocked signal is kept even if it is ignored, as under `nohup`.
+    // A blocked signal stays pending even if it is ignored, as under `nohup`.
     let signals: SigSet = ENDING.into_iter().filter(|&it| !process::is_ignored(it)).collect();
     let watch = move || {
         if let Ok(signal) = signals.wait() {
@@ -24,7 +24,7 @@ pub fn clean_up_at_the_end() {
     }
 }
 
-/// Takes the end of standard input for a SIGTERM. A pipe ends however its writer dies.
+/// Treats the end of standard input as SIGTERM. A pipe ends however its writer dies.
 pub fn end_with_stdin() -> io::Result<()> {
     let watch = || {
         let _ = io::copy(&mut io::stdin(), &mut io::sink());
@@ -37,6 +37,6 @@ fn end_by(signal: Signal) -> ! {
     hashfold_engine::leftovers::remove_leftovers();
     hashfold_io::storage::abort_uploads();
     let _ = SigSet::from(signal).thread_unblock().and_then(|()| raise(signal));
-    // The first process of a container outlives the signals that it has no handler for.
+    // The first process of a container survives signals that it has no handler for.
     std::process::exit(128 + signal as i32)
 }

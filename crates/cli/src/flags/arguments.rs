@@ -1,7 +1,7 @@
 //! The process's arguments, of which a hundred thousand may be files.
 //!
 //! clap keeps several hundred bytes for each argument, more than a small budget has. So it sees a
-//! placeholder for most of each long stretch of arguments without a dash, which can only be files.
+//! placeholder for most of each long series of arguments without a dash, which can only be files.
 
 use std::ffi::{OsStr, OsString};
 use std::ops::Range;
@@ -13,7 +13,7 @@ use hashfold::{Error, Result};
 
 use super::{Cli, Command, GIVEN_ONCE, definition, equivalent};
 
-/// At the start of a stretch there may be commands, or a flag's value.
+/// The first arguments of a series may be commands, or a flag's value.
 const ALWAYS_SHOWN: usize = 8;
 /// No real argument holds a NUL.
 const PLACEHOLDER: &str = "\0";
@@ -41,7 +41,7 @@ impl Arguments {
         Arguments { shown, hidden }
     }
 
-    /// The memory that the system's copy takes.
+    /// The size of the system's copy of the arguments.
     pub fn memory_bytes(&self) -> usize {
         argv::iter().map(|argument| argument.len() + 1 + size_of::<usize>()).sum()
     }
@@ -50,7 +50,7 @@ impl Arguments {
         parse(self.shown.iter().cloned())
     }
 
-    /// The files that clap found, with those that it was not shown. None means standard input.
+    /// The files that clap parsed, with the placeholders expanded, or `-` if there are none.
     pub fn files<'a>(&'a self, parsed: &'a [OsString]) -> impl Iterator<Item = &'a OsStr> {
         let mut hidden = self.hidden.iter().cloned();
         let named = parsed.iter().flat_map(move |file| {

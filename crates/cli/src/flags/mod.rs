@@ -57,8 +57,8 @@ pub enum Command {
     },
 }
 
-/// Options that describe the inputs. A second value would seem to be for the files after it, and
-/// would in fact be for all.
+/// Options that describe all inputs. A second value is refused, since it would seem to apply only
+/// to the files after it.
 const GIVEN_ONCE: [&str; 10] = [
     "base",
     "delimiter",
@@ -77,7 +77,7 @@ pub fn definition() -> clap::Command {
     let long_only = |command: clap::Command, flags: &[&str]| {
         flags.iter().fold(command, |command, flag| command.mut_arg(flag, |flag| flag.short(None)))
     };
-    // All their values are kept, so that they can be compared.
+    // Keep every value, so that conflicting ones can be refused.
     let keep_all = |flag: Arg| match GIVEN_ONCE.contains(&flag.get_id().as_str()) {
         true => flag.action(ArgAction::Append),
         false => flag,
@@ -90,7 +90,7 @@ pub fn definition() -> clap::Command {
         .mut_subcommand("sort", |sort| long_only(sort, &["field", "delimiter", "ignore_case"]))
 }
 
-/// What to use for a flag of GNU's `uniq` or `sort`.
+/// Advice for a user who gives a flag of GNU's `uniq` or `sort`.
 fn equivalent(command: &str, flag: &str) -> Option<&'static str> {
     Some(match (command, flag) {
         ("uniq", "-c" | "--count") => {

@@ -8,14 +8,15 @@ use super::Span;
 use crate::{Error, Result};
 
 pub(super) struct Fields {
-    /// Each wanted field's distance from its end of the record, with its part, nearest first.
+    /// Each wanted field's distance from the record's start or end, and its span's index,
+    /// ascending.
     from_start: Vec<(usize, usize)>,
     from_end: Vec<(usize, usize)>,
     /// Empty for runs of blanks.
     delimiter: Vec<u8>,
 }
 
-/// The numbers of the key's fields, and then that of the weight if there is one.
+/// The numbers of the key's fields, followed by the weight's if there is one.
 pub(super) fn with_weight(numbers: &[i32], weight: Option<&str>) -> Result<Vec<i32>> {
     let weight = weight.map(str::parse::<i32>).transpose();
     let weight = weight
@@ -40,7 +41,7 @@ impl Fields {
         }
     }
 
-    /// Sets the pieces that the record from `start` to `end` has.
+    /// Sets the span of each wanted field that the record from `start` to `end` has.
     #[inline]
     pub fn find(&self, text: Text<'_>, start: usize, end: usize, spans: &mut [Option<Span>]) {
         let (padded, delimiter) = (text.padded, &self.delimiter[..]);
@@ -82,9 +83,9 @@ impl Fields {
     }
 }
 
-/// The places up to `end` whose bit is set, where bits are made for a chunk at a time.
+/// The offsets up to `end` of the set bits in a bitmap that is computed a chunk at a time.
 struct Positions<F> {
-    /// Takes a chunk's place, and the bits of its bytes from `end` on.
+    /// Takes a chunk's offset, and a mask of its bytes from `end` on.
     bits_at: F,
     bits: u64,
     next_chunk: usize,

@@ -1,8 +1,8 @@
-//! Checks that a record is one JSON value (RFC 8259), and finds members of it on the way.
+//! Validates a record as one JSON value (RFC 8259), and finds the wanted members on the way.
 //!
-//! As in most parsers, the last of two members with one name counts. Bytes that are not UTF-8
-//! pass through, and so does half a surrogate pair, so that neither merges different keys.
-//! `NaN`, `Infinity` and `-Infinity` are numbers, as Python writes them.
+//! As in most parsers, the last of two members with one name counts. Invalid UTF-8 and lone
+//! surrogates pass through, so that neither merges different keys. `NaN`, `Infinity` and
+//! `-Infinity` are numbers, as Python writes them.
 
 mod shape;
 
@@ -25,13 +25,13 @@ const MOST_DEPTH: usize = 256;
 pub(super) const SEVERAL_LINES: &str =
     "if a value takes several lines here, though the first ones take one each, pipe the file in";
 
-/// The wanted paths, as a tree.
+/// A trie of the wanted paths.
 #[derive(Default)]
 pub(crate) struct Paths {
     name: Vec<u8>,
     /// The name as an array's index.
     index: Option<usize>,
-    /// The parts that this value is, and those that lie within it.
+    /// The indexes of the paths that end at this node, and of those that end below it.
     parts: Vec<usize>,
     inner_parts: Vec<usize>,
     children: Vec<Paths>,
@@ -41,7 +41,7 @@ pub(crate) struct Paths {
 #[derive(Debug, PartialEq)]
 pub(crate) enum Fault {
     At(usize),
-    /// A whole value is followed by something else, from here on.
+    /// A whole value is followed by more text, from this offset on.
     MoreAfter(usize),
     TooDeep,
 }
@@ -69,13 +69,14 @@ impl Paths {
         Ok(root)
     }
 
-    /// Whether some path starts with a name that cannot be an array's index.
+    /// True if some path starts with a name that cannot be an array's index.
     pub fn wants_members(&self) -> bool {
         self.children.iter().any(|child| child.index.is_none())
     }
 
-    /// Sets the pieces that the record from `start` to `end` has. What follows must stop every
-    /// scan, as a line end does, or the end of an element whose strings and brackets are closed.
+    /// Sets the span of each path that the record from `start` to `end` has. The text after it must
+    /// stop every scan, as a line end does, or the end of an element whose strings and brackets are
+    /// closed.
     #[inline]
     fn find(
         &self,
@@ -108,7 +109,7 @@ fn names(path: &str) -> Result<Vec<String>> {
     Ok(names)
 }
 
-/// Each method takes the place where something starts, and returns where it ends.
+/// Each method takes the offset at which something starts, and returns where it ends.
 #[derive(Clone, Copy)]
 struct Parser<'a> {
     padded: &'a [u8],
@@ -116,7 +117,7 @@ struct Parser<'a> {
 }
 
 impl Parser<'_> {
-    /// The usual case, a string that is one part, takes no call.
+    /// Inlines the usual case, a string at the end of one path.
     #[inline(always)]
     fn wanted_value(
         self,
@@ -170,7 +171,7 @@ impl Parser<'_> {
         self.container(start, |name, at| {
             let index = indexes.next();
             let child = node.children.iter().find(|child| {
-                name.map_or(child.index == index, |name| self.spells(name, &child.name))
+                name.map_or(child.index == index, |name| self.name_is(name, &child.name))
             });
             match child {
                 Some(child) => self.wanted_value(child, at, depth, spans),
@@ -180,7 +181,7 @@ impl Parser<'_> {
     }
 
     #[inline(always)]
-    fn spells(self, name: Span, wanted: &[u8]) -> bool {
+    fn name_is(self, name: Span, wanted: &[u8]) -> bool {
         let (text, mut rest) = (&self.padded[name.start..name.end], Some(wanted));
         if name.coding == Coding::Bare {
             return text == wanted;
@@ -189,14 +190,14 @@ impl Parser<'_> {
         rest.is_some_and(<[u8]>::is_empty)
     }
 
-    /// Any value but `NaN` and its like, a call for which slows a shape's loop by a fifth.
+    /// Any value but `NaN` and the infinities, a call for which slows a shape's loop by a fifth.
     #[inline(always)]
     fn standard_value(self, at: usize, depth: usize) -> Result<usize, Fault> {
         match self.padded[at] {
             b'"' => Ok(self.string(at)?.end + 1),
             b'{' | b'[' => self.other_container(at, depth + 1),
             first @ (b't' | b'f') => {
-                // A branch between the two would often be guessed wrong.
+                // A branch between the two would often be mispredicted.
                 let skip = usize::from(first == b'f');
                 self.word(at + skip, [b"true", b"alse"][skip]).map_err(|_| Fault::At(at))
             }
@@ -223,7 +224,7 @@ impl Parser<'_> {
         self.container(start, |_, at| self.value(at, depth))
     }
 
-    /// Has `element` read each value of an array, or of an object with its name.
+    /// Calls `element` to read each value of an array, or of an object with its name.
     #[inline(always)]
     fn container(
         self,
@@ -250,7 +251,7 @@ impl Parser<'_> {
         }
     }
 
-    /// Returns the place of the text between the quotes.
+    /// Returns the span between the quotes.
     #[inline(always)]
     fn string(self, quote: usize) -> Result<Span, Fault> {
         let (start, mut at, mut coding) = (quote + 1, quote + 1, Coding::Bare);
@@ -303,7 +304,7 @@ impl Parser<'_> {
     }
 }
 
-/// Passes on, in pieces, the text of a string that has been checked. It is never longer.
+/// Emits a valid string's unescaped text in pieces, which total no more than `rest`.
 pub(super) fn unescape(mut rest: &[u8], mut emit: impl FnMut(&[u8])) {
     let unit = |escape: &[u8]| match escape {
         [b'\\', b'u', digits @ ..] => digits[..4]
@@ -336,8 +337,7 @@ pub(super) fn unescape(mut rest: &[u8], mut emit: impl FnMut(&[u8])) {
     emit(rest);
 }
 
-/// `data` ends with the record, which begins at `start`. `is_one_line` says that the input is
-/// being read as JSON Lines.
+/// The record is `data[start..]`. `is_one_line` is true if the input is being read as JSON Lines.
 pub(super) fn describe(fault: &Fault, data: &[u8], start: usize, is_one_line: bool) -> Problem {
     let place = |at: usize| {
         let record = &data[start..at];

@@ -1,8 +1,9 @@
-//! Records of one file mostly differ only in their values. Comparing the text between the values
-//! with an earlier record's is much faster than parsing it, and proves as much.
+//! Speculative parsing. A file's records mostly differ only in their values. Comparing the text
+//! between the values with an earlier record's is much faster than parsing it, and validates it
+//! too.
 //!
-//! A group of records takes each step together. Within one, every value must wait for the end of
-//! the one before; across records, the processor works on several at once.
+//! A group of records takes each step together. Within a record, every value must wait for the end
+//! of the one before; across records, the processor works on several at once.
 
 use hashfold_engine::keys::{Needle, PADDING, Simd};
 
@@ -11,13 +12,13 @@ use crate::select::Span;
 
 const MOST_TEXT_BYTES: usize = 4096;
 const MOST_STEPS: usize = 256;
-/// After this many records in a row that do not fit, the shape is learnt again.
-const PATIENCE: u32 = 32;
+/// After this many mismatches in a row, the shape is learnt again.
+const MOST_MISSES: u32 = 32;
 const MOST_GROUP: usize = u32::BITS as usize;
-/// Many paths make a group smaller, lest its pieces take much memory.
-const MOST_GROUP_PIECES: usize = 256;
+/// Limits a group's memory: with many paths, a group has fewer records.
+const MOST_GROUP_SPANS: usize = 256;
 
-/// One worker's idea of the next record.
+/// A template learnt from one record, against which a worker matches the next ones.
 pub(crate) struct Shape<'p> {
     paths: &'p Paths,
     simd: Simd,
@@ -26,21 +27,21 @@ pub(crate) struct Shape<'p> {
     steps: Vec<Step<'p>>,
     /// The length of the text after the last value. `None` while there is no shape.
     closing: Option<usize>,
-    /// The wanted objects that the shape has gone into.
+    /// The wanted nodes met while learning, to detect a repeated name.
     entered: Vec<&'p Paths>,
-    misfits: u32,
-    group: Vec<Record>,
-    /// The records that fit so far.
-    followers: Vec<Record>,
+    misses: u32,
+    group: Vec<RecordCursor>,
+    /// The group's records that match so far.
+    cursors: Vec<RecordCursor>,
     parts: usize,
-    /// The pieces of each record of the group, and a bit for each record that fits.
+    /// The spans of each record of the group, and a bit for each record that matches.
     spans: Vec<Option<Span>>,
-    fitting: u32,
+    matched: u32,
 }
 
 /// A record of the group, read as far as `at`.
 #[derive(Clone, Copy)]
-struct Record {
+struct RecordCursor {
     index: usize,
     at: usize,
     end: usize,
@@ -55,7 +56,7 @@ struct Step<'p> {
 
 impl<'p> Shape<'p> {
     pub fn new(paths: &'p Paths, parts: usize, simd: Simd) -> Shape<'p> {
-        let group = (MOST_GROUP_PIECES / parts).clamp(1, MOST_GROUP);
+        let group = (MOST_GROUP_SPANS / parts).clamp(1, MOST_GROUP);
         Shape {
             paths,
             simd,
@@ -63,12 +64,12 @@ impl<'p> Shape<'p> {
             steps: Vec::new(),
             closing: None,
             entered: Vec::new(),
-            misfits: 0,
+            misses: 0,
             group: Vec::with_capacity(group),
-            followers: Vec::with_capacity(group),
+            cursors: Vec::with_capacity(group),
             parts,
             spans: vec![None; group * parts],
-            fitting: 0,
+            matched: 0,
         }
     }
 
@@ -80,11 +81,15 @@ impl<'p> Shape<'p> {
     /// Takes the start and the end of each record that [`Shape::find`] is to read.
     pub fn begin_group(&mut self, padded: &[u8], records: impl Iterator<Item = (usize, usize)>) {
         self.group.clear();
-        self.group.extend(records.enumerate().map(|(index, (at, end))| Record { index, at, end }));
-        self.try_on_from(0, padded);
+        self.group.extend(records.enumerate().map(|(index, (at, end))| RecordCursor {
+            index,
+            at,
+            end,
+        }));
+        self.match_from(0, padded);
     }
 
-    /// As [`Paths::find`], for the record at `index` in the group. They must be asked for in order.
+    /// As [`Paths::find`], for the record at `index` in the group. Indexes must ascend.
     #[inline]
     pub(in crate::select) fn find(
         &mut self,
@@ -92,29 +97,29 @@ impl<'p> Shape<'p> {
         padded: &[u8],
         spans: &mut [Option<Span>],
     ) -> Result<(), Fault> {
-        if self.fitting >> index & 1 == 1 {
+        if self.matched >> index & 1 == 1 {
             let found = &self.spans[index * self.parts..];
             spans.iter_mut().zip(found).for_each(|(span, found)| *span = *found);
-            self.misfits = 1;
+            self.misses = 1;
             return Ok(());
         }
-        let Record { at, end, .. } = self.group[index];
+        let RecordCursor { at, end, .. } = self.group[index];
         spans.fill(None);
         self.paths.find(padded, at, end, spans)?;
-        if self.misfits == 0 {
+        if self.misses == 0 {
             self.learn(Parser { padded, end }, at);
-            self.try_on_from(index + 1, padded);
+            self.match_from(index + 1, padded);
         }
-        self.misfits = (self.misfits + 1) % PATIENCE;
+        self.misses = (self.misses + 1) % MOST_MISSES;
         Ok(())
     }
 
-    fn try_on_from(&mut self, first: usize, padded: &[u8]) {
-        self.fitting = 0;
+    fn match_from(&mut self, first: usize, padded: &[u8]) {
+        self.matched = 0;
         let Some(closing) = self.closing else { return };
-        let Shape { followers, spans, parts, .. } = self;
-        followers.clear();
-        followers.extend_from_slice(&self.group[first..]);
+        let Shape { cursors, spans, parts, .. } = self;
+        cursors.clear();
+        cursors.extend_from_slice(&self.group[first..]);
         spans.fill(None);
 
         let mut texts = &self.text[..];
@@ -122,17 +127,17 @@ impl<'p> Shape<'p> {
             let text = Needle::new(texts, text_len);
             texts = &texts[text_len..];
             match wanted {
-                None => follow(
+                None => advance(
                     self.simd,
-                    followers,
+                    cursors,
                     padded,
                     text,
                     #[inline(always)]
                     |parser, at, _| parser.standard_value(at, depth),
                 ),
-                Some(node) => follow(
+                Some(node) => advance(
                     self.simd,
-                    followers,
+                    cursors,
                     padded,
                     text,
                     #[inline(always)]
@@ -141,17 +146,17 @@ impl<'p> Shape<'p> {
                     },
                 ),
             }
-            if followers.is_empty() {
+            if cursors.is_empty() {
                 return;
             }
         }
         let text = Needle::new(texts, closing);
         let ended =
-            followers.iter().filter(|it| it.at + closing == it.end && text.is_at(padded, it.at));
-        self.fitting = ended.fold(0, |bits, record| bits | 1 << record.index);
+            cursors.iter().filter(|it| it.at + closing == it.end && text.is_at(padded, it.at));
+        self.matched = ended.fold(0, |bits, record| bits | 1 << record.index);
     }
 
-    /// The record must be JSON.
+    /// The record must be valid JSON.
     #[cold]
     fn learn(&mut self, parser: Parser<'_>, start: usize) {
         self.text.clear();
@@ -166,7 +171,7 @@ impl<'p> Shape<'p> {
             .extend_from_slice(&parser.padded[copied..][..self.closing.unwrap_or(0) + PADDING]);
     }
 
-    /// The record up to `copied` is in the shape already. Fails if it cannot have one.
+    /// Adds the value at `at` to the shape, which has the text up to `copied`. Fails if it cannot.
     fn learn_value(
         &mut self,
         parser: Parser<'_>,
@@ -176,7 +181,7 @@ impl<'p> Shape<'p> {
         copied: &mut usize,
     ) -> Result<usize, Fault> {
         if parser.padded[at] == b'{' && wanted.is_none_or(|node| node.parts.is_empty()) {
-            // A name that comes again undoes what was found under it, which no step would do.
+            // A repeated name discards what was found under it, which no step can do.
             if wanted
                 .is_some_and(|node| self.entered.iter().any(|&entered| std::ptr::eq(entered, node)))
             {
@@ -186,7 +191,7 @@ impl<'p> Shape<'p> {
             return parser.container(at, |name, at| {
                 let mut children = wanted.iter().flat_map(|node| &node.children);
                 let child = children
-                    .find(|child| name.is_some_and(|name| parser.spells(name, &child.name)));
+                    .find(|child| name.is_some_and(|name| parser.name_is(name, &child.name)));
                 self.learn_value(parser, child, at, depth + 1, copied)
             });
         }
@@ -201,22 +206,22 @@ impl<'p> Shape<'p> {
     }
 }
 
-/// Moves each follower past `text` and then past what `value` reads, or drops it.
+/// Moves each cursor past `text` and then past what `value` reads, or drops it.
 #[inline(always)]
-fn follow(
+fn advance(
     simd: Simd,
-    followers: &mut Vec<Record>,
+    cursors: &mut Vec<RecordCursor>,
     padded: &[u8],
     text: Needle<'_>,
     mut value: impl FnMut(Parser<'_>, usize, usize) -> Result<usize, Fault>,
 ) {
-    let all = &mut followers[..];
+    let all = &mut cursors[..];
     let all_fit = simd.enter(
         #[inline(always)]
         move || {
-            // Copies, which the compiler knows that storing a place cannot change.
+            // Local copies can stay in registers, since storing an offset cannot change them.
             let (padded, text, mut all_fit) = (padded, text, true);
-            for Record { index, at, end } in all {
+            for RecordCursor { index, at, end } in all {
                 let start = *at + text.text.len();
                 let fits = start <= *end && text.is_at(padded, *at);
                 match if fits {
@@ -232,7 +237,7 @@ fn follow(
         },
     );
     if !all_fit {
-        followers.retain(|record| record.at <= record.end);
+        cursors.retain(|record| record.at <= record.end);
     }
 }
 
@@ -261,7 +266,7 @@ mod tests {
     }
 
     fn check(paths: &[&str], simd: Simd) {
-        let (mut rng, mut layout, mut fitting) = (fastrand::Rng::with_seed(1), LAYOUTS[0], 0);
+        let (mut rng, mut layout, mut matched) = (fastrand::Rng::with_seed(1), LAYOUTS[0], 0);
         let parts = paths.len();
         let paths = Paths::new(&paths.iter().map(|it| it.to_string()).collect::<Vec<_>>()).unwrap();
         let (mut shape, mut records) = (Shape::new(&paths, parts, simd), 0);
@@ -276,7 +281,7 @@ mod tests {
             }
             padded.extend([b'0'; PADDING]);
             shape.begin_group(&padded, group.iter().copied());
-            (fitting, records) = (fitting + shape.fitting.count_ones(), records + group.len());
+            (matched, records) = (matched + shape.matched.count_ones(), records + group.len());
             for (index, (start, end)) in group.into_iter().enumerate() {
                 let (mut found, mut expected) = (vec![None; parts], vec![None; parts]);
                 let outcome = shape.find(index, &padded, &mut found);
@@ -284,7 +289,7 @@ mod tests {
                 assert!(outcome.is_err() || found == expected);
             }
         }
-        assert!(fitting > 1000, "only {fitting} records had the shape");
+        assert!(matched > 1000, "only {matched} records had the shape");
     }
 
     #[test]

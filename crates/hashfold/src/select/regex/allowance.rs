@@ -8,13 +8,13 @@ use super::footprint;
 
 /// A larger lazy DFA is no faster, unless the pattern itself needs more.
 const USUAL_DFA_BYTES: usize = 1 << 20;
-/// A cache over one lazy DFA. The finder has up to three, each of which takes about half as much
-/// again as it counts. The remaining quarter is for backtracking.
+/// A cache's size over one lazy DFA's. The finder has up to three DFAs, each of which takes about
+/// 1.5 times what it reports. The remaining quarter is for backtracking.
 const DFA_SHARE: usize = 6;
-/// Fewer caches that threads share are better than many too small for the fast engines.
+/// A few shared caches are better than many that are too small for the fast engines.
 const LEAST_CACHE_BYTES: usize = 64 << 10;
 
-/// What a matcher may take.
+/// A matcher's memory limits.
 #[derive(Clone, Copy)]
 pub struct Allowance {
     /// For each automaton.
@@ -31,7 +31,7 @@ pub struct CacheSizes {
     pub dfa_bytes: usize,
     pub visited_bytes: usize,
     pub longest_backtracked: usize,
-    /// Whether there is room for the finder's own backtracker, whose size is fixed.
+    /// True if there is room for the finder's own backtracker, whose size is fixed.
     pub finder_may_backtrack: bool,
 }
 

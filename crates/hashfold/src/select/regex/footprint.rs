@@ -1,26 +1,26 @@
-//! The memory that a pattern will take, worked out before the library allocates it.
+//! The memory that a pattern will take, estimated before `regex_automata` allocates it.
 //!
-//! The library can limit its automata, but not its parser, its prefilters or its stacks. The
-//! figures here are upper estimates, which the tests of the resident size hold to account.
+//! That crate can limit its automata, but not its parser, its prefilters or its stacks. The figures
+//! here are upper estimates, which the tests of the resident size check.
 
 use regex_automata::nfa::thompson::{NFA, State};
 use regex_syntax::hir::literal::Literal;
 use regex_syntax::hir::{Class, Hir, HirKind, Repetition};
 
-/// A node of the syntax tree, and of each copy of its translation.
+/// A character's node in the syntax tree, and in each copy of its translation.
 const PARSED_CHARACTER_BYTES: usize = 640;
-/// The same within a word, whose letters become one literal, and then states of a trie.
+/// A letter within a word, which becomes part of one literal, and then a state of a trie.
 const PARSED_LETTER_BYTES: usize = 192;
-/// The same for the hundreds of ranges in a class such as `\w`.
+/// The hundreds of ranges in a class such as `\w`.
 const PARSED_CLASS_BYTES: usize = 24 << 10;
 /// Folding the case of a class can add a range for each letter of Unicode.
 const FOLDED_CLASS_BYTES: usize = 64 << 10;
-/// The least that a state takes while an NFA is built.
+/// The least size of a state while an NFA is built.
 const STATE_BYTES: usize = 32;
 /// The two states that a byte of a literal has while an NFA is built, and the link between them.
 const LITERAL_BYTES: usize = 2 * STATE_BYTES + 8;
 
-/// The most that parsing takes.
+/// An upper bound on the parser's memory.
 pub fn parsing_bytes(pattern: &str) -> usize {
     let folded = if ignores_case(pattern) { pattern.matches('[').count() } else { 0 };
     let letters = letters_in_words(pattern);
@@ -84,7 +84,7 @@ pub fn nfa_bytes(hir: &Hir) -> usize {
     own.saturating_add(4 * STATE_BYTES)
 }
 
-/// How often the NFA has the repeated part.
+/// How many copies of the repeated part the NFA has.
 fn copies(repetition: &Repetition) -> usize {
     repetition.max.unwrap_or(repetition.min).max(1) as usize
 }
@@ -100,7 +100,7 @@ pub fn pike_vm_bytes(states: usize, groups: usize) -> usize {
     states.saturating_mul(2 * (2 * groups + 1) * size_of::<usize>() + 16)
 }
 
-/// The same for an NFA of which only the size is known.
+/// As [`pike_vm_bytes`], for an NFA of which only the size is known.
 pub fn likely_pike_vm_bytes(nfa_bytes: usize, groups: usize) -> usize {
     pike_vm_bytes(nfa_bytes / (2 * STATE_BYTES), groups)
 }
@@ -110,7 +110,7 @@ pub fn likely_pike_vm_bytes(nfa_bytes: usize, groups: usize) -> usize {
 /// The stack has a frame for each branch and group boundary on the current path. Only a loop can
 /// pass the same ones again, and then at most once for each byte of the text.
 pub fn longest_backtracked(nfa: &NFA, hir: &Hir, bytes: usize) -> usize {
-    // While a vector doubles, it has three times its length.
+    // While a vector doubles, it takes three times its length.
     const FRAME_BYTES: usize = 3 * 16;
     let frames = nfa.states().iter().map(|state| match state {
         State::Union { alternates } => alternates.len(),

@@ -1,8 +1,8 @@
 //! A compiled pattern whose searches stay within an allowance, whatever the text and the threads.
 //!
-//! The library's meta engine finds the match, with its literal searches and lazy DFAs. It is not
-//! asked for the groups, as it puts no limit on the memory for those. They come from the fastest
-//! engine that fits: a one-pass DFA, a backtracker, or the PikeVM, which alone is always there.
+//! The finder, `regex_automata`'s meta engine, finds the match with literal searches and lazy DFAs.
+//! It is not asked for the groups, as it does not limit their memory. They come from the fastest
+//! engine that fits: a one-pass DFA, a backtracker, or else the PikeVM.
 
 use std::sync::Mutex;
 
@@ -22,11 +22,11 @@ use super::footprint;
 
 pub struct Matcher {
     finder: Option<meta::Regex>,
-    /// It cannot look for the start of a match, so the pattern is anchored or there is a finder.
+    /// It cannot search for a match's start, so it needs an anchored pattern or the finder.
     one_pass: Option<onepass::DFA>,
     has_groups: bool,
     backtracker: BoundedBacktracker,
-    /// The backtracker takes only texts that are shorter.
+    /// The backtracker takes only texts shorter than this.
     backtracker_limit: usize,
     pike_vm: PikeVM,
     /// Empty if there is room for each thread to have its own.
@@ -39,7 +39,7 @@ pub struct Matcher {
 #[repr(align(128))]
 struct SharedCache(Mutex<Cache>);
 
-/// Each part is made when it is first needed.
+/// Each engine's cache is created on first use.
 #[derive(Default)]
 pub struct Cache {
     finder: Option<meta::Cache>,
@@ -107,7 +107,7 @@ impl Matcher {
             backtracker,
             pike_vm: PikeVM::builder().configure(config).build_from_nfa(nfa).ok()?,
             shared_caches: (0..shared).map(|_| SharedCache::default()).collect(),
-            // The allocator adds to each of an NFA's many small blocks.
+            // A quarter more for the allocator's overhead on an NFA's many small blocks.
             memory_bytes: compiled + compiled / 4 + sizes.total_bytes,
         })
     }

@@ -22,18 +22,17 @@ use crate::{Error, Result};
 use allowance::Allowance;
 use matcher::{Cache, Matcher};
 
-/// The budget over what an automaton may take.
+/// Divisors of the budget, for each automaton, for all caches, and for the parser. The parser is
+/// done before the job takes any memory.
 const COMPILED_SHARE: usize = 16;
-/// The same for all caches.
 const CACHES_SHARE: usize = 8;
-/// The same for the parser, which is done before the job takes any memory.
 const PARSING_SHARE: usize = 3;
 
 pub(super) struct Pattern {
     text: Matcher,
     /// For records that are not UTF-8, in which `.` would otherwise stop at an accented letter.
     bytes: Option<Matcher>,
-    /// Whether `bytes` finds the same as `text` in ASCII records. It is far smaller, and so faster.
+    /// True if `bytes` finds the same as `text` in ASCII records. It is far smaller, and so faster.
     bytes_serve_ascii: bool,
     /// The key's groups, and then the weight's.
     groups: Vec<usize>,
@@ -41,7 +40,7 @@ pub(super) struct Pattern {
     searchers: AtomicUsize,
 }
 
-/// One worker's means of searching.
+/// One worker's search state.
 pub(super) struct Searcher {
     number: usize,
     text_cache: Cache,
@@ -97,7 +96,7 @@ impl Pattern {
         }
     }
 
-    /// Sets the pieces, if the record from `start` to `end` matches. An unused group is empty.
+    /// Sets the groups' spans, if the record from `start` to `end` matches. An unused one is empty.
     pub fn find(
         &self,
         Searcher { number, text_cache, bytes_cache, captures }: &mut Searcher,
@@ -123,7 +122,7 @@ impl Pattern {
     }
 }
 
-/// The first three fields of a [`Pattern`].
+/// Returns the `text`, `bytes` and `bytes_serve_ascii` of a [`Pattern`].
 fn compile(pattern: &str, resources: &Resources) -> Result<(Matcher, Option<Matcher>, bool)> {
     let budget = resources.budget();
     if footprint::parsing_bytes(pattern) > budget / PARSING_SHARE {
@@ -175,8 +174,8 @@ fn too_large(budget: usize, or_more: &str) -> Error {
     ))
 }
 
-/// Whether a pattern's readings with and without Unicode differ only outside ASCII. They may not,
-/// since the Kelvin sign folds to `k`.
+/// True if a pattern matches ASCII alike with and without Unicode. It may not, since the Kelvin
+/// sign folds to `k`.
 fn agree_on_ascii(text: &Hir, bytes: &Hir) -> bool {
     let is_same_node = match (text.kind(), bytes.kind()) {
         (HirKind::Empty, HirKind::Empty)
@@ -197,7 +196,7 @@ fn agree_on_ascii(text: &Hir, bytes: &Hir) -> bool {
         && text.iter().zip(bytes).all(|(text, bytes)| agree_on_ascii(text, bytes))
 }
 
-/// A bit for each.
+/// A bit for each ASCII character in the class.
 fn ascii_members(class: &Class) -> u128 {
     let bits = |first: u32, last: u32| (first..=last.min(127)).map(|code| 1 << code).sum::<u128>();
     match class {
