@@ -1,4 +1,4 @@
-//! What the system tells: free memory, a place for temporary files, and who writes to a file.
+//! Asks the system for free memory, a folder for temporary files, and a file's writer.
 
 use std::env;
 use std::fs;
@@ -6,17 +6,18 @@ use std::path::{Path, PathBuf};
 
 use rustix::process::{Resource, getrlimit};
 
-/// Assumed where the system does not tell its free memory.
-const MODEST_MACHINE: u64 = 4 << 30;
+/// The free memory that is assumed if the system does not report it.
+const ASSUMED_FREE: u64 = 4 << 30;
 
 /// The least of what the machine, the cgroup and `ulimit` leave to this process.
 pub(crate) fn memory_left() -> usize {
-    let kibibytes = |file, name| figure(Path::new(file), name).map(|kibibytes| kibibytes << 10);
+    let kibibytes =
+        |file, name| read_number(Path::new(file), name).map(|kibibytes| kibibytes << 10);
     let under_limit = |resource, used| {
         let used = kibibytes("/proc/self/status", used).unwrap_or(0);
         getrlimit(resource).current.map(|limit| limit.saturating_sub(used))
     };
-    let machine = kibibytes("/proc/meminfo", "MemAvailable:").unwrap_or(MODEST_MACHINE);
+    let machine = kibibytes("/proc/meminfo", "MemAvailable:").unwrap_or(ASSUMED_FREE);
     let cgroups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
     let limits = [
         cgroup_left(Path::new("/sys/fs/cgroup"), &cgroups),
@@ -41,7 +42,7 @@ fn cgroup_left(mount: &Path, cgroups: &str) -> Option<u64> {
         let room = |group: &Path| {
             let group = root.join(group);
             let limit: u64 = fs::read_to_string(group.join(limit)).ok()?.trim().parse().ok()?;
-            let used = uses.iter().filter_map(|name| figure(&group.join("memory.stat"), name));
+            let used = uses.iter().filter_map(|name| read_number(&group.join("memory.stat"), name));
             Some(limit.saturating_sub(used.sum()))
         };
         Path::new(path).ancestors().filter_map(room).min()
@@ -49,8 +50,8 @@ fn cgroup_left(mount: &Path, cgroups: &str) -> Option<u64> {
     rooms.min()
 }
 
-/// The number after `name` on the line that starts with it.
-fn figure(file: &Path, name: &str) -> Option<u64> {
+/// The number after `name` on the line of `file` that starts with it.
+fn read_number(file: &Path, name: &str) -> Option<u64> {
     fs::read_to_string(file).ok()?.lines().find_map(|line| {
         let mut words = line.split_whitespace();
         (words.next()? == name).then(|| words.next()?.parse().ok())?

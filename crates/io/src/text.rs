@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-/// Spells out control characters and bytes that are not UTF-8, so that none can steer a terminal.
+/// Escapes control characters and invalid UTF-8, so that neither can steer a terminal.
 pub fn printable(bytes: &[u8]) -> String {
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {

@@ -5,16 +5,16 @@ use encoding_rs::{Decoder, DecoderResult, Encoding};
 use super::Peek;
 use crate::error::invalid;
 
-/// Text in some encoding, read as UTF-8. Its byte-order mark comes through as UTF-8's.
+/// Transcodes text to UTF-8. A byte-order mark becomes UTF-8's.
 pub(super) struct Decoded<'a> {
     source: Peek<'a>,
     decoder: Decoder,
     text: Vec<u8>,
     taken: usize,
-    state: State,
+    state: DecodeState,
 }
 
-enum State {
+enum DecodeState {
     Decoding,
     Ended,
     /// Reported once the text before it has been taken, so that the error has the right line.
@@ -24,7 +24,7 @@ enum State {
 impl<'a> Decoded<'a> {
     pub fn new(source: Peek<'a>, encoding: &'static Encoding) -> Decoded<'a> {
         let decoder = encoding.new_decoder_without_bom_handling();
-        Decoded { source, decoder, text: Vec::new(), taken: 0, state: State::Decoding }
+        Decoded { source, decoder, text: Vec::new(), taken: 0, state: DecodeState::Decoding }
     }
 
     fn decode_more(&mut self) -> io::Result<()> {
@@ -36,9 +36,9 @@ impl<'a> Decoded<'a> {
             bytes.is_empty(),
         );
         self.state = match result {
-            DecoderResult::Malformed(..) => State::Malformed,
-            DecoderResult::InputEmpty if bytes.is_empty() => State::Ended,
-            _ => State::Decoding,
+            DecoderResult::Malformed(..) => DecodeState::Malformed,
+            DecoderResult::InputEmpty if bytes.is_empty() => DecodeState::Ended,
+            _ => DecodeState::Decoding,
         };
         self.source.consume(read);
         self.text.truncate(written);
@@ -51,9 +51,9 @@ impl Read for Decoded<'_> {
     fn read(&mut self, target: &mut [u8]) -> io::Result<usize> {
         while self.taken == self.text.len() {
             match self.state {
-                State::Decoding => self.decode_more()?,
-                State::Ended => break,
-                State::Malformed => {
+                DecodeState::Decoding => self.decode_more()?,
+                DecodeState::Ended => break,
+                DecodeState::Malformed => {
                     let encoding = self.decoder.encoding();
                     // Read as bytes, UTF-16 would be cut in the middle of its line ends.
                     let remedy = match encoding.is_ascii_compatible() {

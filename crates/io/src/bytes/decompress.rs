@@ -1,4 +1,4 @@
-//! Decoders that read every member to the end, and stay within a memory allowance.
+//! Decoders that read concatenated streams to the end, within a memory allowance.
 
 use std::fmt::{self, Display};
 use std::io::{self, BufRead, Read};
@@ -12,10 +12,10 @@ use crate::error::invalid;
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
-/// Read buffers, and the start of a record that waits for its end.
+/// Room for read buffers and an unfinished record.
 const BUFFER_BYTES: usize = 64 * KIB;
 
-/// In the order of their need for memory.
+/// In ascending order of memory use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Compression {
     Gzip,
@@ -38,7 +38,7 @@ impl Display for NeedsMemory {
 impl std::error::Error for NeedsMemory {}
 
 impl Compression {
-    /// What the format's standard levels need at most.
+    /// The most memory that the format's standard levels need.
     pub fn usual_bytes(self) -> usize {
         BUFFER_BYTES
             + match self {
@@ -55,14 +55,14 @@ impl Compression {
 
     pub fn decoder<'a>(self, source: Peek<'a>, allowed: usize) -> io::Result<Stream<'a>> {
         if self <= Compression::Bzip2 {
-            afford(self.usual_bytes() - BUFFER_BYTES, allowed)?;
+            check_memory(self.usual_bytes() - BUFFER_BYTES, allowed)?;
         }
-        let source = source.through(Source);
-        Ok(Box::new(Explained(match self {
+        let source = source.through(TaggedSource);
+        Ok(Box::new(Reworded(match self {
             Compression::Gzip => Box::new(Members(GzDecoder::new(source))),
             Compression::Bzip2 => Box::new(Members(BzDecoder::new(source))),
             Compression::Frames => {
-                Box::new(Frames { frame: Some(Frame::Between(source)), allowed })
+                Box::new(ZstdOrLz4 { frame: Some(FrameState::Between(source)), allowed })
             }
             Compression::Xz => {
                 let limit = allowed.saturating_sub(BUFFER_BYTES) as u64;
@@ -76,28 +76,28 @@ impl Compression {
     }
 }
 
-fn afford(needed: usize, allowed: usize) -> io::Result<()> {
+fn check_memory(needed: usize, allowed: usize) -> io::Result<()> {
     let needed = needed.saturating_add(BUFFER_BYTES);
     if needed <= allowed { Ok(()) } else { Err(io::Error::other(NeedsMemory(needed))) }
 }
 
-/// Wraps its errors, so that no decoder takes one for the end of the data or for damage.
-struct Source<'a>(Stream<'a>);
+/// Tags read errors, so that no decoder takes one for the end of the data or for damage.
+struct TaggedSource<'a>(Stream<'a>);
 
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
 struct SourceError(io::Error);
 
-impl Read for Source<'_> {
+impl Read for TaggedSource<'_> {
     fn read(&mut self, target: &mut [u8]) -> io::Result<usize> {
         read_some(&mut self.0, target).map_err(|error| io::Error::other(SourceError(error)))
     }
 }
 
-/// Puts a decoder's complaints in users' terms, and passes on those of its [`Source`] unchanged.
-struct Explained<'a>(Stream<'a>);
+/// Rewords a decoder's errors for users, and passes on those of its [`TaggedSource`] unchanged.
+struct Reworded<'a>(Stream<'a>);
 
-impl Read for Explained<'_> {
+impl Read for Reworded<'_> {
     fn read(&mut self, target: &mut [u8]) -> io::Result<usize> {
         self.0.read(target).map_err(|error| match error.downcast() {
             Ok(SourceError(error)) => error,
@@ -113,7 +113,6 @@ impl Read for Explained<'_> {
 trait Member<'a>: Read {
     fn source(&mut self) -> &mut Peek<'a>;
 
-    /// Starts on the member that follows.
     fn restart(&mut self);
 
     fn take_source(&mut self) -> Peek<'a> {
@@ -156,7 +155,7 @@ impl<'a, M: Member<'a>> Read for Members<M> {
     }
 }
 
-/// Tools that write whole blocks fill the last with zeros, which gzip and bzip2 pass over.
+/// Tools that write whole blocks pad the last with zeros, which gzip and bzip2 ignore.
 fn has_more_than_padding(source: &mut Peek<'_>) -> io::Result<bool> {
     if source.fill_buf()?.first().is_some_and(|&byte| byte != 0) {
         return Ok(true);
@@ -168,51 +167,51 @@ fn has_more_than_padding(source: &mut Peek<'_>) -> io::Result<bool> {
     Ok(false)
 }
 
-struct Frames<'a> {
+struct ZstdOrLz4<'a> {
     /// `None` after an error.
-    frame: Option<Frame<'a>>,
+    frame: Option<FrameState<'a>>,
     allowed: usize,
 }
 
-enum Frame<'a> {
+enum FrameState<'a> {
     Between(Peek<'a>),
     Zstd(zstd::Decoder<'static, Peek<'a>>),
     Lz4(Box<lz4_flex::frame::FrameDecoder<Peek<'a>>>),
     LegacyLz4(LegacyLz4<'a>),
 }
 
-impl Read for Frames<'_> {
+impl Read for ZstdOrLz4<'_> {
     fn read(&mut self, target: &mut [u8]) -> io::Result<usize> {
         loop {
             let count = match &mut self.frame {
-                Some(Frame::Between(source)) => match source.fill_buf()? {
+                Some(FrameState::Between(source)) => match source.fill_buf()? {
                     [] => return Ok(0),
                     _ => 0,
                 },
-                Some(Frame::Zstd(decoder)) => decoder.read(target)?,
-                Some(Frame::Lz4(decoder)) => decoder.read(target)?,
-                Some(Frame::LegacyLz4(decoder)) => decoder.read(target)?,
+                Some(FrameState::Zstd(decoder)) => decoder.read(target)?,
+                Some(FrameState::Lz4(decoder)) => decoder.read(target)?,
+                Some(FrameState::LegacyLz4(decoder)) => decoder.read(target)?,
                 None => return Err(invalid("an earlier frame failed")),
             };
             if count > 0 || target.is_empty() {
                 return Ok(count);
             }
             self.frame = Some(match self.frame.take().expect("there was a frame") {
-                Frame::Between(source) => begin_frame(source, self.allowed)?,
-                Frame::Zstd(decoder) => Frame::Between(decoder.finish()),
-                Frame::Lz4(decoder) => Frame::Between(decoder.into_inner()),
-                Frame::LegacyLz4(decoder) => Frame::Between(decoder.source),
+                FrameState::Between(source) => begin_frame(source, self.allowed)?,
+                FrameState::Zstd(decoder) => FrameState::Between(decoder.finish()),
+                FrameState::Lz4(decoder) => FrameState::Between(decoder.into_inner()),
+                FrameState::LegacyLz4(decoder) => FrameState::Between(decoder.source),
             });
         }
     }
 }
 
-fn begin_frame(mut source: Peek<'_>, allowed: usize) -> io::Result<Frame<'_>> {
+fn begin_frame(mut source: Peek<'_>, allowed: usize) -> io::Result<FrameState<'_>> {
     const LONGEST_HEADER: usize = 18;
     let header = source.peek(LONGEST_HEADER)?;
     match *header {
         [0x28, 0xb5, 0x2f, 0xfd, flags, window, ..] => {
-            // RFC 8878, 3.1.1.1. A frame of a single segment has its content for a window.
+            // RFC 8878, 3.1.1.1. The window of a single-segment frame is its whole content.
             let content = zstd::zstd_safe::get_frame_content_size(header).map_err(invalid)?;
             let window = if flags & 0x20 == 0 {
                 (8 + u64::from(window & 7)) << (7 + (window >> 3))
@@ -220,34 +219,34 @@ fn begin_frame(mut source: Peek<'_>, allowed: usize) -> io::Result<Frame<'_>> {
                 u64::MAX
             };
             let held = window.min(content.unwrap_or(u64::MAX)).try_into().unwrap_or(usize::MAX);
-            afford(held.saturating_add(3 * held.min(128 * KIB) + 100 * KIB), allowed)?;
+            check_memory(held.saturating_add(3 * held.min(128 * KIB) + 100 * KIB), allowed)?;
             let mut decoder = zstd::Decoder::with_buffer(source)?.single_frame();
             decoder.window_log_max(31)?;
-            Ok(Frame::Zstd(decoder))
+            Ok(FrameState::Zstd(decoder))
         }
         [0x04, 0x22, 0x4d, 0x18, flags, sizes, ..] => {
             let (block, linked) = (256 << (2 * (sizes >> 4 & 7)), flags & 0x20 == 0);
-            afford(if linked { 3 * block + 64 * KIB } else { 2 * block }, allowed)?;
-            Ok(Frame::Lz4(Box::new(lz4_flex::frame::FrameDecoder::new(source))))
+            check_memory(if linked { 3 * block + 64 * KIB } else { 2 * block }, allowed)?;
+            Ok(FrameState::Lz4(Box::new(lz4_flex::frame::FrameDecoder::new(source))))
         }
         [0x02, 0x21, 0x4c, 0x18, ..] => {
-            afford(LegacyLz4::TEXT_BYTES + LegacyLz4::PACKED_BYTES, allowed)?;
+            check_memory(LegacyLz4::TEXT_BYTES + LegacyLz4::PACKED_BYTES, allowed)?;
             source.consume(4);
-            Ok(Frame::LegacyLz4(LegacyLz4 { source, text: io::Cursor::default() }))
+            Ok(FrameState::LegacyLz4(LegacyLz4 { source, text: io::Cursor::default() }))
         }
         [0x50..=0x5f, 0x2a, 0x4d, 0x18, a, b, c, d, ..] => {
             let len = 8 + u64::from(u32::from_le_bytes([a, b, c, d]));
             if io::copy(&mut source.by_ref().take(len), &mut io::sink())? < len {
                 return Err(io::ErrorKind::UnexpectedEof.into());
             }
-            Ok(Frame::Between(source))
+            Ok(FrameState::Between(source))
         }
         _ => Err(invalid("no frame begins here")),
     }
 }
 
-/// The blocks of `lz4 -l`. They have no end mark, and the library's reader takes the next frame's
-/// magic for a block's length.
+/// The blocks of `lz4 -l`. They have no end mark, and `lz4_flex` takes the next frame's magic for a
+/// block's length.
 struct LegacyLz4<'a> {
     source: Peek<'a>,
     text: io::Cursor<Vec<u8>>,
@@ -255,7 +254,7 @@ struct LegacyLz4<'a> {
 
 impl LegacyLz4<'_> {
     const TEXT_BYTES: usize = 8 * MIB;
-    /// The longest block. Every frame's magic is a larger number.
+    /// The longest compressed block. Every frame's magic is a larger number.
     const PACKED_BYTES: usize = Self::TEXT_BYTES + Self::TEXT_BYTES / 255 + 16;
 }
 
@@ -278,7 +277,7 @@ impl Read for LegacyLz4<'_> {
     }
 }
 
-/// The library's own reader hides the stream, which alone can tell how much memory it needs.
+/// `liblzma`'s own reader hides the stream, which alone can tell how much memory it needs.
 struct Xz<'a> {
     source: Peek<'a>,
     stream: xz::Stream,
@@ -301,7 +300,7 @@ impl Read for Xz<'_> {
                     let mut limits = (1..).map(|steps| steps * 256 * KIB);
                     let needed =
                         limits.find(|&limit| self.stream.set_memlimit(limit as u64).is_ok());
-                    afford(needed.expect("some limit is enough"), 0)?;
+                    check_memory(needed.expect("some limit is enough"), 0)?;
                 }
                 Err(error) => return Err(error.into()),
             }

@@ -5,13 +5,13 @@ use super::{Stream, read_some};
 
 const BUFFER_BYTES: usize = 32 << 10;
 
-/// A buffered reader that can look any distance ahead, and take bytes back.
+/// A buffered reader that can look any distance ahead, and put bytes back.
 pub(crate) struct Peek<'a> {
     inner: Stream<'a>,
     buffer: Vec<u8>,
     /// The bytes of `buffer` before this have been consumed.
     start: usize,
-    /// A terminal gives more after an end, so the first end is remembered.
+    /// A terminal can be read on after an end of file, so the first is remembered.
     ended: bool,
 }
 
@@ -20,7 +20,7 @@ impl<'a> Peek<'a> {
         Peek { inner, buffer: Vec::new(), start: 0, ended: false }
     }
 
-    /// Reads what is not yet buffered through `wrap`.
+    /// Routes all further reads of the inner stream through `wrap`.
     pub fn through<R: Read + Send + 'a>(self, wrap: fn(Stream<'a>) -> R) -> Peek<'a> {
         Peek { inner: Box::new(wrap(self.inner)), ..self }
     }
@@ -33,7 +33,7 @@ impl<'a> Peek<'a> {
         self.ended
     }
 
-    /// Buffers what one read of up to `most` bytes gives. Returns false at the end.
+    /// Reads once, up to `most` bytes, into the buffer. False at the end.
     pub fn read_more(&mut self, most: usize) -> io::Result<bool> {
         if self.ended {
             return Ok(false);
@@ -56,7 +56,7 @@ impl<'a> Peek<'a> {
         Ok(self.buffered())
     }
 
-    /// Enough to tell the format.
+    /// Enough of the first bytes to tell the format.
     pub fn head(&mut self, terminator: u8) -> io::Result<&[u8]> {
         while !is_enough(self.buffered(), terminator)
             && self.read_more(HEAD_BYTES - self.buffered().len())?
@@ -64,7 +64,7 @@ impl<'a> Peek<'a> {
         Ok(self.buffered())
     }
 
-    /// Takes back the last bytes that were read since anything was peeked at.
+    /// Puts back `bytes`, which must be the last that were read, with no peek since.
     pub fn unread(&mut self, bytes: &[u8]) {
         if self.start < self.buffer.len() {
             self.start -= bytes.len();

@@ -1,4 +1,4 @@
-//! Tells formats by their first bytes.
+//! Detects compression and encoding from a stream's first bytes.
 
 use std::io;
 use std::path::Path;
@@ -9,7 +9,7 @@ use super::{Compression, unsupported};
 use crate::error::invalid;
 use crate::records::Syntax;
 
-/// A tar header is the longest thing to look at.
+/// Enough to tell any format. A tar header is the longest.
 pub(crate) const HEAD_BYTES: usize = 512;
 
 /// Enough to tell any compression.
@@ -32,8 +32,8 @@ pub(crate) fn compression(head: &[u8]) -> Option<Compression> {
     }
 }
 
-/// The encoding that text must be decoded from, if any. Refuses what is not text.
-/// `name` is the file's, unless `head` came out of a decompressor.
+/// The encoding to decode from, if any. Fails for what is not text. `name` is the file's, or `None`
+/// if `head` came out of a decompressor.
 pub(crate) fn encoding(
     head: &[u8],
     name: Option<&Path>,
@@ -68,7 +68,7 @@ pub(crate) fn encoding(
     }
 }
 
-/// Whether the bytes have no control characters but those that logs and exports use.
+/// True if the bytes have no control characters but those that logs and exports use.
 pub(super) fn may_be_text(head: &[u8], terminator: u8) -> bool {
     let is_usual = |&byte: &u8| {
         byte >= b' ' || byte == terminator || b"\x01\t\n\x0c\r\x1b\x1e\x1f".contains(&byte)
@@ -80,14 +80,14 @@ fn is_utf16(head: &[u8]) -> bool {
     matches!(head, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) || unmarked_utf16(head).is_some()
 }
 
-/// Whether the first bytes of a stream tell its format. A live log may have only one record yet.
+/// True if these first bytes tell the format. A live log may have only one record so far.
 pub(super) fn is_enough(head: &[u8], terminator: u8) -> bool {
     head.len() >= HEAD_BYTES
         || compression(head).is_some()
         || (head.contains(&terminator) && (may_be_text(head, terminator) || is_utf16(head)))
 }
 
-/// Read as bytes, such text would give keys full of NULs and no warning.
+/// Detects UTF-16 without a byte-order mark, which would silently give keys full of NULs.
 fn unmarked_utf16(head: &[u8]) -> Option<&'static str> {
     let units = head[..head.len().min(HEAD_BYTES)].as_chunks::<2>().0;
     let has_high_byte_at = |high: usize| {

@@ -1,4 +1,4 @@
-//! Recognises the binary formats that cannot be read, whose bytes would otherwise be taken for lines.
+//! Recognises unsupported binary formats, whose bytes would otherwise be taken for lines.
 //!
 //! Text may begin with "ORC" or "x^", and binary records with anything. So where a magic number is
 //! short or is a word, what follows it must fit the format too.
@@ -22,7 +22,7 @@ const ORC: &str = "this is an ORC file; export it as CSV or JSON Lines";
 const SNAPPY: &str = "this is compressed with snappy; pipe it in through `snzip -dc`";
 const ZLIB: &str = "this is compressed with zlib (deflate); pipe it in through `pigz -dz`";
 
-/// What a file that starts with `head` is, and how to get its text.
+/// The error for a file that starts with `head`, which names its format and how to get its text.
 pub(super) fn by_content(head: &[u8]) -> Option<&'static str> {
     let has = |text: &str| head.contains_str(text);
     Some(match head {
@@ -92,7 +92,7 @@ pub(super) fn by_content(head: &[u8]) -> Option<&'static str> {
     })
 }
 
-/// For formats that have no magic number, or not always. Text is read whatever its name.
+/// The error for a format that may lack a magic number. Text is read whatever its name.
 pub(super) fn by_name(name: &Path, head: &[u8], terminator: u8) -> Option<&'static str> {
     let problem = match &*name.extension()?.to_str()?.to_ascii_lowercase() {
         "avro" => AVRO,
@@ -106,14 +106,14 @@ pub(super) fn by_name(name: &Path, head: &[u8], terminator: u8) -> Option<&'stat
         "snappy" | "sz" => SNAPPY,
         _ => return None,
     };
-    // A log that was cut under its writer starts with NULs. Four alone are Hadoop's empty stream.
+    // A log truncated under its writer starts with NULs. Four alone are Hadoop's empty stream.
     let text = &head[head.iter().take_while(|&&byte| byte == 0).count()..];
     let is_text = head != [0; 4] && sniff::may_be_text(text, terminator);
-    (!is_text || is_scrap(head, terminator)).then_some(problem)
+    (!is_text || is_tiny_stream(head, terminator)).then_some(problem)
 }
 
-/// Whether it is a compressed stream so short that it may lack control characters.
-fn is_scrap(head: &[u8], terminator: u8) -> bool {
+/// True for a compressed stream so short that it may lack control characters.
+fn is_tiny_stream(head: &[u8], terminator: u8) -> bool {
     match head {
         // Brotli's empty stream, with each size of window.
         [byte] => b"3579;=?".contains(byte),
@@ -129,12 +129,12 @@ fn is_scrap(head: &[u8], terminator: u8) -> bool {
     }
 }
 
-/// Whether there are more kinds of control characters than text has separators.
+/// True if there are more distinct control characters than text would use as separators.
 fn is_binary(head: &[u8]) -> bool {
     (0..32).filter(|&byte| !b"\t\n\r\x1b".contains(&byte) && head.contains(&byte)).count() >= 3
 }
 
-/// The coder's properties, the sizes of the dictionary and of the text, and the coder's first byte.
+/// The header has the coder's properties, the dictionary's size, the text's size, and a zero.
 fn is_lzma(head: &[u8]) -> bool {
     const USUAL_PROPERTIES: u8 = 0x5d;
     let Some(&[properties, a, b, c, d, ref size @ .., 0]) = head.first_chunk::<14>() else {
@@ -145,7 +145,7 @@ fn is_lzma(head: &[u8]) -> bool {
     is_usual && dictionary > 0 && dictionary % 4096 == 0
 }
 
-/// One pair of bytes in a thousand is a header (RFC 1950), so the rest must inflate.
+/// One pair of bytes in a thousand is a valid header (RFC 1950), so the rest must inflate too.
 fn is_zlib(head: &[u8]) -> bool {
     let &[method, flags, ..] = head else { return false };
     if method & 0x8f != 8 || !u16::from_be_bytes([method, flags]).is_multiple_of(31) {
@@ -205,7 +205,7 @@ fn is_java_class(bytes: &[u8], len: u8) -> bool {
 struct HadoopBlock<'a> {
     text_len: usize,
     chunk_len: usize,
-    /// As much of the first chunk as the head has.
+    /// The part of the first chunk that is in the head.
     chunk: &'a [u8],
 }
 
@@ -231,7 +231,7 @@ impl HadoopBlock<'_> {
             && tag & 3 == 0
     }
 
-    /// A chunk alternates between literals and copies, each of text that came before.
+    /// A chunk alternates between literals and copies, which must refer to earlier text.
     fn is_lz4(&self) -> bool {
         let (mut rest, mut text_len) = (self.chunk, 0);
         let length = |nibble: u8, rest: &mut &[u8]| {

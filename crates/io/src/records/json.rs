@@ -1,6 +1,6 @@
-//! Where the values of a JSON file begin and end, if they are not one to a line.
+//! Finds the records of a JSON file that does not have one on each line.
 //!
-//! Only strings and brackets are followed here. Whoever takes a value checks the rest.
+//! Only strings and brackets are followed here. The parser of each record checks the rest.
 
 use std::io::{self, BufRead};
 use std::ops::Range;
@@ -10,17 +10,17 @@ use memchr::{memchr, memchr3};
 use super::{Layout, Which};
 use crate::bytes::UTF8_MARK;
 
-/// The most of an input's start that is looked at to tell its layout.
+/// How much of an input is examined to tell its layout.
 pub(crate) const HEAD_BYTES: usize = 16 << 10;
-/// Deeper than any value that is taken, so the search for an end gives up there.
+/// Deeper than the parser allows, so the search for a value's end gives up there.
 const MOST_DEPTH: isize = 300;
 
 const UNCLOSED: &str = "the JSON array does not close; the file is cut short, or a bracket or quote from here on is out of place";
 const TEXT_AFTER: &str =
     "more follows the JSON array that ends here; give the rest as an input of its own";
 
-/// What the first bytes of an input show it to be. `None` if they are too few to tell.
-/// `wants_members` says that records must be objects, as some path starts with a name.
+/// The layout that an input's first bytes show. `None` if they are too few to tell. With
+/// `wants_members`, records must be objects, since some path starts with a name.
 pub(crate) fn layout_of(head: &[u8], wants_members: bool) -> Option<Layout> {
     let head = head.strip_prefix(UTF8_MARK).unwrap_or(head).trim_ascii_start();
     let [b'[', rest @ ..] = head else { return (!head.is_empty()).then_some(Layout::JsonValues) };
@@ -34,7 +34,7 @@ pub(crate) fn layout_of(head: &[u8], wants_members: bool) -> Option<Layout> {
     Some(if is_array { Layout::JsonArray } else { Layout::JsonValues })
 }
 
-/// Whether a file that starts so has a value on each line, and so can be read from any line on.
+/// True if the file seems to have a value on each line, and so can be read from any line on.
 pub(crate) fn is_json_lines(head: &[u8], wants_members: bool) -> bool {
     let mut lines =
         head.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).filter(|it| !it.is_empty());
@@ -43,13 +43,13 @@ pub(crate) fn is_json_lines(head: &[u8], wants_members: bool) -> bool {
         && lines.all(|line| !continues(std::mem::replace(&mut before, line), line))
 }
 
-/// Whether two lines that are not blank can belong to one value. They must be trimmed.
+/// True if two trimmed lines that are not blank can belong to one value.
 fn continues(before: &[u8], after: &[u8]) -> bool {
     matches!(before.last(), Some(b'{' | b'[' | b',' | b':'))
         || matches!(after.first(), Some(b'}' | b']' | b',' | b':'))
 }
 
-/// The brackets and commas outside strings, with their places. A line end ends any string.
+/// The brackets and commas outside strings, with their offsets. A line end ends any string.
 fn punctuation(bytes: &[u8], mut at: usize) -> impl Iterator<Item = (usize, u8)> {
     std::iter::from_fn(move || {
         loop {
@@ -70,22 +70,22 @@ fn punctuation(bytes: &[u8], mut at: usize) -> impl Iterator<Item = (usize, u8)>
     })
 }
 
-fn step(byte: u8) -> isize {
+fn depth_change(byte: u8) -> isize {
     isize::from(matches!(byte, b'{' | b'[')) - isize::from(matches!(byte, b'}' | b']'))
 }
 
 fn depth_after(line: &[u8], depth: isize) -> isize {
-    punctuation(line, 0).fold(depth, |depth, (_, byte)| depth + step(byte))
+    punctuation(line, 0).fold(depth, |depth, (_, byte)| depth + depth_change(byte))
 }
 
-/// Whether a record surely starts on the line at `at`, whatever came before.
+/// True if a record surely starts on the line at `at`, whatever came before.
 fn is_sure_start(bytes: &[u8], at: usize) -> bool {
     matches!(bytes.get(at), Some(b'{' | b'[')) && !continues(bytes[..at].trim_ascii_end(), b"{")
 }
 
 /// The distance to the next line on which a record surely starts, or to the end.
 pub(crate) fn skip_to_record(reader: impl BufRead) -> io::Result<u64> {
-    // What came before is not known, so it is taken to be the middle of a value.
+    // The text before is unknown, so assume the middle of a value.
     let (mut skipped, mut last_token, mut previous) = (0, b',', 0);
     for byte in reader.bytes() {
         let byte = byte?;
@@ -98,9 +98,9 @@ pub(crate) fn skip_to_record(reader: impl BufRead) -> io::Result<u64> {
     Ok(skipped)
 }
 
-/// The end of the record that starts on a line: where its brackets close. If they never do, it
-/// is that line alone, so that a line which was cut short takes no good ones with it. After a
-/// bracket on a line of its own, as pretty-printers write it, it is all up to the next such value.
+/// The end of the record that starts on `first_line`: where its brackets close. If they never do,
+/// the record is that line alone, so that a truncated line takes no good ones with it. But after a
+/// lone bracket, as pretty-printers write it, it runs up to the next line that starts with one.
 /// `None` if more text is needed to tell.
 #[inline]
 fn value_end(bytes: &[u8], first_line: Range<usize>, complete: bool) -> Option<usize> {
@@ -162,7 +162,7 @@ pub(super) fn values_end(bytes: &[u8], complete: bool, which: Which) -> Option<u
 }
 
 /// The end of the element at `start`, and the start of the next, in this array or in one that
-/// follows it. `None` if more text is needed to tell. A fault comes with its place.
+/// follows it. `None` if more text is needed to tell. An error has its offset.
 fn element_end(
     bytes: &[u8],
     start: usize,
@@ -171,7 +171,7 @@ fn element_end(
     let mut depth = 0;
     let found = punctuation(bytes, start).find(|&(_, byte)| {
         let ends = depth == 0 && matches!(byte, b',' | b']');
-        depth = (depth + step(byte)).max(0);
+        depth = (depth + depth_change(byte)).max(0);
         ends
     });
     let Some((end, byte)) = found else {
@@ -201,7 +201,7 @@ pub fn elements(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
     all.filter(|element| !element.is_empty())
 }
 
-/// A fault is reported once the elements before it have been taken.
+/// An error is reported only once the elements before it have been taken.
 pub(super) fn elements_end(
     bytes: &[u8],
     complete: bool,

@@ -43,7 +43,7 @@ pub fn resolve(name: &Path) -> io::Result<Cow<'_, Path>> {
     Err(io::Error::new(io::ErrorKind::Unsupported, problem))
 }
 
-/// As [`resolve`], for what must lie on a file system.
+/// As [`resolve`], but refuses S3.
 pub fn local_path(name: &Path) -> io::Result<Cow<'_, Path>> {
     let path = resolve(name)?;
     if super::Location::is_in_s3(&path) {
@@ -54,7 +54,7 @@ pub fn local_path(name: &Path) -> io::Result<Cow<'_, Path>> {
     Ok(path)
 }
 
-/// Whether a user's name leads to `folder` or into it, or would once that is made.
+/// True if a user's name leads to `folder` or into it, or would once that is made.
 pub fn is_within(name: &Path, folder: &Path) -> bool {
     let [name, folder] = [name, folder].map(|name| {
         let path = resolve(name).ok()?;
@@ -66,7 +66,7 @@ pub fn is_within(name: &Path, folder: &Path) -> bool {
     name.zip(folder).is_some_and(|(name, folder)| name.starts_with(folder))
 }
 
-/// Where `path` leads from `place`. Unlike `canonicalize`, it follows links to what is missing.
+/// Resolves `path` from `place`. Unlike `canonicalize`, it follows dangling links.
 fn follow(mut place: PathBuf, path: &Path, links: &mut usize) -> Option<PathBuf> {
     const MOST_LINKS: usize = 40;
     for component in path.components() {

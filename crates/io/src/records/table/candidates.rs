@@ -1,4 +1,4 @@
-//! The first rows of a table as one separator divides them, and what each shows of being a header.
+//! The first rows of a table, split by one separator, and the signs that each is a header.
 
 use std::borrow::Cow;
 
@@ -6,51 +6,51 @@ use bstr::ByteSlice;
 use memchr::memchr_iter;
 
 use super::dialect::{Dialect, Quoting, Spelling};
-use super::names::{Names, place_of};
-use super::rows::{after_mark, end_of_blank_row, end_of_row};
+use super::names::{Names, index_of};
+use super::rows::{end_of_blank_row, end_of_row, skip_bom};
 use super::{Columns, HeaderLine, TableOptions};
 use crate::records::Text;
 
 /// The rows in which a header is looked for. Blank rows and leading comments do not count.
 pub(super) const ROWS_SEARCHED: usize = 20;
-/// The rows below a header that it is held against.
+/// How many rows below a candidate it is compared with.
 const ROWS_COMPARED: usize = 12;
 
-/// The first rows under one separator.
-pub(super) struct Window<'a> {
+/// The first rows, as one separator splits them.
+pub(super) struct RowSample<'a> {
     pub dialect: Dialect,
     text: Text<'a>,
-    rows: Vec<Shape>,
+    rows: Vec<RowStats>,
 }
 
-/// A row's outline. Its cells are not kept, as it may have a great many.
+/// Facts about a row. Its cells are not kept, as it may have a great many.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Shape {
+pub(super) struct RowStats {
     pub start: usize,
     pub end: usize,
     /// From 1.
     pub line: u64,
     pub cells: usize,
-    /// The cells up to the last that is not blank.
+    /// The number of cells up to the last that is not blank.
     pub used: usize,
     filled: usize,
-    /// A bit for each of the first cells that is a number, a date or a time, and for other text.
+    /// Bitmaps of the first cells: those with a number, date or time, and those with other text.
     numbers: u64,
     words: u64,
     /// Quotes that neither open nor close a cell.
-    loose_quotes: usize,
-    /// Whether a space follows each separator, as in a sentence.
+    stray_quotes: usize,
+    /// True if a space follows each separator, as in a sentence.
     pub is_spaced: bool,
     pub follows_blank_row: bool,
-    /// Whether it starts with `#`, and has only such rows above it.
+    /// True if it starts with `#`, and has only such rows above it.
     pub is_comment: bool,
-    /// See [`is_remark`].
+    /// True for a comment that passes [`is_remark`].
     pub is_remark: bool,
-    /// Whether it has every column that is asked for by name.
+    /// True if it has every column that is asked for by name.
     pub has_names: bool,
 }
 
-/// How the rows below a row compare with it.
+/// How the widths of the rows below a candidate compare with its own.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Fit {
     /// Most have text beyond its last cell.
@@ -64,45 +64,51 @@ pub(super) enum Fit {
 /// A row that may be the header.
 #[derive(Clone, Copy)]
 pub(super) struct Candidate<'w> {
-    pub window: &'w Window<'w>,
+    pub sample: &'w RowSample<'w>,
     pub index: usize,
 }
 
-/// Whether a line starts with `##` or `# `, as comments do and headers and rows seldom do.
+/// True if a line starts with `##` or `# `, as comments do and headers and rows seldom do.
 pub(super) fn is_remark(line: &[u8]) -> bool {
     matches!(line, [b'#', b'#' | b' ' | b'\r' | b'\n', ..])
 }
 
-/// Whether a cell is a number, a date or a time. It must be trimmed.
+/// True if a trimmed cell is a number, a date or a time.
 pub(super) fn is_numeric(text: &[u8]) -> bool {
     text.iter().any(u8::is_ascii_digit)
         && text.chars().all(|it| it.is_ascii_digit() || "+-.,:/' TZ%$€£".contains(it))
         && !text[0].is_ascii_alphabetic()
 }
 
-impl<'a> Window<'a> {
+impl<'a> RowSample<'a> {
     /// Reads from `at` on, where line `line` starts. `text` must end with a line end.
     pub fn new(
         dialect: Dialect,
         text: Text<'a>,
         (mut at, mut line): (usize, u64),
         options: &TableOptions,
-    ) -> Window<'a> {
-        let mut window = Window { dialect, text, rows: Vec::new() };
+    ) -> RowSample<'a> {
+        let mut sample = RowSample { dialect, text, rows: Vec::new() };
         let (mut follows_blank_row, mut last_comment) = (false, None);
         let mut is_preamble = !matches!(options.header, HeaderLine::At(_));
-        while !window.is_full() && at < text.len {
-            at = after_mark(text.padded, at);
+        while !sample.is_full() && at < text.len {
+            at = skip_bom(text.padded, at);
             if let Some(end) = end_of_blank_row(dialect, text, at) {
                 (at, line, follows_blank_row) = (end, line + 1, true);
                 continue;
             }
             let is_comment = is_preamble && text.padded[at] == b'#';
-            let Some(end) = end_of_row(window.dialect_for(is_comment), text, at) else { break };
-            let place =
-                Shape { start: at, end, line, follows_blank_row, is_comment, ..Shape::default() };
-            let row = window.outline(place, &options.columns);
-            // Of many comments, only those that may be the header take a place in the window.
+            let Some(end) = end_of_row(sample.dialect_for(is_comment), text, at) else { break };
+            let row = RowStats {
+                start: at,
+                end,
+                line,
+                follows_blank_row,
+                is_comment,
+                ..RowStats::default()
+            };
+            let row = sample.measure(row, &options.columns);
+            // Comments may be many, so keep only the last and those that may be the header.
             let may_be_header = match options.columns {
                 Columns::Named(_) => row.has_names,
                 Columns::Numbered(_) | Columns::All => !row.is_remark && row.cells > 1,
@@ -111,14 +117,14 @@ impl<'a> Window<'a> {
             if is_comment && !may_be_header {
                 last_comment = Some(row);
             } else {
-                window.rows.extend(earlier.into_iter().chain([row]));
+                sample.rows.extend(earlier.into_iter().chain([row]));
                 is_preamble = row.is_remark;
             }
             line += memchr_iter(text.terminator, &text.padded[at..end]).count() as u64;
             (at, follows_blank_row) = (end, false);
         }
-        window.rows.extend(last_comment.filter(|_| text.complete));
-        window
+        sample.rows.extend(last_comment.filter(|_| text.complete));
+        sample
     }
 
     pub fn is_full(&self) -> bool {
@@ -126,14 +132,14 @@ impl<'a> Window<'a> {
     }
 
     pub fn candidates(&self) -> impl Iterator<Item = Candidate<'_>> {
-        (0..self.rows.len().min(ROWS_SEARCHED)).map(|index| Candidate { window: self, index })
+        (0..self.rows.len().min(ROWS_SEARCHED)).map(|index| Candidate { sample: self, index })
     }
 
     /// The first row whose width is the median, leaving out comments if there are others.
     pub fn median_row(&self) -> Option<Candidate<'_>> {
         let has_hash = |row: &Candidate<'_>| self.text.padded[row.start] == b'#';
         let mut rows: Vec<_> =
-            (0..self.rows.len()).map(|index| Candidate { window: self, index }).collect();
+            (0..self.rows.len()).map(|index| Candidate { sample: self, index }).collect();
         if !rows.iter().all(has_hash) {
             rows.retain(|row| !has_hash(row));
         }
@@ -142,9 +148,8 @@ impl<'a> Window<'a> {
         rows.into_iter().find(|row| row.cells == cells)
     }
 
-    /// The quotes that this separator leaves out of place.
-    pub fn loose_quotes(&self) -> usize {
-        self.rows.iter().map(|row| row.loose_quotes).sum()
+    pub fn stray_quotes(&self) -> usize {
+        self.rows.iter().map(|row| row.stray_quotes).sum()
     }
 
     fn dialect_for(&self, is_comment: bool) -> Dialect {
@@ -152,33 +157,33 @@ impl<'a> Window<'a> {
         if is_comment { within_line } else { self.dialect }
     }
 
-    fn texts(&self, row: &Shape) -> impl Iterator<Item = Cow<'a, [u8]>> + Clone + use<'a> {
+    fn texts(&self, row: &RowStats) -> impl Iterator<Item = Cow<'a, [u8]>> + Clone + use<'a> {
         let (dialect, text) = (self.dialect_for(row.is_comment), self.text);
         dialect.cells(text, row.start).map(move |cell| dialect.text_of(text.padded, cell))
     }
 
-    fn outline(&self, mut row: Shape, columns: &Columns) -> Shape {
+    fn measure(&self, mut row: RowStats, columns: &Columns) -> RowStats {
         let padded = self.text.padded;
         row.is_remark = row.is_comment && is_remark(&padded[row.start..row.end]);
         row.is_spaced = true;
-        for (place, cell) in
+        for (column, cell) in
             self.dialect_for(row.is_comment).cells(self.text, row.start).enumerate()
         {
             let bytes = &padded[cell.start..cell.end];
             row.cells += 1;
             let is_quoted = matches!(cell.spelling, Spelling::Quoted | Spelling::QuotedAndEscaped);
-            row.is_spaced &= place == 0 || padded[cell.start - 2 * usize::from(is_quoted)] == b' ';
-            row.loose_quotes +=
+            row.is_spaced &= column == 0 || padded[cell.start - 2 * usize::from(is_quoted)] == b' ';
+            row.stray_quotes +=
                 usize::from(cell.spelling == Spelling::Plain && bytes.contains(&b'"'));
             if let text @ [_, ..] = bytes.trim() {
-                (row.used, row.filled) = (place + 1, row.filled + 1);
+                (row.used, row.filled) = (column + 1, row.filled + 1);
                 *if is_numeric(text) { &mut row.numbers } else { &mut row.words } |=
-                    1 << place.min(63);
+                    1 << column.min(63);
             }
         }
         row.has_names = match columns {
             Columns::Named(names) => {
-                names.iter().all(|name| place_of(self.texts(&row), name) != Ok(None))
+                names.iter().all(|name| index_of(self.texts(&row), name) != Ok(None))
             }
             Columns::Numbered(_) | Columns::All => true,
         };
@@ -187,53 +192,53 @@ impl<'a> Window<'a> {
 }
 
 impl std::ops::Deref for Candidate<'_> {
-    type Target = Shape;
+    type Target = RowStats;
 
-    fn deref(&self) -> &Shape {
-        &self.window.rows[self.index]
+    fn deref(&self) -> &RowStats {
+        &self.sample.rows[self.index]
     }
 }
 
 impl<'w> Candidate<'w> {
     pub fn texts(self) -> impl Iterator<Item = Cow<'w, [u8]>> + Clone + use<'w> {
-        self.window.texts(&self)
+        self.sample.texts(&self)
     }
 
     pub fn names(self) -> Names {
         Names::new(self.texts().skip(self.marks()))
     }
 
-    /// The cells before the first name. NumPy and gnuplot write `# x y z`.
+    /// The number of cells before the first name. NumPy and gnuplot write `# x y z`.
     pub fn marks(self) -> usize {
         usize::from(self.separator() == b' ' && self.texts().next().is_some_and(|it| *it == *b"#"))
     }
 
     pub fn separator(self) -> u8 {
-        self.window.dialect.separator
+        self.sample.dialect.separator
     }
 
-    pub fn above(self) -> &'w [Shape] {
-        &self.window.rows[..self.index]
+    pub fn above(self) -> &'w [RowStats] {
+        &self.sample.rows[..self.index]
     }
 
-    pub fn below(self) -> impl Iterator<Item = &'w Shape> + Clone {
-        self.window.rows[self.index + 1..].iter().take(ROWS_COMPARED)
+    pub fn below(self) -> impl Iterator<Item = &'w RowStats> + Clone {
+        self.sample.rows[self.index + 1..].iter().take(ROWS_COMPARED)
     }
 
-    /// The rows between it and a later candidate, if that starts a row under its separator too.
-    pub fn rows_until(self, later: Candidate<'_>) -> Option<&'w [Shape]> {
-        let below = &self.window.rows[self.index + 1..];
+    /// The rows between this and a later candidate, if that also starts a row of this sample.
+    pub fn rows_until(self, later: Candidate<'_>) -> Option<&'w [RowStats]> {
+        let below = &self.sample.rows[self.index + 1..];
         Some(&below[..below.iter().position(|row| row.start == later.start)?])
     }
 
-    fn most_below(self, holds: impl Fn(&Shape) -> bool) -> bool {
+    fn most_below(self, holds: impl Fn(&RowStats) -> bool) -> bool {
         2 * self.below().filter(|row| holds(row)).count() > self.below().count()
     }
 
-    /// Whether there are rows below it, apart from comments, and each has this many cells.
+    /// True if there are rows below it, apart from comments, and each has this many cells.
     pub fn heads_rows_of(self, cells: usize) -> bool {
         let mut rows =
-            self.below().filter(|row| self.window.text.padded[row.start] != b'#').peekable();
+            self.below().filter(|row| self.sample.text.padded[row.start] != b'#').peekable();
         rows.peek().is_some() && rows.all(|row| row.cells == cells)
     }
 
@@ -249,10 +254,11 @@ impl<'w> Candidate<'w> {
         }
     }
 
-    /// The cells in a usual row below it: its own, or more if the rows end in separators. One row
-    /// that does not shows that a blank beyond the header may have been pushed there.
+    /// The width of a usual row: the header's, or more if all rows end in separators. If even one
+    /// does not, a blank beyond the header may have been pushed there by a stray separator.
     pub fn row_width(self) -> usize {
-        let full_rows = self.below().filter(|row| row.cells >= self.cells && !self.is_like(row));
+        let full_rows =
+            self.below().filter(|row| row.cells >= self.cells && !self.is_repeated_by(row));
         full_rows
             .filter(|row| row.used <= self.cells)
             .map(|row| row.cells)
@@ -260,9 +266,8 @@ impl<'w> Candidate<'w> {
             .unwrap_or(self.cells)
     }
 
-    /// Whether a row repeats it.
-    fn is_like(self, row: &Shape) -> bool {
-        let bytes = |row: &Shape| self.window.text.padded[row.start..row.end].trim_end();
+    fn is_repeated_by(self, row: &RowStats) -> bool {
+        let bytes = |row: &RowStats| self.sample.text.padded[row.start..row.end].trim_end();
         bytes(row) == bytes(&self)
     }
 
@@ -274,32 +279,32 @@ impl<'w> Candidate<'w> {
         self.filled == self.cells
     }
 
-    /// The quotes in it and below it that its separator leaves out of place.
-    pub fn loose_quotes(self) -> usize {
-        self.loose_quotes + self.below().map(|row| row.loose_quotes).sum::<usize>()
+    /// The stray quotes in this row and those below it.
+    pub fn stray_quotes(self) -> usize {
+        self.stray_quotes + self.below().map(|row| row.stray_quotes).sum::<usize>()
     }
 
-    /// Whether it has only words, and one of them stands above a column of only numbers.
+    /// True if it has only words, and one of them is above a column of only numbers.
     pub fn stands_out(self) -> bool {
-        let rows = self.below().filter(|row| row.cells >= self.used && !self.is_like(row));
+        let rows = self.below().filter(|row| row.cells >= self.used && !self.is_repeated_by(row));
         let (numbers, words) =
             rows.fold((0, 0), |all, row| (all.0 | row.numbers, all.1 | row.words));
         !self.has_numbers() && self.words & numbers & !words != 0
     }
 
-    /// Whether a blank row sets it apart, in a file that does not have one after every row.
+    /// True if it follows a blank row, in a file that does not have one after every row.
     pub fn is_set_apart(self) -> bool {
         self.follows_blank_row && self.below().next().is_none_or(|next| !next.follows_blank_row)
     }
 
-    /// Whether the rows above it show that it is data. With `any_row_may_head`, nothing else tells
+    /// True if the rows above it show that it is data. With `any_row_may_head`, nothing else tells
     /// a header from data, so a row of several cells above it is enough.
     pub fn is_data(self, any_row_may_head: bool) -> bool {
-        let is_as_wide = |row: &Shape| row.used >= self.used || any_row_may_head && row.used > 1;
+        let is_as_wide = |row: &RowStats| row.used >= self.used || any_row_may_head && row.used > 1;
         if self.has_numbers() && self.above().iter().any(|row| !row.is_remark && is_as_wide(row)) {
             return true;
         }
-        let is_of_its_table = |row: &Shape| {
+        let is_of_its_table = |row: &RowStats| {
             let is_title = row.is_remark
                 || 2 * row.filled <= row.cells && row.filled < self.filled
                 || row.is_spaced && !self.is_spaced;
@@ -313,9 +318,9 @@ impl<'w> Candidate<'w> {
         !self.is_set_apart() && !self.stands_out() && block.iter().any(is_of_its_table)
     }
 
-    /// Whether it is several rows, taken for one because their line ends are not ours.
+    /// True if an unquoted cell holds a CR, as when lines end in CR alone.
     pub fn has_bare_cr(self) -> bool {
-        let Window { dialect, text, .. } = *self.window;
+        let RowSample { dialect, text, .. } = *self.sample;
         dialect.cells(text, self.start).any(|cell| {
             cell.spelling == Spelling::Plain
                 && text.padded[cell.start..cell.end].trim_end().contains(&b'\r')

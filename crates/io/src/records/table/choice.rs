@@ -1,32 +1,32 @@
-//! Weighs the candidates for a header against each other and against their rows.
+//! Chooses among the candidates for a header.
 
 use std::cmp::Reverse;
 
-use super::candidates::{Candidate, Fit, Window};
+use super::candidates::{Candidate, Fit, RowSample};
 use crate::text::{excerpt, printable};
 
-/// How far below a title of one cell a header may be that nothing else marks as one.
+/// How far below a title of one cell a header may be, if nothing else marks it as one.
 const TITLE_ROWS: usize = 4;
 
-/// What a later candidate means for the best so far.
+/// How a later candidate fares against the best so far.
 enum Rival {
     Loses,
     Wins,
     Ties,
 }
 
-/// Each row once, in order, under the separator that suits it best. Of equals, the first is taken.
+/// Each row once, in order, under the separator that suits it best. The first wins a tie.
 pub(super) fn by_line<'w>(rows: impl Iterator<Item = Candidate<'w>>) -> Vec<Candidate<'w>> {
     let mut rows: Vec<_> = rows.collect();
     rows.sort_by_cached_key(|row| {
-        let merit = || (row.fit() >= Fit::NoRows, Reverse(row.loose_quotes()), row.cells);
+        let merit = || (row.fit() >= Fit::NoRows, Reverse(row.stray_quotes()), row.cells);
         (row.start, Reverse((row.cells > 1).then(merit)))
     });
     rows.dedup_by_key(|row| row.start);
     rows
 }
 
-/// The header among `rows`. With `is_unnamed`, no column's name has narrowed them down.
+/// The header among `rows`. `is_unnamed` is true if no column's name has narrowed them down.
 pub(super) fn choose<'w>(
     mut rows: Vec<Candidate<'w>>,
     is_unnamed: bool,
@@ -81,23 +81,23 @@ fn compare(best: Candidate<'_>, rival: Candidate<'_>, is_unnamed: bool) -> Rival
     if is_repeat || is_unnamed && !is_wider {
         return Rival::Loses;
     }
-    // Rows that fit the first may be its data, which must not be lost as titles.
+    // Rows that fit `best` may be its data, which must not be lost as titles.
     let has_own_rows = between.iter().any(|row| row.used > 1 && row.cells == best.cells);
     let is_lone_name = best.used == 1 && !is_unnamed;
     let is_better = is_outgrown && !is_unnamed || is_wider && (is_marked || is_lone_name);
     if is_better && !has_own_rows { Rival::Wins } else { Rival::Ties }
 }
 
-/// In a table without a header, a row of the usual width, under the separator that most rows have.
+/// For a table without a header: a row of the usual width, under the separator that most rows have.
 /// With `must_be_sure`, two such separators are an error.
 pub(super) fn usual_row<'w>(
-    windows: &'w [Window<'w>],
+    samples: &'w [RowSample<'w>],
     must_be_sure: bool,
 ) -> Result<Option<Candidate<'w>>, String> {
-    let rows: Vec<_> = windows.iter().filter_map(Window::median_row).collect();
+    let rows: Vec<_> = samples.iter().filter_map(RowSample::median_row).collect();
     let divided = || rows.iter().filter(|row| row.cells > 1);
-    let fewest = divided().map(|row| row.window.loose_quotes()).min();
-    let fitting = divided().filter(|row| Some(row.window.loose_quotes()) == fewest).copied();
+    let fewest = divided().map(|row| row.sample.stray_quotes()).min();
+    let fitting = divided().filter(|row| Some(row.sample.stray_quotes()) == fewest).copied();
     Ok(only_separator(fitting.collect(), must_be_sure)?.or(rows.first().copied()))
 }
 
@@ -117,31 +117,31 @@ fn only_separator(
     }
 }
 
-/// A row under each separator.
+/// The same row as each separator splits it.
 fn readings<'w>(
     row: Candidate<'w>,
-    windows: &'w [Window<'w>],
+    samples: &'w [RowSample<'w>],
 ) -> impl Iterator<Item = Candidate<'w>> {
-    windows.iter().flat_map(Window::candidates).filter(move |other| other.start == row.start)
+    samples.iter().flat_map(RowSample::candidates).filter(move |other| other.start == row.start)
 }
 
-/// Where no name shows the separator, the rows must. With `must_be_sure`, two that fit are an error.
-pub(super) fn settle_separator<'w>(
+/// Picks the separator by the rows' widths. With `must_be_sure`, two that fit are an error.
+pub(super) fn choose_separator<'w>(
     row: Candidate<'w>,
-    windows: &'w [Window<'w>],
+    samples: &'w [RowSample<'w>],
     must_be_sure: bool,
 ) -> Result<Candidate<'w>, String> {
     let fits = |other: &Candidate<'_>| {
         let width = other.row_width();
         other.cells > 1
-            && other.loose_quotes() <= row.loose_quotes()
+            && other.stray_quotes() <= row.stray_quotes()
             && other.below().all(|below| below.cells == width)
     };
-    Ok(only_separator(readings(row, windows).filter(fits).collect(), must_be_sure)?.unwrap_or(row))
+    Ok(only_separator(readings(row, samples).filter(fits).collect(), must_be_sure)?.unwrap_or(row))
 }
 
 /// Fails if the rows below a header suggest that its names are not above their columns.
-pub(super) fn check_alignment(row: Candidate<'_>, windows: &[Window<'_>]) -> Result<(), String> {
+pub(super) fn check_alignment(row: Candidate<'_>, samples: &[RowSample<'_>]) -> Result<(), String> {
     let (line, first) = (row.line, row.texts().next().unwrap_or_default());
     let is_marker = matches!(*first, [b'#' | b'%' | b'!' | b'/', ..] | [.., b':']);
     if is_marker && row.marks() == 0 && row.used == row.cells && row.heads_rows_of(row.cells - 1) {
@@ -151,7 +151,7 @@ pub(super) fn check_alignment(row: Candidate<'_>, windows: &[Window<'_>]) -> Res
              `Job::header_line` {line}, and otherwise take it out of the header"
         ));
     }
-    let other = readings(row, windows).find(|it| it.cells == 1 && it.heads_rows_of(row.cells));
+    let other = readings(row, samples).find(|it| it.cells == 1 && it.heads_rows_of(row.cells));
     match other.filter(|_| row.cells > 1 && row.heads_rows_of(1)) {
         Some(other) => {
             let [own, other] = [row, other].map(|it| printable(&[it.separator()]));

@@ -10,18 +10,18 @@ use memchr::{memchr, memchr_iter, memchr2};
 
 use crate::records::Text;
 
-/// A quote in TSV that would take in more whole rows than this is text, even if another closes it.
+/// In TSV, a quote that would enclose more whole rows than this is text, even if another closes it.
 const ROWS_IN_A_CELL: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Dialect {
     pub separator: u8,
-    /// The cells in a usual row, or 0 while the header is being looked for.
+    /// The number of cells in a usual row, or 0 until the header is found.
     pub width: usize,
     pub quoting: Quoting,
     /// Makes text of the quote, separator, line end or escape character that follows it.
     pub escape: Option<u8>,
-    /// Whether spaces follow each separator, and so are not part of the next cell.
+    /// True if spaces follow each separator, and so are not part of the next cell.
     pub is_spaced: bool,
 }
 
@@ -29,14 +29,14 @@ pub struct Dialect {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Quoting {
     /// As in CSV, it opens the cell. If nothing closes it, the row is malformed.
-    Meant,
+    Strict,
     /// As in TSV, which is often written without quoting, it is text unless another closes it.
-    Possible,
+    Optional,
     /// As in logs and comments, it is text unless another closes it on the same line.
     WithinLine,
 }
 
-/// A cell's place, without its quotes.
+/// A cell's byte range, without its quotes.
 #[derive(Clone, Copy, Default)]
 pub struct Cell {
     pub start: usize,
@@ -44,7 +44,7 @@ pub struct Cell {
     pub spelling: Spelling,
 }
 
-/// How a cell's bytes stand for its text.
+/// How a cell's text is encoded in its bytes.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Spelling {
     #[default]
@@ -55,25 +55,24 @@ pub enum Spelling {
     QuotedAndEscaped,
 }
 
-/// A cell, and what reading it has shown.
-pub(super) struct Scanned {
+pub(super) struct ScannedCell {
     pub cell: Cell,
-    /// The place of the separator or line end after it.
+    /// The offset of the separator or line end after the cell.
     pub bound: usize,
-    /// The line ends within it.
+    /// The number of line ends within the cell.
     pub lines: usize,
     pub has_stray_quote: bool,
-    /// Whether an escape character outside quotes has made text of a separator or a line end.
+    /// True if a separator or a line end is escaped outside quotes.
     pub has_escaped_bound: bool,
 }
 
 enum Quote {
-    Closes(Scanned),
+    Closes(ScannedCell),
     IsText,
     Undecided,
 }
 
-/// The byte that a backslash makes of a letter in the TSV of MySQL and PostgreSQL.
+/// The byte that a backslash and `letter` stand for in the TSV of MySQL and PostgreSQL.
 fn unescape(letter: u8) -> u8 {
     match letter {
         b't' => b'\t',
@@ -110,7 +109,7 @@ impl Dialect {
         Dialect {
             separator,
             width: 0,
-            quoting: if is_plain_tsv { Quoting::Possible } else { Quoting::Meant },
+            quoting: if is_plain_tsv { Quoting::Optional } else { Quoting::Strict },
             is_spaced: false,
             escape: escape.filter(|&escape| escape != b'"'),
         }
@@ -120,13 +119,13 @@ impl Dialect {
     pub fn cells(self, text: Text<'_>, start: usize) -> impl Iterator<Item = Cell> + Clone {
         let (text, mut next) = (Text { complete: true, ..text }, Some(start));
         std::iter::from_fn(move || {
-            let Scanned { cell, bound, .. } = self.scan_cell(text, next?)?;
+            let ScannedCell { cell, bound, .. } = self.scan_cell(text, next?)?;
             next = (text.padded[bound] != text.terminator).then_some(bound + 1);
             Some(cell)
         })
     }
 
-    /// Passes on the text of a cell's `bytes`, in pieces. It is never longer.
+    /// Emits a cell's unescaped text in pieces, which total no more than `bytes`.
     #[inline]
     pub fn decode(self, mut bytes: &[u8], spelling: Spelling, mut emit: impl FnMut(&[u8])) {
         let is_quoted = matches!(spelling, Spelling::Quoted | Spelling::QuotedAndEscaped);
@@ -161,27 +160,27 @@ impl Dialect {
 
     /// Reads the cell at `start`. `text` must end with a line end. `None` if more text is needed.
     #[inline]
-    pub(super) fn scan_cell(self, text: Text<'_>, start: usize) -> Option<Scanned> {
+    pub(super) fn scan_cell(self, text: Text<'_>, start: usize) -> Option<ScannedCell> {
         let open = self.skip_padding(text.padded, start);
         let mut has_stray_quote = false;
         if text.padded[open] == b'"' {
-            // Where spaces are not the file's habit, the quote may be text, and joins no rows.
+            // A quote after a space may be text, so it joins no rows unless the file is spaced.
             let quoting =
                 if open == start || self.is_spaced { self.quoting } else { Quoting::WithinLine };
             match self.follow_quote(text, open, quoting) {
                 Quote::Closes(scanned) => return Some(scanned),
                 Quote::Undecided => return None,
-                Quote::IsText => has_stray_quote = open == start && self.quoting == Quoting::Meant,
+                Quote::IsText => has_stray_quote = open == start && self.quoting == Quoting::Strict,
             }
         }
         let start = if self.is_spaced { open } else { start };
-        Some(Scanned { has_stray_quote, ..self.scan_unquoted(text, start)? })
+        Some(ScannedCell { has_stray_quote, ..self.scan_unquoted(text, start)? })
     }
 
-    /// Passes over the spaces that people put around a quoted cell.
+    /// Skips the spaces that people put around a quoted cell.
     #[inline(always)]
     fn skip_padding(self, padded: &[u8], mut at: usize) -> usize {
-        while padded[at] == b' ' && self.quoting == Quoting::Meant && self.separator != b' ' {
+        while padded[at] == b' ' && self.quoting == Quoting::Strict && self.separator != b' ' {
             at += 1;
         }
         at
@@ -196,7 +195,7 @@ impl Dialect {
     }
 
     #[inline(always)]
-    fn scan_unquoted(self, text: Text<'_>, start: usize) -> Option<Scanned> {
+    fn scan_unquoted(self, text: Text<'_>, start: usize) -> Option<ScannedCell> {
         let Text { padded, len, terminator, complete, .. } = text;
         let stops = [self.separator, terminator, self.escape.unwrap_or(terminator)];
         let (mut bound, mut lines) = (find_any(padded, start, stops), 0);
@@ -217,7 +216,7 @@ impl Dialect {
         if is_escaped {
             cell.spelling = Spelling::Escaped;
         }
-        Some(Scanned { cell, bound, lines, has_stray_quote: false, has_escaped_bound })
+        Some(ScannedCell { cell, bound, lines, has_stray_quote: false, has_escaped_bound })
     }
 
     #[inline(always)]
@@ -257,7 +256,7 @@ impl Dialect {
             return Quote::IsText;
         }
         let cell = Cell { start: open + 1, end: close, spelling };
-        Quote::Closes(Scanned {
+        Quote::Closes(ScannedCell {
             cell,
             bound,
             lines,
@@ -266,9 +265,10 @@ impl Dialect {
         })
     }
 
-    /// Whether a row of `cells` would be a whole row, or hold several, if its quotes were text.
+    /// True if `row`, which has `cells`, would also be one or more whole rows with its quotes as
+    /// text.
     pub fn has_second_reading(self, row: &[u8], cells: usize, terminator: u8) -> bool {
-        if self.quoting != Quoting::Possible {
+        if self.quoting != Quoting::Optional {
             return false;
         }
         let mut lines =
@@ -277,7 +277,7 @@ impl Dialect {
     }
 
     fn is_whole_row(self, line: &[u8]) -> bool {
-        self.quoting == Quoting::Possible
+        self.quoting == Quoting::Optional
             && memchr_iter(self.separator, line).count() + 1 == self.width
     }
 }

@@ -7,7 +7,7 @@ use super::names::Names;
 
 const MARKER: &[u8] = b"#fields";
 
-/// The names that a line declares, and what separates them.
+/// The names that a line declares, and their separator.
 pub(super) fn field_names(line: &[u8]) -> Option<(Names, u8)> {
     let (marker, rest) = line.split_at_checked(MARKER.len())?;
     let list = match rest {

@@ -1,58 +1,58 @@
 //! Finds a table's header, and with it the separator.
 //!
 //! 1. A log's `#Fields` line settles it.
-//! 2. Otherwise each separator divides the first rows, and each row that has the wanted names is a
+//! 2. Otherwise each separator splits the first rows, and each row that has the wanted names is a
 //!    candidate, under the separator that suits it best.
 //! 3. The [choice](super::choice) drops the candidates that the rows above show to be data. The
-//!    first that is left wins, unless a later one is plainly better. If two are alike, or the winner
-//!    does not line up with its rows, the user is asked.
+//!    first that is left wins, unless a later one is plainly better. A tie is an error, as is a
+//!    winner that does not line up with its rows.
 
 use bstr::ByteSlice;
 use memchr::memrchr;
 
-use super::candidates::{Candidate, Fit, ROWS_SEARCHED, Window};
+use super::candidates::{Candidate, Fit, ROWS_SEARCHED, RowSample};
 use super::choice::{self, by_line};
 use super::dialect::{Dialect, Quoting};
 use super::directives::field_names;
-use super::names::{Names, place_of};
+use super::names::{Names, index_of};
 use super::{Above, Columns, HeaderLine, Table, TableOptions};
 use crate::records::{CR_ALONE, Text};
 
 const SEPARATORS: &[u8] = b",;\t|";
 
-/// How much of an input its first bytes are.
+/// How much of an input is at hand.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Arrival {
     Whole,
-    /// More can be had.
+    /// More can be read.
     Start,
-    /// More may be slow to come, and somebody waits for the first record.
+    /// More may be slow to come, and the first record is awaited.
     SoFar,
-    /// The input goes on, and no more of it will be shown.
+    /// The input goes on, but the search may see no more of it.
     Cut,
 }
 
 pub(crate) struct Header {
     pub table: Table,
-    /// Where it begins, after any title rows, and where the rows begin.
+    /// The offsets of the header, after any title rows, and of the first row.
     pub start: usize,
     pub end: usize,
-    /// What was assumed in taking it, if the user should know.
+    /// An assumption that the user should know of.
     pub notice: Option<String>,
     /// False if rows that have yet to arrive could show it to be wrong.
     pub is_final: bool,
 }
 
-struct Search<'a> {
+struct HeaderSearch<'a> {
     text: Text<'a>,
     options: &'a TableOptions,
     /// Where a header may start, and that line's number.
     start: (usize, u64),
-    /// The separator that the options or the file name.
+    /// The separator, if the options or a `sep=` line give it.
     separator: Option<u8>,
 }
 
-/// Returns `None` if more text is needed to tell, or if there is none but blank rows.
+/// `None` if more text is needed to tell, or if there are only blank rows.
 pub(crate) fn find_header(
     text: Text<'_>,
     arrival: Arrival,
@@ -62,7 +62,8 @@ pub(crate) fn find_header(
     let Some(last) = memrchr(text.terminator, &text.padded[..text.len]) else { return Ok(None) };
     let text = Text { len: last + 1, complete: arrival == Arrival::Whole, ..text };
     match search(text, arrival, options, is_named_tsv) {
-        // A quote that is still open at the cut may be a long cell's. It is text only if it hides the header.
+        // A quote that is open at the cut may be a long cell's. It is text only if it hides the
+        // header.
         Ok(None) if arrival == Arrival::Cut => {
             search(Text { complete: true, ..text }, arrival, options, is_named_tsv)
         }
@@ -76,7 +77,7 @@ fn search(
     options: &TableOptions,
     is_named_tsv: bool,
 ) -> Result<Option<Header>, String> {
-    let Some(search) = Search::new(text, options, arrival)? else { return Ok(None) };
+    let Some(search) = HeaderSearch::new(text, options, arrival)? else { return Ok(None) };
     if let Some(found) = search.log_header() {
         return found
             .map(|header| header.filter(|it| it.end < text.len || arrival == Arrival::Whole));
@@ -85,18 +86,18 @@ fn search(
     let mut separators = search.separator.map_or(SEPARATORS.to_vec(), |only| vec![only]);
     // A table of one column fits every separator, and the first is then taken.
     separators.sort_by_key(|&separator| is_named_tsv && separator != b'\t');
-    let window = |&separator| {
-        Window::new(Dialect::new(separator, options.escape), text, search.start, options)
+    let sample = |&separator| {
+        RowSample::new(Dialect::new(separator, options.escape), text, search.start, options)
     };
-    let windows: Vec<_> = separators.iter().map(window).collect();
-    let is_final = text.complete || windows.iter().all(Window::is_full);
-    match search.choose(&windows) {
+    let samples: Vec<_> = separators.iter().map(sample).collect();
+    let is_final = text.complete || samples.iter().all(RowSample::is_full);
+    match search.choose(&samples) {
         Ok(Some(row)) if is_final || arrival == Arrival::Cut => search.header(row).map(Some),
         Ok(Some(row)) if arrival == Arrival::SoFar && is_plain_start(row) => {
             Ok(Some(Header { is_final: false, ..search.header(row)? }))
         }
-        Ok(None) if is_final => match likeliest_header(&windows, arrival) {
-            Some(row) => Err(search.missing_column(row, &windows)),
+        Ok(None) if is_final => match likeliest_header(&samples, arrival) {
+            Some(row) => Err(search.missing_column(row, &samples)),
             None => Ok(None),
         },
         Err(problem) if is_final || arrival == Arrival::Cut => Err(problem),
@@ -104,7 +105,7 @@ fn search(
     }
 }
 
-/// Whether a header is clear enough to begin with, while the rows that could contradict it are awaited.
+/// True if a header is clear enough to use before the rows that could contradict it have arrived.
 fn is_plain_start(row: Candidate<'_>) -> bool {
     let next = row.below().next();
     next.is_some_and(|next| {
@@ -113,30 +114,34 @@ fn is_plain_start(row: Candidate<'_>) -> bool {
 }
 
 /// The row to list in the error for a missing column.
-fn likeliest_header<'w>(windows: &'w [Window<'w>], arrival: Arrival) -> Option<Candidate<'w>> {
-    let rows = by_line(windows.iter().flat_map(Window::candidates));
+fn likeliest_header<'w>(samples: &'w [RowSample<'w>], arrival: Arrival) -> Option<Candidate<'w>> {
+    let rows = by_line(samples.iter().flat_map(RowSample::candidates));
     let heads_table = |row: &&Candidate<'_>| {
         row.used > 1 && row.below().next().is_some_and(|next| next.cells == row.cells)
     };
-    let all_seen = arrival != Arrival::Cut || windows.iter().all(Window::is_full);
+    let all_seen = arrival != Arrival::Cut || samples.iter().all(RowSample::is_full);
     rows.iter().find(heads_table).or(rows.first().filter(|_| all_seen)).copied()
 }
 
-impl<'a> Search<'a> {
+impl<'a> HeaderSearch<'a> {
     /// `None` if the header's line has yet to come.
     fn new(
         text: Text<'a>,
         options: &'a TableOptions,
         arrival: Arrival,
-    ) -> Result<Option<Search<'a>>, String> {
+    ) -> Result<Option<HeaderSearch<'a>>, String> {
         let declared = match text.padded[..text.len] {
             [b's', b'e', b'p', b'=', separator, b'\r' | b'\n', ..] if separator != b'"' => {
                 Some(separator)
             }
             _ => None,
         };
-        let mut search =
-            Search { text, options, start: (0, 1), separator: options.separator.or(declared) };
+        let mut search = HeaderSearch {
+            text,
+            options,
+            start: (0, 1),
+            separator: options.separator.or(declared),
+        };
         let line = match options.header {
             HeaderLine::At(line) => line,
             _ => 1 + u64::from(declared.is_some()),
@@ -162,14 +167,14 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// The lines from the start of the search on, each with its place.
+    /// The lines from the start of the search on, each with its offset.
     fn lines(&self) -> impl Iterator<Item = (usize, &'a [u8])> + use<'a> {
         let Text { padded, len, terminator, .. } = self.text;
         let lines = padded[self.start.0..len].split_inclusive(move |&byte| byte == terminator);
         lines.scan(self.start.0, |at, line| Some((std::mem::replace(at, *at + line.len()), line)))
     }
 
-    /// `None` unless a `#Fields` line is among the first comments. The heading takes in all those.
+    /// `None` unless a `#Fields` line is among the first comments. The header spans all of those.
     fn log_header(&self) -> Option<Result<Option<Header>, String>> {
         let is_directive = |line: &[u8]| line.starts_with(b"#") || line.trim().is_empty();
         let directives = self.lines().map(|(_, line)| line).take_while(|line| is_directive(line));
@@ -196,24 +201,24 @@ impl<'a> Search<'a> {
         }))
     }
 
-    fn choose<'w>(&self, windows: &'w [Window<'w>]) -> Result<Option<Candidate<'w>>, String> {
+    fn choose<'w>(&self, samples: &'w [RowSample<'w>]) -> Result<Option<Candidate<'w>>, String> {
         let TableOptions { columns, header, .. } = self.options;
         let (is_known, is_unnamed) =
             (*header != HeaderLine::Unknown, !matches!(columns, Columns::Named(_)));
         let is_numbered = matches!(columns, Columns::Numbered(_));
         if *header == HeaderLine::Absent {
-            return choice::usual_row(windows, is_numbered);
+            return choice::usual_row(samples, is_numbered);
         }
-        let rows = windows.iter().flat_map(Window::candidates);
+        let rows = samples.iter().flat_map(RowSample::candidates);
         let rows = by_line(rows.filter(|row| row.has_names && (!is_known || row.index == 0)));
         let chosen =
             if is_known { rows.first().copied() } else { choice::choose(rows, is_unnamed)? };
         let Some(mut chosen) = chosen else { return Ok(None) };
         if is_unnamed {
-            chosen = choice::settle_separator(chosen, windows, is_numbered)?;
+            chosen = choice::choose_separator(chosen, samples, is_numbered)?;
         }
         if !is_known {
-            choice::check_alignment(chosen, windows)?;
+            choice::check_alignment(chosen, samples)?;
         }
         Ok(Some(chosen))
     }
@@ -222,7 +227,7 @@ impl<'a> Search<'a> {
         if row.has_bare_cr() {
             return Err(CR_ALONE.into());
         }
-        let dialect = Dialect { is_spaced: row.cells > 1 && row.is_spaced, ..row.window.dialect };
+        let dialect = Dialect { is_spaced: row.cells > 1 && row.is_spaced, ..row.sample.dialect };
         if self.options.header == HeaderLine::Absent {
             let table = self.table(dialect, row.cells, None)?;
             return Ok(Header {
@@ -273,10 +278,10 @@ impl<'a> Search<'a> {
     ) -> Result<Table, String> {
         let picked: Vec<_> = match (&self.options.columns, &names) {
             (Columns::Named(wanted), Some(names)) => {
-                let place = |column: &String| {
-                    place_of(names.iter(), column)?.ok_or_else(|| names.missing_column(wanted))
+                let index = |column: &String| {
+                    index_of(names.iter(), column)?.ok_or_else(|| names.missing_column(wanted))
                 };
-                wanted.iter().map(place).collect::<Result<_, _>>()?
+                wanted.iter().map(index).collect::<Result<_, _>>()?
             }
             (Columns::Numbered(numbers), _) => Columns::places(numbers, columns).collect(),
             _ => vec![0],
@@ -284,7 +289,7 @@ impl<'a> Search<'a> {
         let watched = names.iter().flat_map(Names::iter).position(|it| !it.is_empty()).unwrap_or(0);
         let (dialect, above) = (Dialect { width: columns, ..dialect }, Above::Nothing);
         let takes_only_first =
-            !matches!(self.options.columns, Columns::All) && picked.iter().all(|&place| place == 0);
+            !matches!(self.options.columns, Columns::All) && picked.iter().all(|&index| index == 0);
         Ok(Table {
             dialect,
             picked,
@@ -297,7 +302,7 @@ impl<'a> Search<'a> {
         })
     }
 
-    fn missing_column(&self, row: Candidate<'_>, windows: &[Window<'_>]) -> String {
+    fn missing_column(&self, row: Candidate<'_>, samples: &[RowSample<'_>]) -> String {
         let Columns::Named(columns) = &self.options.columns else {
             return format!(
                 "none of its first {ROWS_SEARCHED} rows is a header; give `Job::header_line` or `Job::no_header`"
@@ -308,13 +313,13 @@ impl<'a> Search<'a> {
         }
         let is_known = self.options.header != HeaderLine::Unknown;
         let row = if is_known {
-            by_line(windows.iter().filter_map(|it| it.candidates().next()))[0]
+            by_line(samples.iter().filter_map(|it| it.candidates().next()))[0]
         } else {
             row
         };
-        let named = windows
+        let named = samples
             .iter()
-            .flat_map(Window::candidates)
+            .flat_map(RowSample::candidates)
             .filter(|row| row.has_names && !row.has_numbers());
         let hint = named.map(|row| row.line).min().filter(|&line| line > row.line);
         let hint = hint

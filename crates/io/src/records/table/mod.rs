@@ -20,7 +20,6 @@ pub use rows::{Row, Rows};
 
 use names::Names;
 
-/// What the user has said of the tables.
 #[derive(Clone, Debug)]
 pub struct TableOptions {
     pub columns: Columns,
@@ -51,17 +50,17 @@ pub enum HeaderLine {
 #[derive(Debug, PartialEq)]
 pub struct Table {
     pub dialect: Dialect,
-    /// The place in a usual row of each cell that was asked for.
+    /// The index in a usual row of each cell that was asked for.
     pub picked: Vec<usize>,
-    /// The place of the first column with a name, whose cells show where a header may come again.
+    /// The index of the first named column. Its cells are tested for a repeated header.
     pub watched: usize,
     takes_only_first: bool,
-    /// The cells in the header. A usual row has more if each ends in a separator.
+    /// The number of cells in the header. A usual row has more if each ends in a separator.
     columns: usize,
     /// `None` without a header.
     names: Option<Names>,
     above: Above,
-    /// Whether most of the first rows are too wide for the header.
+    /// True if most of the first rows are too wide for the header.
     is_contradicted: bool,
 }
 
@@ -79,7 +78,7 @@ enum Above {
 }
 
 impl Table {
-    /// The cells in the header, if there is one.
+    /// The number of cells in the header, if there is one.
     pub fn columns(&self) -> Option<usize> {
         self.names.as_ref().map(|_| self.columns)
     }
@@ -99,7 +98,7 @@ impl Table {
 }
 
 impl Columns {
-    /// The places that the numbers stand for in a row of `cells`. One before its start is `usize::MAX`.
+    /// The indexes that `numbers` stand for in a row of `cells`, or `usize::MAX` before its start.
     pub fn places(numbers: &[i32], cells: usize) -> impl Iterator<Item = usize> {
         numbers.iter().map(move |&number| match number.unsigned_abs() as usize {
             distance if number > 0 => distance - 1,

@@ -5,34 +5,34 @@ use bstr::ByteSlice;
 use crate::text::excerpt;
 
 const NAMES_LISTED: usize = 40;
-/// Names that differ only in case and space. So many leave no doubt that the name is ambiguous.
-const MOST_NAMESAKES: usize = 256;
+/// The most loose matches that are collected. So many leave no doubt that a name is ambiguous.
+const MOST_MATCHES: usize = 256;
 
-/// Names are kept end to end, each before a NUL, since a header may have a great many.
+/// Names are stored end to end, each ended by a NUL, since a header may have a great many.
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Names {
     as_written: Vec<u8>,
-    /// Without case, surrounding space, or the `#` that VCF and NumPy put before the first.
+    /// In lower case, without surrounding space or the `#` that VCF and NumPy put before the first.
     loose: Vec<u8>,
-    /// Where each name that is not blank lies in `loose`, in the order of the names.
+    /// The ranges in `loose` of the names that are not blank, sorted by name.
     sorted: Vec<(u32, u32)>,
-    /// A bit for the [`signature`] of each name, in its usual spellings.
+    /// A Bloom filter: a bit for the [`signature`] of each name, in its usual spellings.
     signatures: [u64; 32],
 }
 
-/// A bit's word and place, which are the same for texts that differ only in ASCII case.
+/// A word and a bit in it, which are the same for texts that differ only in ASCII case.
 #[inline(always)]
 fn signature(padded: &[u8], start: usize, end: usize) -> (usize, usize) {
     let [first, last] = [start, end.saturating_sub(1)].map(|at| usize::from(padded[at] & 31));
     (first, (last + end - start) % 64)
 }
 
-fn bare(place: usize, name: &[u8]) -> &[u8] {
-    if place == 0 { name.trim_start_with(|character| character == '#') } else { name }.trim()
+fn bare(index: usize, name: &[u8]) -> &[u8] {
+    if index == 0 { name.trim_start_with(|character| character == '#') } else { name }.trim()
 }
 
-/// The place of the one name that is `column`: exactly, or else apart from case and space.
-pub(super) fn place_of<N: AsRef<[u8]>>(
+/// The index of the one name that equals `column`: exactly, or else ignoring case and space.
+pub(super) fn index_of<N: AsRef<[u8]>>(
     names: impl Iterator<Item = N>,
     column: &str,
 ) -> Result<Option<usize>, String> {
@@ -41,20 +41,20 @@ pub(super) fn place_of<N: AsRef<[u8]>>(
         true => name.eq_ignore_ascii_case(trimmed.as_bytes()),
         false => name.to_lowercase() == trimmed.as_bytes(),
     };
-    // Most rows lack the name, which one look at each cell shows.
+    // One pass rules out most rows, which lack the name.
     let found: Vec<_> = names
         .enumerate()
-        .filter(|(place, name)| {
-            is_loosely(name.as_ref().trim()) || *place == 0 && is_loosely(bare(0, name.as_ref()))
+        .filter(|(index, name)| {
+            is_loosely(name.as_ref().trim()) || *index == 0 && is_loosely(bare(0, name.as_ref()))
         })
-        .take(MOST_NAMESAKES)
+        .take(MOST_MATCHES)
         .collect();
     for closeness in 0..3 {
-        let mut places = found.iter().filter_map(|(place, name)| {
+        let mut indexes = found.iter().filter_map(|(index, name)| {
             [name.as_ref() == exact, is_loosely(name.as_ref().trim()), true][closeness]
-                .then_some(*place)
+                .then_some(*index)
         });
-        match (places.next(), places.next()) {
+        match (indexes.next(), indexes.next()) {
             (Some(first), Some(second)) => {
                 let (first, second) = (first + 1, second + 1);
                 return Err(format!(
@@ -71,10 +71,10 @@ pub(super) fn place_of<N: AsRef<[u8]>>(
 impl Names {
     pub fn new(names: impl Iterator<Item = impl AsRef<[u8]>>) -> Names {
         let mut all = Names::default();
-        for (place, name) in names.enumerate() {
+        for (index, name) in names.enumerate() {
             let name = name.as_ref().replace([0], " ");
             let (spaced, quoted) =
-                ([b" ", bare(place, &name)].concat(), name.replace("\"", "\"\""));
+                ([b" ", bare(index, &name)].concat(), name.replace("\"", "\"\""));
             for spelling in
                 [&name[..], &quoted, &spaced, &spaced[1..]].into_iter().filter(|it| !it.is_empty())
             {
@@ -82,7 +82,7 @@ impl Names {
                 all.signatures[word] |= 1 << bit;
             }
             let start = all.loose.len() as u32;
-            all.loose.extend(bare(place, &name).to_lowercase());
+            all.loose.extend(bare(index, &name).to_lowercase());
             all.sorted
                 .extend(Some((start, all.loose.len() as u32)).filter(|(start, end)| start < end));
             all.loose.push(0);
@@ -101,15 +101,15 @@ impl Names {
         self.loose.trim_end_with(|character| character == '\0')
     }
 
-    /// False for nearly all texts that are none of the names.
+    /// True for each name, and seldom for other text.
     #[inline(always)]
     pub fn may_contain(&self, padded: &[u8], start: usize, end: usize) -> bool {
         let (word, bit) = signature(padded, start, end);
         self.signatures[word] >> bit & 1 == 1
     }
 
-    fn contains(&self, place: usize, cell: &[u8]) -> bool {
-        let cell = bare(place, cell).to_lowercase();
+    fn contains(&self, index: usize, cell: &[u8]) -> bool {
+        let cell = bare(index, cell).to_lowercase();
         self.sorted.binary_search_by_key(&&cell[..], |&name| self.name_at(name)).is_ok()
     }
 
@@ -117,22 +117,22 @@ impl Names {
         &self.loose[start as usize..end as usize]
     }
 
-    /// Whether each of the cells is blank or one of the names, in any order.
+    /// True if each cell is blank or one of the names, in any order.
     pub fn contains_all(&self, cells: impl Iterator<Item = impl AsRef<[u8]>>) -> bool {
-        cells.enumerate().all(|(place, cell)| {
-            cell.as_ref().trim().is_empty() || self.contains(place, cell.as_ref())
+        cells.enumerate().all(|(index, cell)| {
+            cell.as_ref().trim().is_empty() || self.contains(index, cell.as_ref())
         })
     }
 
-    /// Whether at least two, and most, of a row's `count` cells are the names above them.
+    /// True if at least two, and most, of a row's `count` cells equal their column's name.
     pub fn is_mostly_repeated(
         &self,
         cells: impl Iterator<Item = impl AsRef<[u8]>>,
         count: usize,
     ) -> bool {
         let pairs = self.loose.split(|&byte| byte == 0).zip(cells).enumerate();
-        let is_same = |(place, (name, cell)): &(usize, (&[u8], _))| {
-            !name.is_empty() && name.eq_ignore_ascii_case(bare(*place, AsRef::as_ref(cell)))
+        let is_same = |(index, (name, cell)): &(usize, (&[u8], _))| {
+            !name.is_empty() && name.eq_ignore_ascii_case(bare(*index, AsRef::as_ref(cell)))
         };
         let same = pairs.filter(is_same).count();
         same >= 2 && 2 * same > count
@@ -149,7 +149,7 @@ impl Names {
 
     /// The error for a table with these names, which lacks one of `columns`.
     pub fn missing_column(&self, columns: &[String]) -> String {
-        let is_missing = |column: &&String| place_of(self.iter(), column) == Ok(None);
+        let is_missing = |column: &&String| index_of(self.iter(), column) == Ok(None);
         let missing = columns.iter().find(is_missing).unwrap_or(&columns[0]);
         let mut listed: Vec<_> =
             self.iter().take(NAMES_LISTED).map(|name| format!("'{}'", excerpt(name))).collect();
@@ -172,8 +172,7 @@ impl Names {
     }
 }
 
-/// The error for a table whose rows would be compared, cell by cell, with those of `first`, if it
-/// has the same columns in another order.
+/// Fails if `other` has the columns of `first` in another order, since rows are compared by cell.
 pub fn check_column_order(first: &[String], other: &[String]) -> Result<(), &'static str> {
     let [first, other] = [first, other].map(|names| Names::new(names.iter()));
     if first.identity() != other.identity() && first.filled().eq(other.filled()) {

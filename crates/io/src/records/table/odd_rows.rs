@@ -1,4 +1,4 @@
-//! Tells what a row is, if it is not plainly data.
+//! Classifies the rows that are not plainly data.
 
 use bstr::ByteSlice;
 
@@ -28,7 +28,7 @@ pub enum RowKind {
 const OTHER_COLUMNS: &str = "a header with other columns begins here, as if files had been joined; give each as an input of its own, or split the file here";
 
 impl Table {
-    /// Whether a usual row is plainly data, as nearly all are, given its watched cell.
+    /// True if a usual row is surely data, judging by its watched cell. Nearly all are.
     #[inline(always)]
     pub fn is_plain_data(&self, padded: &[u8], watched: Cell) -> bool {
         !self.may_be_name(padded, watched) && self.dialect.width == self.columns
@@ -39,16 +39,15 @@ impl Table {
         self.names.as_ref().is_some_and(|names| names.may_contain(padded, cell.start, cell.end))
     }
 
-    /// Whether a row differs from the usual ones only in how its cells are quoted.
+    /// True if a row differs from the usual ones only in how its cells are quoted.
     #[inline(always)]
     pub fn is_as_usual(&self, row: &Row) -> bool {
-        self.dialect.quoting == Quoting::Meant
+        self.dialect.quoting == Quoting::Strict
             && row.cells == self.dialect.width
             && !row.has_stray_quote
     }
 
-    /// `is_header_known` says that the user has named the header's line, so a row that only may be
-    /// another header is data.
+    /// With `is_header_known`, the user has named the header's line, so a doubtful header is data.
     pub fn classify(&self, text: Text<'_>, row: &Row, is_header_known: bool) -> RowKind {
         let bytes = &text.padded[row.start..row.end];
         if self.dialect.has_second_reading(bytes, row.cells, text.terminator) {
@@ -82,7 +81,7 @@ impl Table {
         let cells = || {
             self.dialect.cells(text, row.start).map(|cell| self.dialect.text_of(text.padded, cell))
         };
-        // The test of usual rows holds here too, since blocks decide which rows count as usual.
+        // Repeat the fast path's test, since block boundaries decide which rows take that path.
         let watched = self.dialect.cells(text, row.start).nth(self.watched)?;
         if watched.start == watched.end || !self.may_be_name(text.padded, watched) {
             return None;
@@ -90,15 +89,14 @@ impl Table {
         if !names.contains_all(cells()) && !names.is_mostly_repeated(cells(), row.cells) {
             return None;
         }
-        let (other, has_mark) =
-            (Names::new(cells()), text.padded[..row.start].ends_with(UTF8_MARK));
+        let (other, has_bom) = (Names::new(cells()), text.padded[..row.start].ends_with(UTF8_MARK));
         let (is_same, count) = (other.identity() == names.identity(), other.filled().count());
         let is_exact = is_same && other.iter().zip(names.iter()).all(|(one, other)| one == other);
-        // A single name, single letters, or numbers for names may well be in the data too.
+        // A single name, single letters and numbers may well occur in the data too.
         let has_word = other.filled().any(|name| name.len() > 1);
         let is_telling = count > 1 && (has_word || is_exact) && !other.filled().all(is_numeric);
         let remedy = "if it is data, name the real header's line with `Job::header_line`";
-        let problem = if is_same && (is_telling || has_mark) {
+        let problem = if is_same && (is_telling || has_bom) {
             if self.above != Above::Titles || is_header_known {
                 return Some(RowKind::Header);
             }

@@ -1,19 +1,19 @@
-//! Rows in which every quote opens a cell, closes one or is doubled, as programs write them.
-//! There a byte is within quotes if an odd number come before it, which vector code can tell for
-//! 64 bytes at once.
+//! The fast path, for "regular" rows: every quote opens a cell, closes one or is doubled. There a
+//! byte is quoted if an odd number of quotes precede it, which vector code can tell for 64 bytes at
+//! once.
 
 use hashfold_engine::keys::{CHUNK, store_bits};
 
 use super::dialect::{Dialect, Quoting};
 use crate::records::Text;
 
-/// A bound is a place, below flags for a line end and for one within quotes.
-pub(super) const PLACE: u32 = LINE_END - 1;
+/// A bound is a byte offset, below the flags for a line end and for a quoted line end.
+pub(super) const OFFSET: u32 = LINE_END - 1;
 const LINE_END: u32 = 1 << 30;
 pub(super) const QUOTED: u32 = 1 << 31;
 const POSITIONS: usize = 512;
 
-/// Follows the quotes from chunk to chunk.
+/// All ones if the last chunk ended within quotes.
 #[derive(Clone, Copy, Default)]
 struct Parity(u64);
 
@@ -32,11 +32,11 @@ impl Parity {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Check {
+struct QuoteCheck {
     parity: Parity,
     end: usize,
-    faults: u64,
-    /// The last bit of each such mask of the chunk before, as the first bit.
+    errors: u64,
+    /// Carries: the top bit of each of these masks in the previous chunk, as bit 0.
     may_open: u64,
     closing: u64,
     closing_cr: u64,
@@ -48,10 +48,12 @@ pub(super) fn last_row_end(dialect: Dialect, text: Text<'_>) -> Option<usize> {
     if is_spaced || escape.is_some_and(|escape| text.padded[..text.len].contains(&escape)) {
         return None;
     }
-    let (bytes, start) =
-        ([b'"', separator, text.terminator, b'\r'], Check { may_open: 1, ..Check::default() });
-    // In TSV it takes a closer look to tell whether a quote may take in a line end.
-    let doubtful_ends = if quoting == Quoting::Meant { 0 } else { u64::MAX };
+    let (bytes, start) = (
+        [b'"', separator, text.terminator, b'\r'],
+        QuoteCheck { may_open: 1, ..QuoteCheck::default() },
+    );
+    // In TSV a quoted line end may not be meant as one, which only the slow path can tell.
+    let doubtful_ends = if quoting == Quoting::Strict { 0 } else { u64::MAX };
     let (check, _) = text.simd.scan(
         text.padded,
         0..text.len,
@@ -62,7 +64,7 @@ pub(super) fn last_row_end(dialect: Dialect, text: Text<'_>) -> Option<usize> {
             let within = check.parity.within_quotes(quotes);
             let (closing, bounds) = (quotes & !within, separators | line_ends);
             let after_closing = closing << 1 | check.closing;
-            check.faults |= quotes & within & !((bounds | closing) << 1 | check.may_open)
+            check.errors |= quotes & within & !((bounds | closing) << 1 | check.may_open)
                 | after_closing & !(bounds | quotes | crs)
                 | ((after_closing & crs) << 1 | check.closing_cr) & !line_ends
                 | line_ends & within & doubtful_ends;
@@ -77,10 +79,10 @@ pub(super) fn last_row_end(dialect: Dialect, text: Text<'_>) -> Option<usize> {
             true
         },
     );
-    (check.faults == 0 && (check.end == text.len || !text.complete)).then_some(check.end)
+    (check.errors == 0 && (check.end == text.len || !text.complete)).then_some(check.end)
 }
 
-/// Whether some line has an odd number of quotes.
+/// True if some line has an odd number of quotes.
 pub fn has_quoted_line_end(text: Text<'_>) -> bool {
     let ((_, found), _) = text.simd.scan(
         text.padded,
@@ -96,7 +98,7 @@ pub fn has_quoted_line_end(text: Text<'_>) -> bool {
     found
 }
 
-/// The places of the separators and line ends that end cells, and of quoted line ends.
+/// The offsets of the separators and line ends that end cells, and of quoted line ends.
 pub(super) struct Bounds {
     positions: [u32; POSITIONS + CHUNK],
     len: usize,
@@ -106,10 +108,10 @@ pub(super) struct Bounds {
 }
 
 impl Bounds {
-    /// `None` if the text is not regular, or its places would reach the flags.
+    /// `None` if the text is not regular, or its offsets would overlap the flags.
     pub fn new(dialect: Dialect, text: Text<'_>) -> Option<Bounds> {
         let is_regular = text.is_known_regular || last_row_end(dialect, text).is_some();
-        (is_regular && text.len <= PLACE as usize).then(|| Bounds {
+        (is_regular && text.len <= OFFSET as usize).then(|| Bounds {
             positions: [0; _],
             len: 0,
             taken: 0,
@@ -118,18 +120,18 @@ impl Bounds {
         })
     }
 
-    /// Takes the next `count` bounds if they are at hand, and are those of one row on one line.
+    /// Takes the next `count` bounds if they are buffered, and form one row on one line.
     #[inline(always)]
     pub fn take_row(&mut self, count: usize) -> Option<&[u32]> {
         let row = self.positions[..self.len].get(self.taken..self.taken + count)?;
         let (last, others) = row.split_last()?;
-        (last & !PLACE == LINE_END && others.iter().all(|&bound| bound <= PLACE)).then(|| {
+        (last & !OFFSET == LINE_END && others.iter().all(|&bound| bound <= OFFSET)).then(|| {
             self.taken += count;
             row
         })
     }
 
-    /// There must be another.
+    /// The text must have another bound.
     #[inline(always)]
     pub fn next(&mut self, separator: u8, text: Text<'_>) -> u32 {
         if self.taken == self.len {

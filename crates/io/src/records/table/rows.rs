@@ -3,7 +3,7 @@
 use memchr::memrchr;
 
 use super::dialect::{Cell, Dialect};
-use super::regular::{self, Bounds, PLACE, QUOTED};
+use super::regular::{self, Bounds, OFFSET, QUOTED};
 use crate::bytes::UTF8_MARK;
 use crate::records::{End, Text, Which};
 
@@ -22,7 +22,7 @@ impl UsualRow<'_> {
         Cell::new(
             self.padded,
             start,
-            (self.bounds[column] & PLACE) as usize,
+            (self.bounds[column] & OFFSET) as usize,
             column + 1 == self.bounds.len(),
             self.padded[start] == b'"',
         )
@@ -38,17 +38,17 @@ impl UsualRow<'_> {
 #[derive(Clone, Copy, Default)]
 pub struct Row {
     pub start: usize,
-    /// Just past its line end.
+    /// The offset after its line end.
     pub end: usize,
-    /// The lines before it.
+    /// The number of lines before it.
     pub line: usize,
     pub cells: usize,
     pub(super) has_stray_quote: bool,
     pub(super) has_escaped_bound: bool,
 }
 
-/// Where the row's cells begin, after the byte-order mark that a joined file may have brought.
-pub(super) fn after_mark(padded: &[u8], at: usize) -> usize {
+/// Skips the byte-order mark that a joined file may have brought.
+pub(super) fn skip_bom(padded: &[u8], at: usize) -> usize {
     at + if padded[at..].starts_with(UTF8_MARK) { UTF8_MARK.len() } else { 0 }
 }
 
@@ -67,7 +67,7 @@ pub(crate) fn row_end(dialect: Dialect, text: Text<'_>, which: Which) -> Option<
 
 /// `text` must end with a line end. `None` if more is needed to tell.
 pub(super) fn end_of_row(dialect: Dialect, text: Text<'_>, start: usize) -> Option<usize> {
-    let mut at = after_mark(text.padded, Some(start).filter(|&start| start < text.len)?);
+    let mut at = skip_bom(text.padded, Some(start).filter(|&start| start < text.len)?);
     loop {
         at = dialect.scan_cell(text, at)?.bound + 1;
         if text.padded[at - 1] == text.terminator {
@@ -76,7 +76,7 @@ pub(super) fn end_of_row(dialect: Dialect, text: Text<'_>, start: usize) -> Opti
     }
 }
 
-/// Reads whole rows.
+/// Reads the rows of a block.
 pub struct Rows<'a> {
     dialect: Dialect,
     text: Text<'a>,
@@ -84,7 +84,7 @@ pub struct Rows<'a> {
     line: usize,
     /// `None` if some quote is out of place, or there are escapes or spaces to pass over.
     bounds: Option<Bounds>,
-    /// By first byte, whether a row may be blank or a comment, or have a byte-order mark.
+    /// For each first byte, true if the row may be blank or a comment, or have a byte-order mark.
     is_unusual: [bool; 256],
 }
 
@@ -107,11 +107,11 @@ impl<'a> Rows<'a> {
             return None;
         }
         let bounds = bounds.take_row(self.dialect.width)?;
-        (self.at, self.line) = ((bounds.last()? & PLACE) as usize + 1, line + 1);
+        (self.at, self.line) = ((bounds.last()? & OFFSET) as usize + 1, line + 1);
         Some(UsualRow { start, end: self.at, line, padded: text.padded, bounds })
     }
 
-    /// Returns the next row that is not blank, having shown each of its cells to `visit`.
+    /// The next row that is not blank. Passes each cell and its index to `visit`.
     #[inline(always)]
     pub fn next(&mut self, mut visit: impl FnMut(usize, Cell)) -> Option<Row> {
         let (Text { padded, terminator, .. }, separator) = (self.text, self.dialect.separator);
@@ -123,9 +123,9 @@ impl<'a> Rows<'a> {
                 Some(bounds) => loop {
                     let bound = bounds.next(separator, self.text);
                     self.line += usize::from(bound & QUOTED != 0);
-                    // The bounds of blank rows are passed over here.
-                    if bound & QUOTED == 0 && (bound & PLACE) as usize >= start {
-                        let (bound, quoted) = ((bound & PLACE) as usize, padded[start] == b'"');
+                    // Skip the bounds of blank rows.
+                    if bound & QUOTED == 0 && (bound & OFFSET) as usize >= start {
+                        let (bound, quoted) = ((bound & OFFSET) as usize, padded[start] == b'"');
                         let is_last = padded[bound] == terminator;
                         break (Cell::new(padded, start, bound, is_last, quoted), bound);
                     }
@@ -141,7 +141,7 @@ impl<'a> Rows<'a> {
         }
     }
 
-    /// The next cell, and the place of the separator or line end after it.
+    /// The next cell, and the offset of the separator or line end after it.
     fn scan_cell(&mut self, row: &mut Row) -> (Cell, usize) {
         let scanned = self.dialect.scan_cell(self.text, self.at).expect("the text is complete");
         self.line += scanned.lines;
@@ -150,12 +150,12 @@ impl<'a> Rows<'a> {
         (scanned.cell, scanned.bound)
     }
 
-    /// Returns `None` at the end.
+    /// `None` at the end of the text.
     #[inline(always)]
     fn skip_blank_rows(&mut self) -> Option<()> {
         let bytes = &self.text.padded[..self.text.len];
         loop {
-            self.at = after_mark(bytes, self.at);
+            self.at = skip_bom(bytes, self.at);
             let Some(end) = end_of_blank_row(self.dialect, self.text, self.at) else {
                 return (self.at < bytes.len()).then_some(());
             };

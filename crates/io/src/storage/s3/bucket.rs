@@ -11,31 +11,31 @@ use tokio::runtime::Runtime;
 
 use super::error::explain;
 
-/// The usual limit of 30 seconds on a request would include all of a long download.
-const REQUEST_TIME: &str = "365days";
-const SILENCE_TIME: &str = "120s";
+/// The default limit of 30 seconds on a request would cover all of a long download.
+const REQUEST_TIMEOUT: &str = "365days";
+const READ_TIMEOUT: &str = "120s";
 
-pub(super) struct Bucket {
+pub(super) struct S3Bucket {
     pub store: AmazonS3,
     pub runtime: Runtime,
 }
 
-impl Bucket {
-    pub fn named(name: &str) -> io::Result<Arc<Bucket>> {
-        static CONNECTED: Mutex<BTreeMap<String, Arc<Bucket>>> = Mutex::new(BTreeMap::new());
+impl S3Bucket {
+    pub fn named(name: &str) -> io::Result<Arc<S3Bucket>> {
+        static CONNECTED: Mutex<BTreeMap<String, Arc<S3Bucket>>> = Mutex::new(BTreeMap::new());
         let mut connected = lock(&CONNECTED);
         if !connected.contains_key(name) {
-            connected.insert(name.to_owned(), Bucket::connect(name)?.into());
+            connected.insert(name.to_owned(), S3Bucket::connect(name)?.into());
         }
         Ok(connected[name].clone())
     }
 
-    fn connect(name: &str) -> io::Result<Bucket> {
+    fn connect(name: &str) -> io::Result<S3Bucket> {
         let builder = AmazonS3Builder::from_env()
             .with_bucket_name(name)
-            .with_config(AmazonS3ConfigKey::Client(ClientConfigKey::Timeout), REQUEST_TIME)
-            .with_config(AmazonS3ConfigKey::Client(ClientConfigKey::ReadTimeout), SILENCE_TIME);
-        if !names_credentials(&builder) {
+            .with_config(AmazonS3ConfigKey::Client(ClientConfigKey::Timeout), REQUEST_TIMEOUT)
+            .with_config(AmazonS3ConfigKey::Client(ClientConfigKey::ReadTimeout), READ_TIMEOUT);
+        if !has_credentials(&builder) {
             return Err(io::Error::other(
                 "the environment has no credentials, and profiles in ~/.aws are not read; set \
                  AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, AWS_METADATA_ENDPOINT for an \
@@ -43,7 +43,7 @@ impl Bucket {
             ));
         }
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        Ok(Bucket { store: builder.build().map_err(explain)?, runtime })
+        Ok(S3Bucket { store: builder.build().map_err(explain)?, runtime })
     }
 
     pub fn wait<T>(&self, work: impl Future<Output = object_store::Result<T>>) -> io::Result<T> {
@@ -51,8 +51,9 @@ impl Bucket {
     }
 }
 
-/// Without any, the client would ask the cloud's metadata address unbidden.
-fn names_credentials(builder: &AmazonS3Builder) -> bool {
+/// True if credentials are configured. Otherwise the client would query the cloud's metadata
+/// address.
+fn has_credentials(builder: &AmazonS3Builder) -> bool {
     use AmazonS3ConfigKey::*;
     let has = |key| builder.get_config_value(&key).is_some();
     [AccessKeyId, ContainerCredentialsRelativeUri, MetadataEndpoint].into_iter().any(has)
@@ -68,8 +69,8 @@ mod tests {
     #[test]
     fn an_endpoint_or_half_an_identity_is_no_credential() {
         let builder = AmazonS3Builder::new().with_endpoint("http://127.0.0.1:1");
-        assert!(!names_credentials(&builder));
-        assert!(!names_credentials(&builder.clone().with_config(AmazonS3ConfigKey::RoleArn, "a")));
-        assert!(names_credentials(&builder.with_access_key_id("a")));
+        assert!(!has_credentials(&builder));
+        assert!(!has_credentials(&builder.clone().with_config(AmazonS3ConfigKey::RoleArn, "a")));
+        assert!(has_credentials(&builder.with_access_key_id("a")));
     }
 }

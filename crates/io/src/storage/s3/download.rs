@@ -1,7 +1,7 @@
 //! Reads a range of one version of an object, and resumes for as long as bytes arrive.
 //!
-//! The client resumes too, but only ten times for a request, and only in its first three minutes.
-//! So when it gives up, a new request asks for the rest.
+//! `object_store` resumes too, but only ten times for a request, and only in its first three
+//! minutes. When it gives up, a new request asks for the rest.
 
 use std::io::{self, Read};
 use std::ops::Range;
@@ -21,9 +21,9 @@ const MOST_FAILURES: usize = 3;
 pub(crate) struct Download {
     object: Object,
     version: String,
-    /// What has not arrived yet.
+    /// The bytes that have yet to arrive.
     range: Range<u64>,
-    /// The answer to the request that is under way.
+    /// The body of the response that is under way.
     chunks: Option<BoxStream<'static, object_store::Result<Bytes>>>,
     chunk: Bytes,
 }
@@ -41,7 +41,7 @@ impl Download {
                 Ok(chunk) => return Ok(chunk),
                 Err(error) => error,
             };
-            // Only the refusal of a new request is final: the client's own signature may be stale.
+            // Only a new request's refusal is final: a retry's signature may have expired.
             let is_new_request = self.chunks.take().is_none();
             if matches!(error, NotFound { .. } | Precondition { .. })
                 || is_new_request && is_refusal(&error)
@@ -67,13 +67,13 @@ impl Download {
                     if_match: Some(self.version.clone()),
                     ..GetOptions::default()
                 };
-                let answer = self.object.bucket.store.get_opts(&self.object.key, options).await?;
+                let response = self.object.bucket.store.get_opts(&self.object.key, options).await?;
                 // Some servers and proxies ignore the condition.
-                if answer.meta.e_tag.as_ref().is_some_and(|tag| *tag != self.version) {
+                if response.meta.e_tag.as_ref().is_some_and(|tag| *tag != self.version) {
                     let (path, source) = (self.object.key.to_string(), Changed("changed").into());
                     return Err(object_store::Error::Precondition { path, source });
                 }
-                self.chunks.insert(answer.into_stream())
+                self.chunks.insert(response.into_stream())
             }
         };
         let ended = || object_store::Error::Generic {

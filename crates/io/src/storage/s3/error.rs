@@ -1,4 +1,4 @@
-//! The client's errors as one line, with their cause and without secrets.
+//! `object_store`'s errors as one line, with their cause and without secrets.
 
 use std::error::Error;
 use std::{env, io, iter};
@@ -7,11 +7,11 @@ use object_store::RetryError;
 
 use crate::bytes::Changed;
 
-/// Servers repeat these in their refusals.
+/// Variables whose values servers may echo in an error.
 const SECRETS: [&str; 4] =
     ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_TOKEN"];
 
-/// Words of the client's, and what a user should do about them.
+/// Phrases in errors, and their remedies.
 const REMEDIES: [(&str, &str); 2] = [
     ("URL scheme is not allowed", "for an endpoint without TLS, set AWS_ALLOW_HTTP=true"),
     ("incorrectly configured region", "set AWS_REGION to the bucket's region"),
@@ -21,9 +21,9 @@ pub(super) fn not_found() -> io::Error {
     io::Error::new(io::ErrorKind::NotFound, "no such object or bucket")
 }
 
-/// Whether the server has turned the request down, so that asking again is of no use.
+/// True if the server has refused the request, so that a retry is of no use.
 pub(super) fn is_refusal(error: &object_store::Error) -> bool {
-    let status = last_answer(error).and_then(RetryError::status).map(|status| status.as_u16());
+    let status = last_response(error).and_then(RetryError::status).map(|status| status.as_u16());
     matches!(status, Some(400..=403))
 }
 
@@ -47,11 +47,11 @@ pub(super) fn explain(error: object_store::Error) -> io::Error {
 }
 
 fn describe(error: &object_store::Error) -> String {
-    // The rest of an answer's body may quote the request, with its token.
-    if let Some(answer) = last_answer(error)
-        && let Some(status) = answer.status()
+    // The rest of a response's body may quote the request, with its token.
+    if let Some(response) = last_response(error)
+        && let Some(status) = response.status()
     {
-        let body = answer.body().unwrap_or_default();
+        let body = response.body().unwrap_or_default();
         let reasons = ["Code", "Message"].iter().filter_map(|name| element(body, name));
         let reasons: String = reasons.map(|reason| format!(": {reason}")).collect();
         return format!("the server answered {status}{}", reasons.trim_end_matches('.'));
@@ -67,7 +67,7 @@ fn causes(error: &object_store::Error) -> impl Iterator<Item = &(dyn Error + 'st
     iter::successors(Some(error as &dyn Error), |&error| error.source())
 }
 
-fn last_answer(error: &object_store::Error) -> Option<&RetryError> {
+fn last_response(error: &object_store::Error) -> Option<&RetryError> {
     causes(error).find_map(|cause| cause.downcast_ref())
 }
 

@@ -13,21 +13,21 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use object_store::path::Path;
 use object_store::{ObjectStore, ObjectStoreExt};
 
-use bucket::Bucket;
+use bucket::S3Bucket;
 use download::Download;
 pub(super) use upload::Upload;
 pub use upload::abort_uploads;
 
 #[derive(Clone)]
 pub(super) struct Object {
-    bucket: Arc<Bucket>,
+    bucket: Arc<S3Bucket>,
     key: Path,
 }
 
 impl Object {
     pub fn new(bucket: &str, key: &str) -> io::Result<Object> {
         let key = Path::parse(key).map_err(io::Error::other)?;
-        Ok(Object { bucket: Bucket::named(bucket)?, key })
+        Ok(Object { bucket: S3Bucket::named(bucket)?, key })
     }
 
     /// The length and the entity tag.
@@ -38,11 +38,11 @@ impl Object {
         }
         let meta = bucket.wait(async {
             match bucket.store.head(key).await {
-                // The refusal of a HEAD has no body, so only that of a GET gives the reason.
+                // A response to HEAD has no body, so only a GET gives the reason for a refusal.
                 Err(refusal) if error::is_refusal(&refusal) => {
                     Err(bucket.store.get_range(key, 0..1).await.err().unwrap_or(refusal))
                 }
-                answer => answer,
+                response => response,
             }
         })?;
         Ok((meta.size, meta.e_tag.ok_or_else(|| io::Error::other("the server gives no ETag"))?))
@@ -52,7 +52,7 @@ impl Object {
         Download::new(self.clone(), range, version.to_owned())
     }
 
-    /// How many objects have this one's key and a slash as their prefix, up to `most`.
+    /// Counts the objects under this key and a slash, up to `most`.
     pub fn count_children(&self, most: usize) -> io::Result<usize> {
         let children = self.bucket.store.list(Some(&self.key)).take(most);
         Ok(self.bucket.wait(children.try_collect::<Vec<_>>())?.len())

@@ -13,8 +13,8 @@ use super::Object;
 
 /// S3 takes 10,000 parts, so an object can have 78 GiB.
 const PART_BYTES: usize = 8 << 20;
-/// How long a server may delay the end of a process that has been told to end.
-const ABORT_TIME: Duration = Duration::from_secs(10);
+/// How long aborting the uploads may delay the process's exit.
+const ABORT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The unfinished multipart uploads. It is locked while one begins, so that none is missed.
 static UNFINISHED: Mutex<Vec<(Object, MultipartId)>> = Mutex::new(Vec::new());
@@ -94,7 +94,7 @@ fn abort((Object { bucket, key }, id): (Object, MultipartId)) {
     let _ = bucket.wait(bucket.store.abort_multipart(&key, &id));
 }
 
-/// Aborts all multipart uploads, for a process that is about to end. None begins from then on.
+/// For a process that is about to exit. The lock stays held, so no further upload begins.
 pub fn abort_uploads() {
     let (done, wait) = mpsc::channel::<()>();
     let _ = thread::Builder::new().spawn(move || {
@@ -103,5 +103,5 @@ pub fn abort_uploads() {
         mem::forget(unfinished);
         drop(done);
     });
-    let _ = wait.recv_timeout(ABORT_TIME);
+    let _ = wait.recv_timeout(ABORT_TIMEOUT);
 }
