@@ -14,9 +14,8 @@ use std::sync::Arc;
 
 pub(crate) use decompress::{Compression, NeedsMemory};
 pub(crate) use file::{Changed, PinnedFile};
-pub(crate) use peek::Peek;
+pub(crate) use peek::{HEAD_BYTES, Peek};
 pub(crate) use pin::{Access, Pin};
-pub(crate) use sniff::HEAD_BYTES;
 
 use crate::inputs::Other;
 use crate::records::Syntax;

@@ -1,8 +1,9 @@
 use std::io::{self, BufRead, Read};
 
-use super::sniff::{HEAD_BYTES, is_enough};
 use super::{Stream, read_some};
 
+/// Enough to tell any format. A tar header is the longest.
+pub(crate) const HEAD_BYTES: usize = 512;
 const BUFFER_BYTES: usize = 32 << 10;
 
 /// A buffered reader that can look any distance ahead, and put bytes back.
@@ -52,14 +53,6 @@ impl<'a> Peek<'a> {
     pub fn peek(&mut self, least: usize) -> io::Result<&[u8]> {
         while self.buffered().len() < least
             && self.read_more(least.max(HEAD_BYTES) - self.buffered().len())?
-        {}
-        Ok(self.buffered())
-    }
-
-    /// Enough of the first bytes to tell the format.
-    pub fn head(&mut self, terminator: u8) -> io::Result<&[u8]> {
-        while !is_enough(self.buffered(), terminator)
-            && self.read_more(HEAD_BYTES - self.buffered().len())?
         {}
         Ok(self.buffered())
     }

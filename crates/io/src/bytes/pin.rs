@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use super::Compression;
 use super::file::{self, Changed};
-use super::sniff::{self, HEAD_BYTES, MAGIC_BYTES};
+use super::peek::HEAD_BYTES;
+use super::sniff::{self, MAGIC_BYTES};
 use crate::Inputs;
 use crate::error::invalid;
 use crate::inputs::Other;

@@ -5,15 +5,24 @@ use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8};
 
-use super::{Compression, unsupported};
+use super::Compression;
+use super::peek::{HEAD_BYTES, Peek};
+use super::unsupported::{self, may_be_text};
 use crate::error::invalid;
 use crate::records::Syntax;
 
-/// Enough to tell any format. A tar header is the longest.
-pub(crate) const HEAD_BYTES: usize = 512;
-
 /// Enough to tell any compression.
 pub(crate) const MAGIC_BYTES: usize = 10;
+
+impl Peek<'_> {
+    /// Enough of the first bytes to tell the format.
+    pub fn head(&mut self, terminator: u8) -> io::Result<&[u8]> {
+        while !is_enough(self.buffered(), terminator)
+            && self.read_more(HEAD_BYTES - self.buffered().len())?
+        {}
+        Ok(self.buffered())
+    }
+}
 
 pub(crate) fn compression(head: &[u8]) -> Option<Compression> {
     match head {
@@ -39,6 +48,9 @@ pub(crate) fn encoding(
     name: Option<&Path>,
     syntax: &Syntax,
 ) -> io::Result<Option<&'static Encoding>> {
+    if compression(head).is_some() {
+        return Err(invalid("this is compressed twice; unpack it once"));
+    }
     let by_name =
         || unsupported::by_name(name.filter(|_| !is_utf16(head))?, head, syntax.terminator);
     if let Some(refusal) = unsupported::by_content(head).or_else(by_name) {
@@ -68,20 +80,12 @@ pub(crate) fn encoding(
     }
 }
 
-/// True if the bytes have no control characters but those that logs and exports use.
-pub(super) fn may_be_text(head: &[u8], terminator: u8) -> bool {
-    let is_usual = |&byte: &u8| {
-        byte >= b' ' || byte == terminator || b"\x01\t\n\x0c\r\x1b\x1e\x1f".contains(&byte)
-    };
-    !head.starts_with(&[0]) && head.iter().all(is_usual)
-}
-
 fn is_utf16(head: &[u8]) -> bool {
     matches!(head, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) || unmarked_utf16(head).is_some()
 }
 
 /// True if these first bytes tell the format. A live log may have only one record so far.
-pub(super) fn is_enough(head: &[u8], terminator: u8) -> bool {
+fn is_enough(head: &[u8], terminator: u8) -> bool {
     head.len() >= HEAD_BYTES
         || compression(head).is_some()
         || (head.contains(&terminator) && (may_be_text(head, terminator) || is_utf16(head)))

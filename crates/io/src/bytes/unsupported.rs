@@ -8,7 +8,7 @@ use std::path::Path;
 use bstr::ByteSlice;
 use flate2::{Decompress, FlushDecompress, Status};
 
-use super::sniff::{self, HEAD_BYTES};
+use super::peek::HEAD_BYTES;
 
 const ARROW: &str = "this is an Arrow or Feather file; export it as CSV or JSON Lines";
 const AVRO: &str = "this is an Avro file; export it as CSV or JSON Lines";
@@ -26,7 +26,6 @@ const ZLIB: &str = "this is compressed with zlib (deflate); pipe it in through `
 pub(super) fn by_content(head: &[u8]) -> Option<&'static str> {
     let has = |text: &str| head.contains_str(text);
     Some(match head {
-        _ if sniff::compression(head).is_some() => "this is compressed twice; unpack it once",
         [0x1f, 0x9d, 0x89..=0x90, ..] => {
             "this is compressed with `compress` (.Z); pipe it in through `gzip -dc`"
         }
@@ -108,8 +107,16 @@ pub(super) fn by_name(name: &Path, head: &[u8], terminator: u8) -> Option<&'stat
     };
     // A log truncated under its writer starts with NULs. Four alone are Hadoop's empty stream.
     let text = &head[head.iter().take_while(|&&byte| byte == 0).count()..];
-    let is_text = head != [0; 4] && sniff::may_be_text(text, terminator);
+    let is_text = head != [0; 4] && may_be_text(text, terminator);
     (!is_text || is_tiny_stream(head, terminator)).then_some(problem)
+}
+
+/// True if the bytes have no control characters but those that logs and exports use.
+pub(super) fn may_be_text(head: &[u8], terminator: u8) -> bool {
+    let is_usual = |&byte: &u8| {
+        byte >= b' ' || byte == terminator || b"\x01\t\n\x0c\r\x1b\x1e\x1f".contains(&byte)
+    };
+    !head.starts_with(&[0]) && head.iter().all(is_usual)
 }
 
 /// True for a compressed stream so short that it may lack control characters.
@@ -275,9 +282,7 @@ mod tests {
                 let number = random.u32(..) >> (32 - bits);
                 head.extend([number.to_be_bytes(), number.to_le_bytes()][round % 2]);
             }
-            if sniff::compression(&head).is_none() {
-                assert_eq!(by_content(&head), None, "{head:x?}");
-            }
+            assert_eq!(by_content(&head), None, "{head:x?}");
         }
     }
 

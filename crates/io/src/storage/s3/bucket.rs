@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use hashfold_engine::lock;
 use object_store::ClientConfigKey;
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
+use object_store::path::Path;
 use tokio::runtime::Runtime;
 
 use super::error::explain;
@@ -18,6 +19,12 @@ const READ_TIMEOUT: &str = "120s";
 pub(super) struct S3Bucket {
     pub store: AmazonS3,
     pub runtime: Runtime,
+}
+
+#[derive(Clone)]
+pub(crate) struct Object {
+    pub(super) bucket: Arc<S3Bucket>,
+    pub(super) key: Path,
 }
 
 impl S3Bucket {

@@ -11,7 +11,7 @@ use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
 use object_store::{GetOptions, ObjectStore};
 
-use super::Object;
+use super::bucket::Object;
 use super::error::{explain, is_refusal};
 use crate::bytes::Changed;
 

@@ -7,22 +7,16 @@ mod upload;
 
 use std::io;
 use std::ops::Range;
-use std::sync::Arc;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use object_store::path::Path;
 use object_store::{ObjectStore, ObjectStoreExt};
 
+pub(super) use bucket::Object;
 use bucket::S3Bucket;
 use download::Download;
 pub(super) use upload::Upload;
 pub use upload::abort_uploads;
-
-#[derive(Clone)]
-pub(super) struct Object {
-    bucket: Arc<S3Bucket>,
-    key: Path,
-}
 
 impl Object {
     pub fn new(bucket: &str, key: &str) -> io::Result<Object> {

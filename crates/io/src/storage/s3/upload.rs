@@ -9,7 +9,7 @@ use hashfold_engine::lock;
 use object_store::multipart::{MultipartStore, PartId};
 use object_store::{MultipartId, ObjectStoreExt};
 
-use super::Object;
+use super::bucket::Object;
 
 /// S3 takes 10,000 parts, so an object can have 78 GiB.
 const PART_BYTES: usize = 8 << 20;
