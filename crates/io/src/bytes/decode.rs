@@ -1,4 +1,4 @@
-use std::io::{self, BufRead, Read};
+use std::io::{self, BufRead, Cursor, Read};
 
 use encoding_rs::{Decoder, DecoderResult, Encoding};
 
@@ -9,8 +9,7 @@ use crate::error::invalid;
 pub(super) struct Decoded<'a> {
     source: Peek<'a>,
     decoder: Decoder,
-    text: Vec<u8>,
-    taken: usize,
+    text: Cursor<Vec<u8>>,
     state: DecodeState,
 }
 
@@ -24,32 +23,29 @@ enum DecodeState {
 impl<'a> Decoded<'a> {
     pub fn new(source: Peek<'a>, encoding: &'static Encoding) -> Decoded<'a> {
         let decoder = encoding.new_decoder_without_bom_handling();
-        Decoded { source, decoder, text: Vec::new(), taken: 0, state: DecodeState::Decoding }
+        Decoded { source, decoder, text: Cursor::default(), state: DecodeState::Decoding }
     }
 
     fn decode_more(&mut self) -> io::Result<()> {
-        let bytes = self.source.fill_buf()?;
-        self.text.resize(16 << 10, 0);
-        let (result, read, written) = self.decoder.decode_to_utf8_without_replacement(
-            bytes,
-            &mut self.text,
-            bytes.is_empty(),
-        );
+        let (bytes, text) = (self.source.fill_buf()?, self.text.get_mut());
+        text.resize(16 << 10, 0);
+        let (result, read, written) =
+            self.decoder.decode_to_utf8_without_replacement(bytes, text, bytes.is_empty());
         self.state = match result {
             DecoderResult::Malformed(..) => DecodeState::Malformed,
             DecoderResult::InputEmpty if bytes.is_empty() => DecodeState::Ended,
             _ => DecodeState::Decoding,
         };
         self.source.consume(read);
-        self.text.truncate(written);
-        self.taken = 0;
+        text.truncate(written);
+        self.text.set_position(0);
         Ok(())
     }
 }
 
 impl Read for Decoded<'_> {
     fn read(&mut self, target: &mut [u8]) -> io::Result<usize> {
-        while self.taken == self.text.len() {
+        while self.text.fill_buf()?.is_empty() {
             match self.state {
                 DecodeState::Decoding => self.decode_more()?,
                 DecodeState::Ended => break,
@@ -65,8 +61,6 @@ impl Read for Decoded<'_> {
                 }
             }
         }
-        let count = (&self.text[self.taken..]).read(target)?;
-        self.taken += count;
-        Ok(count)
+        self.text.read(target)
     }
 }

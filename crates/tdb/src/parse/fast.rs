@@ -3,6 +3,7 @@
 
 use hashfold_engine::keys::{find_control_or, find_in};
 
+use super::iri::hex_value;
 use crate::terms::{Annotation, Term};
 
 const RDF: &[u8] = b"http://www.w3.org/1999/02/22-rdf-syntax-ns#";
@@ -154,18 +155,13 @@ impl<'a> LineCursor<'a> {
         loop {
             let stop = find_control_or(self.padded, self.at, [b'"', b'\\']);
             text.extend_from_slice(&self.padded[self.at..stop]);
-            let code = |digits: &[u8]| {
-                digits
-                    .iter()
-                    .try_fold(0, |code, &digit| Some(code << 4 | char::from(digit).to_digit(16)?))
-            };
             let (character, len) = match self.padded[stop..] {
                 [b'"', ..] => {
                     self.at = stop + 1;
                     return Some(text);
                 }
-                [b'\\', b'u', ref digits @ ..] => (char::from_u32(code(&digits[..4])?)?, 6),
-                [b'\\', b'U', ref digits @ ..] => (char::from_u32(code(&digits[..8])?)?, 10),
+                [b'\\', b'u', ref digits @ ..] => (char::from_u32(hex_value(&digits[..4])?)?, 6),
+                [b'\\', b'U', ref digits @ ..] => (char::from_u32(hex_value(&digits[..8])?)?, 10),
                 [b'\\', letter, ..] => (
                     char::from(
                         b"\t\x08\n\r\x0c\"'\\"

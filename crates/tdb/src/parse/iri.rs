@@ -113,8 +113,7 @@ pub(super) fn unescape(text: &str) -> Option<Cow<'_, str>> {
             _ => return None,
         };
         let (digits, after) = part[1..].split_at_checked(len)?;
-        let code =
-            digits.chars().try_fold(0, |code, digit| Some(code << 4 | digit.to_digit(16)?))?;
+        let code = hex_value(digits.as_bytes())?;
         plain.push(match (high_surrogate.take(), u16::try_from(code)) {
             (None, Ok(high @ 0xd800..0xdc00)) if part.len() == 5 => {
                 high_surrogate = Some(high);
@@ -127,4 +126,8 @@ pub(super) fn unescape(text: &str) -> Option<Cow<'_, str>> {
         plain.push_str(after);
     }
     high_surrogate.is_none().then_some(plain.into())
+}
+
+pub(super) fn hex_value(digits: &[u8]) -> Option<u32> {
+    digits.iter().try_fold(0, |code, &digit| Some(code << 4 | char::from(digit).to_digit(16)?))
 }

@@ -39,13 +39,10 @@ impl Token<'_> {
         self.kind == Kind::Punct && self.text == punct.as_bytes()
     }
 
-    pub fn is_keyword(self, keyword: &str) -> bool {
-        self.kind == Kind::Name && self.text.eq_ignore_ascii_case(keyword.as_bytes())
-    }
-
     /// True for `@word` and for the keyword `WORD`.
     pub fn is_directive(self, word: &str) -> bool {
-        self.is_keyword(word) || self.kind == Kind::AtWord && self.text[1..] == *word.as_bytes()
+        self.kind == Kind::Name && self.text.eq_ignore_ascii_case(word.as_bytes())
+            || self.kind == Kind::AtWord && self.text[1..] == *word.as_bytes()
     }
 }
 

@@ -55,6 +55,7 @@ pub enum Spelling {
     QuotedAndEscaped,
 }
 
+#[derive(Default)]
 pub(super) struct ScannedCell {
     pub cell: Cell,
     /// The offset of the separator or line end after the cell.
@@ -256,13 +257,7 @@ impl Dialect {
             return Quote::IsText;
         }
         let cell = Cell { start: open + 1, end: close, spelling };
-        Quote::Closes(ScannedCell {
-            cell,
-            bound,
-            lines,
-            has_stray_quote: false,
-            has_escaped_bound: false,
-        })
+        Quote::Closes(ScannedCell { cell, bound, lines, ..ScannedCell::default() })
     }
 
     /// True if `row`, which has `cells`, would also be one or more whole rows with its quotes as

@@ -43,6 +43,12 @@ pub(crate) struct Header {
     pub is_final: bool,
 }
 
+impl Header {
+    fn new(table: Table, start: usize, end: usize) -> Header {
+        Header { table, start, end, notice: None, is_final: true }
+    }
+}
+
 struct HeaderSearch<'a> {
     text: Text<'a>,
     options: &'a TableOptions,
@@ -150,17 +156,16 @@ impl<'a> HeaderSearch<'a> {
             .lines()
             .nth(line as usize - 1)
             .map(|(start, text)| (start, text.trim().is_empty()));
+        let has_text = || !text.padded[..text.len].trim().is_empty();
         match (found, options.header) {
-            (Some((_, true)), HeaderLine::At(_)) if !text.padded[..text.len].trim().is_empty() => {
+            (Some((_, true)), HeaderLine::At(_)) if has_text() => {
                 Err(format!("line {line} is blank; check `Job::header_line`"))
             }
             (Some((start, _)), _) => {
                 search.start = (start, line);
                 Ok(Some(search))
             }
-            (None, HeaderLine::At(_))
-                if arrival == Arrival::Whole && !text.padded[..text.len].trim().is_empty() =>
-            {
+            (None, HeaderLine::At(_)) if arrival == Arrival::Whole && has_text() => {
                 Err(format!("there is no line {line}; check `Job::header_line`"))
             }
             (None, _) => Ok(None),
@@ -195,10 +200,11 @@ impl<'a> HeaderSearch<'a> {
             ..Dialect::new(separator, self.options.escape)
         };
         let table = self.table(dialect, names.iter().count(), Some(names));
-        Some(table.map(|table| {
-            let table = Table { above: Above::Directives, ..table };
-            Some(Header { table, start: 0, end, notice: None, is_final: true })
-        }))
+        Some(
+            table.map(|table| {
+                Some(Header::new(Table { above: Above::Directives, ..table }, 0, end))
+            }),
+        )
     }
 
     fn choose<'w>(&self, samples: &'w [RowSample<'w>]) -> Result<Option<Candidate<'w>>, String> {
@@ -230,13 +236,7 @@ impl<'a> HeaderSearch<'a> {
         let dialect = Dialect { is_spaced: row.cells > 1 && row.is_spaced, ..row.sample.dialect };
         if self.options.header == HeaderLine::Absent {
             let table = self.table(dialect, row.cells, None)?;
-            return Ok(Header {
-                table,
-                start: self.start.0,
-                end: self.start.0,
-                notice: None,
-                is_final: true,
-            });
+            return Ok(Header::new(table, self.start.0, self.start.0));
         }
         let mut table = self.table(dialect, row.cells - row.marks(), Some(row.names()))?;
         table.dialect.width = row.row_width() - row.marks();
@@ -257,7 +257,7 @@ impl<'a> HeaderSearch<'a> {
                 format!("line {line} has numbers, but is taken for the header; if it is data, give `Job::no_header`")
             })
         };
-        Ok(Header { table, start: row.start, end: row.end, notice, is_final: true })
+        Ok(Header { notice, ..Header::new(table, row.start, row.end) })
     }
 
     fn titles_have_key(&self, titles: &[u8], table: &Table) -> bool {
