@@ -1,5 +1,4 @@
-//! A hash table's index: buckets of one cache line, which hold a hash tag and an entry for each
-//! key.
+//! A hash table's index: buckets of one cache line, with a hash tag and an entry for each key.
 
 use bytemuck::{Pod, Zeroable};
 

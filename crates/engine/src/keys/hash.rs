@@ -1,5 +1,4 @@
-//! The seeded hash. It only picks a partition or a bucket, or rules a key out; bytes decide
-//! equality.
+//! The seeded hash. It picks a partition or a bucket, or rules a key out; bytes decide equality.
 //!
 //! A short key's hash is NH (the universal hash of UMAC) over its zero-padded window, then mixed
 //! with its length. Chunks past the end add a constant, so any window that covers the key gives

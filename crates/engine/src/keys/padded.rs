@@ -137,8 +137,7 @@ impl<'a> Padded<'a> {
         next(self).cmp(&next(other))
     }
 
-    /// The length of the common prefix. The first `known` bytes, as far as both have them, are
-    /// equal.
+    /// The length of the common prefix, given that they share `known` bytes, or all of the shorter.
     #[inline(always)]
     pub(crate) fn shared_bytes(self, other: Padded<'_>, known: usize) -> usize {
         let (most, mut at) = (self.len.min(other.len), known);

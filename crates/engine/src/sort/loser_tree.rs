@@ -224,8 +224,7 @@ fn code(column: usize, value: Code, run: usize) -> Code {
     rank << RANK_SHIFT | if column < LAST_COLUMN { value } else { 0 } | run as Code
 }
 
-/// A `DUPLICATE` or `EXHAUSTED` code. Their order does not matter, so the run is the value: no
-/// ties.
+/// A `DUPLICATE` or `EXHAUSTED` code. Any order will do, so the run is the value, to avoid ties.
 #[inline(always)]
 fn untied(rank: Code, run: usize) -> Code {
     rank << RANK_SHIFT | (run as Code) << RUN_BITS | run as Code

@@ -8,8 +8,7 @@ use super::Span;
 use crate::{Error, Result};
 
 pub(super) struct Fields {
-    /// Each wanted field's distance from the record's start or end, and its span's index,
-    /// ascending.
+    /// Each wanted field's distance from its end of the record, with its span's index, sorted.
     from_start: Vec<(usize, usize)>,
     from_end: Vec<(usize, usize)>,
     /// Empty for runs of blanks.

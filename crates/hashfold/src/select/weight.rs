@@ -14,8 +14,7 @@ pub(super) fn parse(text: &[u8]) -> Option<u64> {
     })
 }
 
-/// True if a weight that [`parse`] refuses is still a number, so that skipping it would falsify the
-/// sum.
+/// True if a weight that [`parse`] refuses is still a number, which the sum must not leave out.
 pub(super) fn is_amount(text: &[u8]) -> bool {
     let is_foreign = |it: char| it.is_alphabetic() && !"eE".contains(it) || "\"/:".contains(it);
     text.iter().any(u8::is_ascii_digit) && !text.chars().any(is_foreign)

@@ -18,8 +18,7 @@ pub(super) struct ParsedLine<'a> {
 
 #[derive(Default)]
 pub(super) struct FastParser {
-    /// For each term of a statement, the last valid `scheme://authority/`, which needs no new
-    /// check.
+    /// For each term of a statement, the last `scheme://authority/` that was found valid there.
     origins: [Vec<u8>; 5],
     unescaped: Vec<u8>,
 }
@@ -113,8 +112,7 @@ impl<'a> LineCursor<'a> {
                 _ => return self.unusual_iri(start, origin),
             }
         }
-        // The bytes were all valid in a path, query or fragment, so only the origin is left to
-        // check.
+        // These bytes are valid in any path, query or fragment, so only the origin needs a check.
         let iri = &self.padded[start..self.at - 1];
         if !origin.is_empty() && iri.starts_with(origin) {
             Some(iri)

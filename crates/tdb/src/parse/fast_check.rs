@@ -43,6 +43,6 @@ fn format(term: Term<'_>) -> String {
             ),
         }
         .to_string(),
-        Term::Triple(_) => unreachable!("triple terms are the library's"),
+        Term::Triple(_) => unreachable!("triple terms are left to oxttl"),
     }
 }

@@ -28,8 +28,7 @@ impl Syncer {
         Ok(Syncer { requests, thread: Some(thread) })
     }
 
-    /// Returns the thread's error. The system reports a failed write only once, so no later sync
-    /// would.
+    /// Returns the thread's error. A later sync would miss it: a failed write is reported once.
     pub fn finish(&mut self) -> io::Result<()> {
         let _ = self.requests.send(None);
         self.thread.take().map_or(Ok(()), |thread| thread.join().expect("syncing does not panic"))

@@ -1,6 +1,5 @@
 //! Speculative parsing. A file's records mostly differ only in their values. Comparing the text
-//! between the values with an earlier record's is much faster than parsing it, and validates it
-//! too.
+//! between the values with an earlier record's validates it, and is much faster than parsing it.
 //!
 //! A group of records takes each step together. Within a record, every value must wait for the end
 //! of the one before; across records, the processor works on several at once.

@@ -260,8 +260,7 @@ impl Dialect {
         Quote::Closes(ScannedCell { cell, bound, lines, ..ScannedCell::default() })
     }
 
-    /// True if `row`, which has `cells`, would also be one or more whole rows with its quotes as
-    /// text.
+    /// True if a row of `cells` would also be one or more whole rows if its quotes were text.
     pub fn has_second_reading(self, row: &[u8], cells: usize, terminator: u8) -> bool {
         if self.quoting != Quoting::Optional {
             return false;

@@ -68,8 +68,7 @@ pub(crate) fn find_header(
     let Some(last) = memrchr(text.terminator, &text.padded[..text.len]) else { return Ok(None) };
     let text = Text { len: last + 1, complete: arrival == Arrival::Whole, ..text };
     match search(text, arrival, options, is_named_tsv) {
-        // A quote that is open at the cut may be a long cell's. It is text only if it hides the
-        // header.
+        // A quote still open at the cut may start a long cell. It is text if it hides the header.
         Ok(None) if arrival == Arrival::Cut => {
             search(Text { complete: true, ..text }, arrival, options, is_named_tsv)
         }

@@ -1,6 +1,5 @@
 //! The fast path, for "regular" rows: every quote opens a cell, closes one or is doubled. There a
-//! byte is quoted if an odd number of quotes precede it, which vector code can tell for 64 bytes at
-//! once.
+//! byte is quoted if an odd number of quotes precede it, which SIMD tells for 64 bytes at once.
 
 use hashfold_engine::keys::{CHUNK, store_bits};
 

@@ -58,8 +58,7 @@ impl S3Bucket {
     }
 }
 
-/// True if credentials are configured. Otherwise the client would query the cloud's metadata
-/// address.
+/// True if credentials are configured. Without any, the client would query the metadata address.
 fn has_credentials(builder: &AmazonS3Builder) -> bool {
     use AmazonS3ConfigKey::*;
     let has = |key| builder.get_config_value(&key).is_some();
