@@ -7,9 +7,10 @@ use hashfold::{Ranking, Result, Stats};
 use hashfold_io::text::printable;
 use indicatif::HumanCount;
 
+use crate::bar::bar;
 use crate::destination::Destination;
 
-/// A chart of up to this many rows is scaled to them; a longer one to the largest of all counts.
+/// Rows held back to find the chart's scale. A longer chart is scaled to the largest of all counts.
 const HELD_ROWS: usize = 100;
 const WIDEST: usize = 240;
 const WIDEST_BAR: usize = 30;
@@ -38,11 +39,9 @@ pub fn draw(ranking: Ranking, output: &mut Destination<'_>) -> Result<Stats> {
             is_long = true;
             chart.write(&mut rows, output)?;
         }
-        // No character has more than four bytes, so this much fills the width.
-        rows.push((
-            truncate_str(&printable(&key[..key.len().min(8 * width)]), width, "…").into_owned(),
-            count,
-        ));
+        // A key may be huge, so only its start is escaped: eight bytes a column are ample.
+        let key = printable(&key[..key.len().min(8 * width)]);
+        rows.push((truncate_str(&key, width, "…").into_owned(), count));
         Ok(())
     })?;
     if !is_long {
@@ -67,21 +66,12 @@ impl Chart {
         };
         let mut row =
             format!("{:>count_width$} {share:>SHARE_WIDTH$} ", HumanCount(count).to_string());
-        // The key matters more than the bar.
+        // The key matters more than the bar, so the bar gets at most a third of what is left.
         if let bar_width @ 3.. = (self.width.saturating_sub(row.len()) / 3).min(WIDEST_BAR) {
-            row += &format!(
-                "{} ",
-                self.style.apply_to(bar(count as f64 / self.largest.max(1) as f64, bar_width))
-            );
+            let bar = bar(count as f64 / self.largest.max(1) as f64, bar_width);
+            row += &format!("{} ", self.style.apply_to(bar));
         }
         let room = self.width.saturating_sub(measure_text_width(&row)).max(1);
         row + &truncate_str(key, room, "…")
     }
-}
-
-/// A bar that fills `share` of `width` columns, to an eighth of one, with spaces for the rest.
-pub fn bar(share: f64, width: usize) -> String {
-    const EIGHTHS: [char; 9] = [' ', '▏', '▎', '▍', '▌', '▋', '▊', '▉', '█'];
-    let eighths = (share * width as f64 * 8.0).ceil() as usize;
-    (0..width).map(|column| EIGHTHS[eighths.saturating_sub(8 * column).min(8)]).collect()
 }

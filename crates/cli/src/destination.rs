@@ -14,10 +14,10 @@ use crate::progress::ProgressLine;
 
 pub struct Destination<'a> {
     target: Target,
-    /// On a terminal, the last bytes, if they may be the start of a character or of a CRLF.
+    /// Bytes held back because they may begin a character or a CRLF. `None` unless on a terminal.
     unfinished: Option<Vec<u8>>,
-    /// The progress line, if the result may end up on the same screen.
-    rival: Option<&'a ProgressLine>,
+    /// The progress line to hide before the first write, if the result may reach the same screen.
+    progress: Option<&'a ProgressLine>,
 }
 
 enum Target {
@@ -34,7 +34,7 @@ impl AsFd for Target {
     }
 }
 
-/// Fails unless standard output can be written. Rust's handle takes a write that it refuses for done.
+/// Fails unless standard output is open for writing. Rust's `Stdout` would hide that error.
 pub fn check_standard_output() -> io::Result<()> {
     match fcntl_getfl(io::stdout())? & OFlags::RWMODE {
         OFlags::RDONLY => {
@@ -48,7 +48,7 @@ impl<'a> Destination<'a> {
     pub fn open(path: Option<&Path>, progress: &'a ProgressLine) -> Result<Destination<'a>> {
         let target = match path.filter(|&path| path != "-") {
             Some(path) => Target::File(Box::new(OutputFile::create(path)?)),
-            // The standard handle would copy everything through a buffer, looking for line ends.
+            // A plain file, since `Stdout` would search every write for line ends and buffer it.
             None => {
                 check_standard_output()?;
                 Target::Stdout(io::stdout().as_fd().try_clone_to_owned()?.into())
@@ -60,7 +60,7 @@ impl<'a> Destination<'a> {
         Ok(Destination {
             target,
             unfinished: is_terminal.then(Vec::new),
-            rival: may_be_shown.then_some(progress),
+            progress: may_be_shown.then_some(progress),
         })
     }
 
@@ -68,7 +68,7 @@ impl<'a> Destination<'a> {
         self.unfinished.is_some()
     }
 
-    /// The width, if this is a terminal that knows it.
+    /// The width in columns, if the destination is a terminal that reports one.
     pub fn columns(&self) -> Option<usize> {
         Some(tcgetwinsize(&self.target).ok()?.ws_col.into()).filter(|&columns| columns > 0)
     }
@@ -80,10 +80,10 @@ impl<'a> Destination<'a> {
         }
     }
 
-    /// Writes text of our own, whose control characters are meant.
+    /// Writes bytes as they are, even to a terminal: for a chart's colours, or text already escaped.
     pub fn write_unescaped(&mut self, bytes: &[u8]) -> io::Result<()> {
         if !bytes.is_empty() {
-            self.rival.take().inspect(|progress| progress.hide());
+            self.progress.take().inspect(|progress| progress.hide());
         }
         match &mut self.target {
             Target::Stdout(file) => file.write_all(bytes),
@@ -96,7 +96,7 @@ impl<'a> Destination<'a> {
             self.write_unescaped(printable(&unfinished).as_bytes())?;
         }
         match self.target {
-            // A network file system may report a full disk only now.
+            // A network file system may report a full disk only when the file is closed.
             Target::Stdout(file) => match nix::unistd::close(file) {
                 Ok(()) | Err(nix::Error::EINTR) => Ok(()),
                 Err(errno) => Err(io::Error::from(errno).into()),
@@ -128,7 +128,7 @@ impl Write for Destination<'_> {
     }
 }
 
-/// Leaves tabs and line ends as they are, and spells out all other control characters.
+/// Spells out control characters other than tabs and line ends, so no input can steer a terminal.
 fn escape_for_terminal(unfinished: &mut Vec<u8>, bytes: &[u8]) -> String {
     let mut bytes = [&unfinished[..], bytes].concat();
     let last_chunk = bytes.utf8_chunks().last();

@@ -11,7 +11,7 @@ use hashfold::{Progress, Snapshot};
 use hashfold_engine::lock;
 use indicatif::{BinaryBytes, HumanDuration};
 
-use crate::chart::bar;
+use crate::bar::bar;
 
 const DELAY: Duration = Duration::from_secs(1);
 const INTERVAL: Duration = Duration::from_millis(200);
@@ -20,7 +20,7 @@ const FIGURES_WIDTH: usize = " 100%  1000.00 MiB of 999.00 GiB  1000.00 MiB/s  5
 
 pub struct ProgressLine {
     state: Arc<Progress>,
-    /// The thread ends when the sender is dropped.
+    /// The thread that draws the line, and a sender whose drop tells that thread to end.
     drawing: Mutex<Option<(mpsc::Sender<()>, JoinHandle<()>)>>,
 }
 
@@ -41,7 +41,7 @@ impl ProgressLine {
         self.state.clone()
     }
 
-    /// Clears the line, for good.
+    /// Clears the progress line and stops drawing it.
     pub fn hide(&self) {
         if let Some((sender, thread)) = lock(&self.drawing).take() {
             drop(sender);
@@ -56,17 +56,15 @@ impl Drop for ProgressLine {
     }
 }
 
-/// A terminal that fails is no reason to fail the job.
+/// Redraws the line until `stop` closes. Write errors are ignored, as the job does not need the line.
 fn draw(state: &Progress, stop: &mpsc::Receiver<()>) {
     let (terminal, mut wait) = (Term::stderr(), DELAY);
     while stop.recv_timeout(wait) == Err(RecvTimeoutError::Timeout) {
         wait = INTERVAL;
         if let Some(snapshot) = state.snapshot() {
             let width = usize::from(terminal.size().1).saturating_sub(1);
-            let _ = terminal.write_str(&format!(
-                "\r{}\x1b[K",
-                line(snapshot, snapshot.phase.started.elapsed(), width)
-            ));
+            let line = line(snapshot, snapshot.phase.started.elapsed(), width);
+            let _ = terminal.write_str(&format!("\r{line}\x1b[K"));
         }
     }
     if wait == INTERVAL {
@@ -80,7 +78,7 @@ fn line(Snapshot { phase, done_bytes, .. }: Snapshot, elapsed: Duration, width: 
     fitting.unwrap_or_else(|| truncate_str(phase.name, width, "").into_owned())
 }
 
-/// Longest first, so that a narrow terminal loses whole figures and not their ends.
+/// Ways to word the line, longest first, so that a narrow terminal omits figures and cuts none.
 fn wordings(
     name: &str,
     done: u64,
@@ -96,12 +94,11 @@ fn wordings(
         Some(total) => total,
     };
     let share = (done as f64 / total as f64).min(1.0);
-    let left = HumanDuration(Duration::from_secs(
-        (total.saturating_sub(done) as f64 / rate).ceil() as u64,
-    ));
+    let seconds_left = (total.saturating_sub(done) as f64 / rate).ceil() as u64;
+    let left = HumanDuration(Duration::from_secs(seconds_left));
     let (percent, total) = (format!("{:3.0}%", (share * 100.0).floor()), BinaryBytes(total));
     let figures = format!("{percent}  {bytes} of {total}  {speed}/s  {left:#} left");
-    // The choice must not change with the figures, or the line would jitter.
+    // The bar is sized for the widest possible figures, so that it does not jitter as they change.
     let mut wordings = match width.checked_sub(name.len() + FIGURES_WIDTH) {
         Some(room @ 8..) => {
             vec![format!("{name} [{}] {figures}", bar(share, (room - 3).min(WIDEST_BAR)))]
