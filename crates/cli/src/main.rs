@@ -2,6 +2,7 @@
 
 #![deny(unsafe_code)]
 
+mod bar;
 mod chart;
 mod destination;
 mod flags;
@@ -17,10 +18,13 @@ mod tdbload;
 use std::process::ExitCode;
 
 use hashfold::{ErrorKind, Result};
-use hashfold_engine::Plan;
 use hashfold_engine::memory::CountingAllocator;
 
-use flags::{Arguments, Command, ResourceFlags, StageCommand};
+use flags::{Arguments, Command, StageCommand};
+
+/// Left alone, resident code can pass the plan's allowance by 1.5 MiB. Above this budget, the
+/// plan's margin for bookkeeping is several times that.
+const TIGHT_BUDGET: usize = 256 << 20;
 
 #[global_allocator]
 static ALLOCATOR: CountingAllocator = CountingAllocator;
@@ -47,8 +51,10 @@ fn run() -> Result<ExitCode> {
     {
         destination::check_standard_output()?;
     }
+    if may_have_tight_budget(&command) {
+        process::shrink_resident_code();
+    }
     signals::clean_up_at_the_end();
-    process::release_start_up_code(may_have_small_budget(&command));
     match command {
         Command::Lines(command) => lines::run(&command, &arguments),
         Command::Tdbload(flags) => tdbload::run(&flags, &arguments),
@@ -59,13 +65,11 @@ fn run() -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn may_have_small_budget(command: &Command) -> bool {
-    let is_small =
-        |flags: &ResourceFlags| flags.memory.is_some_and(|size| size.0 <= Plan::SMALL_MEMORY);
+fn may_have_tight_budget(command: &Command) -> bool {
     match command {
-        Command::Lines(command) => is_small(&command.flags().resources),
-        Command::Tdbload(flags) => is_small(&flags.resources),
-        // A task's budget is in the plan, which has not been read yet.
+        Command::Lines(command) => command.flags().resources.resources().budget() <= TIGHT_BUDGET,
+        Command::Tdbload(flags) => flags.resources.resources().budget() <= TIGHT_BUDGET,
+        // A task's budget is in the job's plan, which has not been read yet.
         Command::Stage(_) => true,
         Command::Completions { .. } | Command::Man { .. } => false,
     }

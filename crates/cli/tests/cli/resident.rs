@@ -124,6 +124,51 @@ fn every_command_and_format_fits_64m() {
 }
 
 #[test]
+#[ignore = "takes minutes"]
+fn a_sample_of_jobs_fits_the_least_budget_that_keeps_its_code_resident() {
+    check_jobs(257, |reading, command, threads| {
+        [(1, 4, 1), (3, 13, 2), (5, 0, 2)].contains(&(reading, command, threads))
+    });
+}
+
+#[test]
+fn code_is_dropped_for_tight_budgets_only() {
+    let resident_code = |command: &str| -> usize {
+        // Opening the pipe waits for the job, which starts after the code is dropped.
+        let status = r"sed -n 's/^RssFile:\(.*\)kB/\1/p' /proc/$!/status";
+        let script = format!("mkfifo p; {command} p & exec 3>p; {status}; exec 3>&-; wait $!");
+        Dir::new().sh(&script).text().trim().parse().unwrap()
+    };
+    let untouched = resident_code("hashfold count -m 257M");
+    for tight in ["hashfold count -m 256M", "ulimit -d 100000; hashfold count"] {
+        let dropped = resident_code(tight);
+        assert!(dropped < untouched * 3 / 4, "{tight}: {dropped} KiB beside {untouched}");
+    }
+}
+
+/// A library that patches one of its read-only pages when it is loaded, and reads it at the end.
+const SELF_PATCHING: &str = r#"
+#include <sys/mman.h>
+#include <unistd.h>
+enum { PAGE = 1 << 16 };
+static const char constants[2 * PAGE] __attribute__((aligned(PAGE))) = "lost\n";
+static char *volatile text = (char *)constants;
+__attribute__((constructor)) static void patch(void) {
+    mprotect(text, PAGE, PROT_READ | PROT_WRITE);
+    __builtin_memcpy(text, "kept", 4);
+    mprotect(text, PAGE, PROT_READ);
+}
+__attribute__((destructor)) static void show(void) { write(1, text, 5); }
+"#;
+
+#[test]
+fn a_patch_to_a_read_only_page_survives_the_dropping_of_code() {
+    let dir = Dir::with("patch.c", SELF_PATCHING);
+    dir.sh("cc -w -shared -fPIC -o patch.so patch.c").gives("");
+    dir.sh("LD_PRELOAD=./patch.so hashfold count -m 16M -o out patch.c").gives("kept\n");
+}
+
+#[test]
 fn thousands_of_members_or_frames_fit() {
     let text = urls(1, 400_000);
     // As bgzip makes them.
