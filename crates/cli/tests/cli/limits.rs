@@ -24,10 +24,11 @@ fn the_default_budget_fits_the_address_space() {
 /// Loads more than any limit here allows, with the script that `limited` makes of the command.
 fn load_under(limited: impl Fn(&str) -> String) {
     let triple = |number| format!("<urn:s:{number}> <urn:p> \"{number:0400}\" .\n");
-    let dir = Dir::with("f.nt", (0..200_000).map(triple).collect::<String>());
+    let triples: String = (0..200_000).map(triple).collect();
+    let dir = Dir::with("f.nt", &triples);
     let outcome = dir.sh(&limited("hashfold tdbload --jena 6.2 --loc DB f.nt -j 8 --stats"));
-    outcome.check(outcome.stat("triples") == 200_000.0, "every triple");
     outcome.spilled().gives("");
+    dir.database_holds("DB", &triples);
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod cases;
 mod closed;
 mod compressed;
 mod coreutils;
+mod database;
 mod encodings;
 mod failures;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]

@@ -3,8 +3,10 @@
 use crate::harness::Dir;
 use crate::stages::planned;
 
+const TRIPLE: &str = "<urn:s> <urn:p> <urn:o> .\n";
+
 fn files() -> Dir {
-    Dir::with("a b", "x\nx\n").and("g.nt", "<urn:s> <urn:p> <urn:o> .\n")
+    Dir::with("a b", "x\nx\n").and("g.nt", TRIPLE)
 }
 
 /// Each place where a name can stand, with URL for it. All but the first five take `s3://`.
@@ -51,7 +53,9 @@ fn a_file_url_is_its_path() {
         dir.sh(&job.replace("--work W", &format!("--work {start}/W"))).gives("2\tx\n");
         let load = format!("tdbload --jena 6.2 --loc {start}/OUT {start}/g.nt");
         dir.sh(&format!("rm -r OUT; hashfold {load}; ls OUT")).gives("Data-0001\n");
+        dir.database_holds("OUT", TRIPLE);
         dir.sh(&(planned("", &load) + "tasks; ls OUT")).gives("Data-0001\n");
+        dir.database_holds("OUT", TRIPLE);
     }
 }
 

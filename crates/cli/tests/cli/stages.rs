@@ -146,16 +146,18 @@ fn a_task_gives_the_same_bytes_again_with_any_threads() {
 }
 
 #[test]
-fn a_database_has_the_figures_of_one_machine() {
+fn a_database_has_the_statements_and_figures_of_one_machine() {
     let dir = Dir::with("a.nq", statements(40_000)).and("b.nq", statements(100));
-    let load = "tdbload --jena 6.2 a.nq b.nq --loc";
+    let dir = dir.and("c.trig", "@prefix : <urn:> . @prefix p: <urn:p:> . :g { :s p:1 2, 'x'@en }");
+    let load = "tdbload --jena 6.2 a.nq b.nq c.trig --loc";
     let local = dir.sh(&format!("hashfold {load} LOCAL --stats"));
     dir.sh(&(planned("--split-size 400K", &format!("{load} OUT")) + "tasks")).gives("");
     let manifest: serde_json::Value = serde_json::from_slice(&dir.read("manifest")).unwrap();
     for name in ["records", "triples", "quads", "terms", "input_bytes"] {
         assert_eq!(manifest["stats"][name].as_f64(), Some(local.stat(name)), "{name}");
     }
-    dir.same("cd OUT/*; rm hashfold-job; wc -c *", "cd LOCAL/*; wc -c *");
+    dir.same_database("OUT", "LOCAL");
+    dir.same("ls OUT/* | grep -vx hashfold-job", "ls LOCAL/*");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! `tdbload` as a command. What its databases hold is tested in `hashfold-tdb`.
+//! `tdbload` as a command. How each term and syntax is loaded is tested in `hashfold-tdb`.
 
 use crate::harness::Dir;
 use crate::stages::planned;
@@ -32,9 +32,11 @@ fn compressed_files_and_pipes_load() {
         ["records", "triples", "terms"].map(|name| outcome.stat(name)),
         [2000., 1000., 2001.]
     );
+    dir.database_holds("DB", &triples(1000));
     dir.sh(&format!("{LOAD}2 <f.nt")).fails(&["standard input", "--syntax"]);
     let outcome = dir.sh(&format!("cat f.nt.gz | {LOAD}2 --syntax turtle --graph urn:g --stats"));
     assert_eq!(outcome.stat("quads"), 1000.0);
+    dir.database_holds("DB2", &triples(1000).replace(" .\n", " <urn:g> .\n"));
 }
 
 #[test]
@@ -47,6 +49,7 @@ fn only_a_new_or_empty_folder_is_used() {
     dir.sh(&format!("{LOAD}2/within f.nt")).fails(&["DB2/within", "No such"]);
     dir.sh(&format!("ln -s nowhere DB3; {LOAD}3 f.nt")).fails(&["cannot make a database at DB3"]);
     dir.sh("ls DB/Data-0001 | wc -l").gives("41\n");
+    dir.database_holds("DB", TRIPLE);
 }
 
 #[test]
@@ -60,6 +63,7 @@ fn skipped_lines_are_reported() {
     let dir = Dir::with("f.nt", format!("{TRIPLE}oops\n"));
     dir.sh(&format!("{LOAD} f.nt")).fails(&["f.nt:2:", "--skip-bad"]);
     dir.sh(&format!("{LOAD} --skip-bad f.nt")).says(&["1 malformed"]).gives("");
+    dir.database_holds("DB", TRIPLE);
 }
 
 #[test]
@@ -110,6 +114,8 @@ fn rejected_lines_are_kept_in_order_with_their_places() {
     };
     dir.sh(&plan("b.nt")).misused(&["--rejects"]);
     dir.same(&(plan("staged") + "tasks; cat staged"), "cat bad");
+    dir.database_holds("DB", &triples(30_000));
+    dir.same_database("OUT", "DB");
 }
 
 #[test]
@@ -121,8 +127,9 @@ fn stages_judge_a_file_by_all_of_its_pieces() {
     let dir = Dir::with("a.nt", [&notes, &bad, &notes, &triples(5000), irregular].concat())
         .and("b.nt", triples(4999) + &bad)
         .and("empty.nt", "");
-    let local = dir.sh(&format!("hashfold {load} a.nt empty.nt 2>&1")).text();
+    let local = dir.sh(&format!("hashfold {load} a.nt empty.nt 2>&1 && mv OUT LOCAL")).text();
     dir.sh(&run("a.nt empty.nt")).gives("");
+    dir.same_database("OUT", "LOCAL");
     let manifest: serde_json::Value = serde_json::from_slice(&dir.read("manifest")).unwrap();
     let notices: Vec<_> = local.lines().map(|line| &line["hashfold: ".len()..]).collect();
     assert_eq!((&manifest["notices"], notices.len()), (&serde_json::json!(notices), 3));
@@ -158,6 +165,7 @@ fn prefixes_count_towards_the_budget() {
     // As where `cat` has joined many files.
     let dir = Dir::with("f.ttl", (prefixes(0..20) + TRIPLE).repeat(2000));
     dir.within(32, &format!("{LOAD} -m 32M f.ttl")).gives("");
+    dir.database_holds("DB", &(prefixes(0..20) + TRIPLE));
 }
 
 #[test]
@@ -183,8 +191,10 @@ fn a_load_with_all_the_prefixes_that_fit_stays_within_the_budget() {
     let dir = Dir::with("a.ttl", prefixes(0..11_000) + &triples(1000))
         .and("b.nt", triples(150_000) + &long_line)
         .and("c.ttl", prefixes(0..3000) + &long_line);
-    for files in ["a.ttl b.nt", "b.nt c.ttl"] {
+    let statements = triples(150_000) + &long_line.replace(" # unusual", "");
+    for (files, prefix_count) in [("a.ttl b.nt", 11_000), ("b.nt c.ttl", 3000)] {
         dir.within(32, &format!("rm -rf DB; {LOAD} -m 32M {files} --stats")).spilled().gives("");
+        dir.database_holds("DB", &(prefixes(0..prefix_count) + &statements));
     }
 }
 
@@ -198,6 +208,7 @@ fn a_killed_load_leaves_no_database_and_the_next_clears_up() {
     dir.sh(&script).says(&["another load"]).gives("");
     dir.sh("ls -A").gives(".DB.hashfold-unfinished\nf.nt\ntmp\n");
     dir.sh(&format!("{LOAD} f.nt && ls -A . tmp")).gives(".:\nDB\nf.nt\ntmp\n\ntmp:\n");
+    dir.database_holds("DB", &triples(50_000));
 }
 
 #[test]
@@ -216,6 +227,7 @@ fn a_load_past_the_budget_works_with_few_open_files() {
     assert_eq!(outcome.stat("triples"), 400_000.0);
     assert!(outcome.stat("peak_heap_bytes") < f64::from(25 << 20));
     outcome.spilled().gives("");
+    dir.database_holds("DB", &triples(400_000));
 }
 
 #[test]

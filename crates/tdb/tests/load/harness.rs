@@ -3,7 +3,8 @@ use std::fs;
 use hashfold_io::{Inputs, Resources, Result};
 use hashfold_tdb::{Load, Report};
 use oxrdf::dataset::CanonicalizationAlgorithm;
-use oxrdf::{Dataset, Quad};
+use oxrdf::vocab::xsd;
+use oxrdf::{Dataset, Literal, Quad, Term};
 use oxttl::NQuadsParser;
 
 use crate::reader::{self, Database};
@@ -51,10 +52,22 @@ pub fn parse_quads(text: impl AsRef<[u8]>) -> Vec<Quad> {
     NQuadsParser::new().lenient().for_slice(&text).map(Result::unwrap).collect()
 }
 
+/// Gives a number that is short enough to be inlined the spelling in which it is read from an id.
+pub fn as_read(mut quad: Quad) -> Quad {
+    if let Term::Literal(literal) = &quad.object
+        && [xsd::INTEGER, xsd::DECIMAL, xsd::DOUBLE].contains(&literal.datatype())
+        && literal.value().trim_matches('0').len() < 16
+        && let Ok(value) = literal.value().parse::<f64>()
+    {
+        quad.object = Literal::new_typed_literal(value.to_string(), literal.datatype()).into();
+    }
+    quad
+}
+
 /// Whether the statements are these, whatever their blank nodes are called.
 pub fn is_same(database: &Database, expected: Vec<Quad>) -> bool {
     let mut own = database.statements.clone();
-    let mut expected: Dataset = expected.into_iter().map(reader::as_read).collect();
+    let mut expected: Dataset = expected.into_iter().map(as_read).collect();
     own.canonicalize(CanonicalizationAlgorithm::Unstable);
     expected.canonicalize(CanonicalizationAlgorithm::Unstable);
     own == expected

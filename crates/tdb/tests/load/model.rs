@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use hashfold_io::Resources;
-use oxrdf::Dataset;
+use md5::{Digest, Md5};
+use oxrdf::{Dataset, Term};
 
 use crate::harness::*;
-use crate::reader::as_read;
 
 const XSD: &str = "http://www.w3.org/2001/XMLSchema#";
 
@@ -40,6 +40,11 @@ fn check(texts: &[String], resources: &Resources) -> u64 {
     assert!(database.statements == expected);
     assert_eq!(report.triples + report.quads, expected.len() as u64);
     assert!(database.stats.contains(&format!("(meta (count {}))", expected.len())));
+    for (hash, term) in database.hash_trees.iter().flatten() {
+        if let Term::NamedNode(iri) = term {
+            assert_eq!(hash.to_be_bytes()[..], Md5::digest(format!("{}|||uri", iri.as_str()))[..]);
+        }
+    }
     report.spilled_bytes
 }
 

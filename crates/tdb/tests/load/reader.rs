@@ -1,11 +1,12 @@
 //! Reads a database as the format describes it, and checks its structure on the way.
+//! The command's tests use this file too, through a link.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
 use oxrdf::vocab::xsd;
-use oxrdf::{BaseDirection, BlankNode, Dataset, GraphName, Literal, NamedNode, Quad, Term, Triple};
+use oxrdf::{BaseDirection, BlankNode, Dataset, GraphName, Literal, NamedNode, Term, Triple};
 
 const BLOCK: usize = 8192;
 const TRIPLE_INDEXES: [&str; 3] = ["SPO", "POS", "OSP"];
@@ -14,6 +15,8 @@ const QUAD_INDEXES: [&str; 6] = ["GSPO", "GPOS", "GOSP", "SPOG", "POSG", "OSPG"]
 pub struct Database {
     pub statements: Dataset,
     pub prefixes: BTreeMap<String, String>,
+    /// The hash trees of the statements' terms and of the prefixes': the term that each MD5 finds.
+    pub hash_trees: [BTreeMap<u128, Term>; 2],
     pub stats: String,
 }
 
@@ -43,7 +46,8 @@ pub fn read(location: &Path) -> Database {
         other => panic!("{other:?} is no prefix"),
     };
     let prefixes = Tree::records(&folder, "GPU", 3, 3).iter().map(prefix).collect();
-    Database { statements, prefixes, stats: fs::read_to_string(folder.join("stats.opt")).unwrap() }
+    let stats = fs::read_to_string(folder.join("stats.opt")).unwrap();
+    Database { statements, prefixes, hash_trees: [terms.by_hash, prefix_terms.by_hash], stats }
 }
 
 fn triple([subject, predicate, object]: [Term; 3]) -> Triple {
@@ -121,7 +125,10 @@ impl Tree {
     }
 }
 
-struct Terms(BTreeMap<u64, Term>);
+struct Terms {
+    by_id: BTreeMap<u64, Term>,
+    by_hash: BTreeMap<u128, Term>,
+}
 
 impl Terms {
     fn read(folder: &Path, name: &str) -> Terms {
@@ -132,17 +139,19 @@ impl Terms {
         while !rest.is_empty() {
             terms.insert((bytes.len() - rest.len()) as u64, take_term(&mut rest));
         }
-        let mut hashed: Vec<_> =
-            Tree::records(folder, name, 3, 2).iter().map(|record| record[2]).collect();
+        let records = Tree::records(folder, name, 3, 2);
+        let mut hashed: Vec<_> = records.iter().map(|record| record[2]).collect();
         hashed.sort_unstable();
         assert!(hashed.iter().eq(terms.keys()), "each term has one hash");
-        Terms(terms)
+        let hash = |record: &[u64]| u128::from(record[0]) << 64 | u128::from(record[1]);
+        let by_hash = records.iter().map(|it| (hash(it), terms[&it[2]].clone())).collect();
+        Terms { by_id: terms, by_hash }
     }
 
     fn get(&self, id: u64) -> Term {
         let signed = |bits: u32| (id << (64 - bits)) as i64 >> (64 - bits);
         let (text, datatype) = match id >> 56 {
-            0..=0x7f => return self.0[&id].clone(),
+            0..=0x7f => return self.by_id[&id].clone(),
             0x81 => (signed(56).to_string(), xsd::INTEGER),
             0x82 => {
                 let value: f64 = format!("{}e-{}", signed(48), id >> 48 & 0xff).parse().unwrap();
@@ -165,18 +174,6 @@ impl Terms {
         };
         Literal::new_typed_literal(text, datatype).into()
     }
-}
-
-/// Gives a number that is short enough to be inlined the spelling in which it is read from an id.
-pub fn as_read(mut quad: Quad) -> Quad {
-    if let Term::Literal(literal) = &quad.object
-        && [xsd::INTEGER, xsd::DECIMAL, xsd::DOUBLE].contains(&literal.datatype())
-        && literal.value().trim_matches('0').len() < 16
-        && let Ok(value) = literal.value().parse::<f64>()
-    {
-        quad.object = Literal::new_typed_literal(value.to_string(), literal.datatype()).into();
-    }
-    quad
 }
 
 fn take_term(bytes: &mut &[u8]) -> Term {

@@ -48,11 +48,13 @@ fn is_step(operation: &Operation) -> bool {
     ["DB", ".DB.hashfold-unfinished", "Data-0001"].iter().any(|folder| name == *folder)
 }
 
+fn statement(name: &str) -> String {
+    format!("<urn:s> <urn:p> <urn:{name}> .\n")
+}
+
 impl Race {
     fn set_up(self) -> Dir {
-        let dir = NAMES.iter().fold(Dir::new(), |dir, name| {
-            dir.and(name, format!("<urn:s> <urn:p> <urn:{name}> .\n"))
-        });
+        let dir = NAMES.iter().fold(Dir::new(), |dir, name| dir.and(name, statement(name)));
         dir.sh(self.before).gives("");
         dir
     }
@@ -116,8 +118,7 @@ impl Race {
         let (end, error) = (&ends[1 - winner], &errors[1 - winner]);
         let is_clear = ["another load", "not empty"].iter().any(|words| error.contains(words));
         assert!(*end == End::Status(1) && (is_clear || !self.has_locks), "{context}");
-        let terms = String::from_utf8_lossy(&dir.read("DB/Data-0001/nodes-data.obj")).into_owned();
-        assert!(terms.contains(NAMES[winner]), "{context}");
+        dir.database_holds("DB", &statement(NAMES[winner]));
         let left = dir.sh("ls -A . DB; ls DB/Data-0001 | wc -l").text();
         assert_eq!(left, ".:\nDB\nfirst\nsecond\ntmp\n\nDB:\nData-0001\n41\n", "{context}");
     }

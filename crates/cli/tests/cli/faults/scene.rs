@@ -12,6 +12,7 @@ use nix::errno::Errno;
 
 use super::tracer::{End, Fate, Operation, Verb, trace};
 use crate::compressed::gzip;
+use crate::database;
 use crate::harness::{COMMANDS, Dir, urls};
 
 pub struct Scene {
@@ -22,6 +23,7 @@ pub struct Scene {
 }
 
 /// What a run left: each file's content, by its path. Folders and links have none.
+/// A database's files have none either: its folder has the statements read back from them.
 pub type Files = BTreeMap<PathBuf, Vec<u8>>;
 
 pub struct Aftermath {
@@ -60,7 +62,8 @@ pub fn small() -> Vec<Scene> {
     let mut scenes: Vec<_> = local.map(|it| Scene::of_lines(&format!("{it} -m 4M"), 300)).collect();
     let remote = ["count -m 4M -o out a", "uniq -m 4M -o new a"];
     scenes.extend(remote.map(|it| Scene { is_remote: true, ..Scene::of_lines(it, 300) }));
-    scenes.push(Scene::of_triples(triples(50, 5)));
+    let named_graph = b"@prefix : <urn:> . :g { :s :p :o, 1 }\n".to_vec();
+    scenes.push(Scene::of_rdf("trig", [named_graph, triples(50, 5)].concat()));
     scenes
 }
 
@@ -70,7 +73,7 @@ pub fn spilled() -> Vec<Scene> {
     let pipes = COMMANDS.map(|command| format!("{command} - b"));
     let scene = |it: &String| Scene::of_lines(&format!("{it} -m 1M -o out"), 6000);
     let mut scenes: Vec<_> = files.iter().chain(&pipes).map(scene).collect();
-    scenes.push(Scene::of_triples(triples(1200, 4000)));
+    scenes.push(Scene::of_rdf("nt", triples(1200, 4000)));
     scenes
 }
 
@@ -87,8 +90,8 @@ impl Scene {
         Scene { arguments: arguments.into(), files, is_remote: false }
     }
 
-    fn of_triples(text: Vec<u8>) -> Scene {
-        let arguments = "tdbload --jena 6.2 --loc DB --syntax nt -m 32M a".into();
+    fn of_rdf(syntax: &str, text: Vec<u8>) -> Scene {
+        let arguments = format!("tdbload --jena 6.2 --loc DB --syntax {syntax} -m 32M a");
         Scene { arguments, files: vec![("a", text)], is_remote: false }
     }
 
@@ -115,12 +118,13 @@ impl Scene {
         while let Some(folder) = folders.pop() {
             for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
                 let (path, kind) = (entry.path(), entry.file_type().unwrap());
-                let mut content =
-                    if kind.is_file() { fs::read(&path).unwrap() } else { Vec::new() };
-                if path.parent().is_some_and(|parent| parent.ends_with("Data-0001")) {
-                    // Ids differ from load to load, and here the lengths of the files do not.
-                    content = content.len().to_string().into();
-                }
+                let content = if path.ends_with("DB/Data-0001") {
+                    Vec::from_iter(database::contents(&dir.path("DB"))).join("\n").into()
+                } else if kind.is_file() && !path.parent().unwrap().ends_with("Data-0001") {
+                    fs::read(&path).unwrap()
+                } else {
+                    Vec::new()
+                };
                 files.insert(path.strip_prefix(dir.path("")).unwrap().into(), content);
                 folders.extend(kind.is_dir().then_some(path));
             }

@@ -1,0 +1,1 @@
+../../../../tdb/tests/load/reader.rs
