@@ -56,7 +56,8 @@ fn a_bad_temporary_folder_is_named() {
     dir.sh("hashfold count -T nowhere /dev/null").fails(&["nowhere", "--temp-dir"]);
     dir.sh("hashfold count -T b /dev/null").fails(&["in b", "--temp-dir"]);
     dir.sh("TMPDIR=nowhere hashfold count -m 1M a").fails(&["nowhere", "--temp-dir"]);
-    dir.same("TMPDIR=nowhere hashfold sort -m 1M -T tmp a", "sort a");
+    let sorted = dir.sh("sort a").bytes();
+    dir.sh("TMPDIR=nowhere hashfold sort -m 1M -T tmp --stats a").spilled().gives(sorted);
 }
 
 #[test]

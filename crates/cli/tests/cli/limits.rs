@@ -43,6 +43,16 @@ fn an_ignored_signal_stays_ignored() {
     let script = "mkfifo p; trap '' HUP; hashfold count p & exec 3>p; kill -HUP $!; echo a >&3
         exec 3>&-; wait $!";
     Dir::new().sh(script).gives("1\ta\n");
+
+    // That job might end before it acted on the signal. This one cannot, as its pipe stays open,
+    // so its status tells which of two signals it took first.
+    for (trap, status) in [("", "129\n"), ("trap '' HUP;", "143\n")] {
+        let script = format!(
+            "mkfifo p; {trap} hashfold count p & exec 3>p; kill -HUP $!; kill -TERM $! 2>/dev/null
+            wait $! 2>/dev/null; echo $?"
+        );
+        Dir::new().sh(&script).gives(status);
+    }
 }
 
 /// Runs a script in a new cgroup below ours, which has `bytes` of memory.

@@ -1,11 +1,11 @@
 //! Faults at each file operation in turn. Every run must give the right result or a clear error,
-//! and leave everything else as it was.
+//! and leave everything else as it was. A fault that is never reached fails its test.
 
 mod rivals;
 mod scene;
 mod tracer;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::FileExt;
@@ -15,7 +15,7 @@ use std::sync::Mutex;
 use fastrand::Rng;
 use nix::errno::Errno;
 use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
-use nix::sys::signal::{Signal, kill};
+use nix::sys::signal::Signal;
 use nix::unistd::Pid;
 
 use crate::harness::{COMMANDS, urls};
@@ -48,12 +48,10 @@ fn fail_in_turn(
             let needs_space = |verb| matches!(verb, Verb::Write | Verb::Sync | Verb::Name);
             let errors = [Some(Errno::EIO), needs_space(verb).then_some(Errno::ENOSPC)];
             for errno in errors.into_iter().flatten() {
-                let Some(after) = scene.run_with_fault(threads, point, |operation, _, is_first| {
+                let after = scene.run_with_fault(threads, point, |operation, _, is_first| {
                     let is_still_full = errno == Errno::ENOSPC && operation.verb == Verb::Write;
                     if is_first || is_still_full { Fate::Fail(errno) } else { Fate::Proceed }
-                }) else {
-                    continue;
-                };
+                });
                 let failed = after.failed_with(&[&format!("(os error {})", errno as i32)])
                     && after.changed_nothing(&before, &expected);
                 // Bytes that were not written or synced are never to be taken for written.
@@ -101,7 +99,7 @@ fn errors_at_every_operation() {
 #[test]
 fn interrupted_and_short_operations_change_nothing() {
     for scene in scene::small().into_iter().chain(scene::spilled()) {
-        let mut interrupted = HashSet::new();
+        let (mut interrupted, mut shortened) = (HashSet::new(), BTreeSet::new());
         let after = scene.run(2, |operation, _| {
             // The C library does not open a folder again, and no system interrupts that.
             if operation.verb > Verb::Sync || operation.opens_folder() {
@@ -111,10 +109,15 @@ fn interrupted_and_short_operations_change_nothing() {
                 return Fate::Fail(Errno::EINTR);
             }
             interrupted.remove(&operation.thread);
-            let moves_bytes = matches!(operation.verb, Verb::Read | Verb::Write);
-            if moves_bytes { Fate::Shorten } else { Fate::Proceed }
+            if !matches!(operation.verb, Verb::Read | Verb::Write) {
+                return Fate::Proceed;
+            }
+            shortened.insert(operation.verb);
+            Fate::Shorten
         });
         after.check(after.succeeded_with(&scene.rehearse(2).0), &scene, "EINTR");
+        // Only an operation that has been interrupted is shortened, so this shows both faults.
+        assert_eq!(shortened, [Verb::Read, Verb::Write].into(), "{}", scene.arguments());
     }
 }
 
@@ -124,11 +127,10 @@ fn damaged_spill_data_is_an_error() {
     for scene in scene::spilled() {
         let (before, (expected, kinds)) = (scene.files_before(), scene.rehearse(2));
         let reads = (libc::SYS_preadv, "tmp/".to_string());
-        let count =
-            kinds.get(&reads).unwrap_or_else(|| panic!("{} must spill", scene.arguments())).1;
+        let count = kinds[&reads].1;
         for cuts in [false, false, false, true] {
             let point = (&reads, rng.usize(..=count * 3 / 4));
-            let Some(after) = scene.run_with_fault(2, point, |operation, _, is_first| {
+            let after = scene.run_with_fault(2, point, |operation, _, is_first| {
                 if is_first {
                     let (file, offset, len) = operation.target();
                     let (at, mut byte) = (offset + rng.u64(..len.max(1)), [0]);
@@ -137,9 +139,7 @@ fn damaged_spill_data_is_an_error() {
                     if cuts { file.set_len(at) } else { file.write_all_at(&byte, at) }.unwrap();
                 }
                 Fate::Proceed
-            }) else {
-                continue;
-            };
+            });
             let holds =
                 after.failed_with(&["damaged"]) && after.changed_nothing(&before, &expected);
             after.check(holds, &scene, (point, cuts));
@@ -153,6 +153,7 @@ fn a_signal_at_any_moment_leaves_the_old_state_or_the_new() {
     let scenes = scene::small().into_iter().skip(COMMANDS.len() - 1);
     for scene in scenes.chain(scene::spilled().into_iter().rev().step_by(4)) {
         let (before, (expected, kinds)) = (scene.files_before(), scene.rehearse(2));
+        let mut jobs_cut_short = 0;
         for (point, verb) in points(&kinds, 3) {
             let signals = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGKILL];
             // Only nameless files can go with a process that is killed.
@@ -161,23 +162,18 @@ fn a_signal_at_any_moment_leaves_the_old_state_or_the_new() {
             if verb == Verb::Other && rng.u8(..4) > 0 {
                 continue;
             }
-            let Some(mut after) = scene.run_with_fault(2, point, |operation, _, is_first| {
-                if is_first {
-                    kill(operation.thread, signal).unwrap();
-                }
-                Fate::Proceed
-            }) else {
-                continue;
-            };
+            let mut after = scene.run_with_fault(2, point, |_, _, is_first| {
+                if is_first { Fate::Signal(signal) } else { Fate::Proceed }
+            });
+            jobs_cut_short += usize::from(after.files != expected);
             if scene.is_load() && signal == Signal::SIGKILL && after.files != expected {
                 after.dir.sh(&format!("hashfold {}", scene.arguments())).gives("");
                 after.files = scene.files_in(&after.dir);
             }
             let is_whole = after.files == expected || after.changed_nothing(&before, &expected);
-            let holds =
-                after.succeeded_with(&expected) || after.end == End::Signal(signal) && is_whole;
-            after.check(holds, &scene, (signal, point));
+            after.check(after.end == End::Signal(signal) && is_whole, &scene, (signal, point));
         }
+        assert!(jobs_cut_short > 0, "`{}` always ended before its signal", scene.arguments());
     }
 }
 
@@ -216,13 +212,13 @@ fn change_in_turn(scene: &Scene, changes: &[(usize, &str)], cause: &str, rng: &m
         // The first two reads pin the file.
         let reads = (libc::SYS_pread64, name.to_string());
         let point = (&reads, rng.usize(2..kinds[&reads].1));
-        let Some(mut after) = scene.run_with_fault(2, point, |_, folder, is_first| {
+        let mut after = scene.run_with_fault(2, point, |_, folder, is_first| {
             is_first.then(|| CHANGES[index](&folder.join(name)));
             Fate::Proceed
-        }) else {
-            continue;
-        };
-        after.files.insert(name.into(), before[Path::new(name)].clone());
+        });
+        let original = &before[Path::new(name)];
+        let changed = after.files.insert(name.into(), original.clone()).unwrap();
+        assert!(changed != *original, "change {index} left {name} as it was");
         let holds = match index {
             0 => after.succeeded_with(&expected),
             _ => {

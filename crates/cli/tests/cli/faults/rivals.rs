@@ -14,6 +14,9 @@ use crate::harness::Dir;
 const NAMES: [&str; 2] = ["first", "second"];
 const STALE: &str = "mkdir .DB.hashfold-unfinished; : >.DB.hashfold-unfinished/SPO.dat";
 
+/// The calls by which a load creates, locks and renames its folder.
+const CONTESTED: [i64; 3] = [libc::SYS_mkdir, libc::SYS_flock, libc::SYS_rename];
+
 #[derive(Clone, Copy, Debug)]
 struct Race {
     /// A script that sets the folder up.
@@ -97,16 +100,26 @@ impl Race {
         let dir = self.set_up();
         let (_, calls) =
             thread::scope(|scope| self.start(scope, &dir, NAMES[0], usize::MAX).finish());
+        for call in CONTESTED {
+            assert!(calls.contains(&call), "{self:?} has no step with system call {call}");
+        }
         let is_stop = |&at: &usize| is_wanted(calls[at]) && (at == 0 || calls[at - 1] != calls[at]);
         (0..calls.len()).filter(is_stop).chain([usize::MAX]).collect()
     }
 
-    fn run(self, stops: [usize; 2]) {
+    /// Returns whether the second load reached its stop; it may be turned away before that.
+    fn run(self, stops: [usize; 2]) -> bool {
         let dir = self.set_up();
-        let ends = thread::scope(|scope| {
+        let [first, second] = thread::scope(|scope| {
             let paused = [0, 1].map(|load| self.start(scope, &dir, NAMES[load], stops[load]));
-            paused.map(|load| load.finish().0)
+            paused.map(Paused::finish)
         });
+        assert!(first.1.len() > stops[0], "{self:?}: the first load never reached {stops:?}");
+        self.check(&dir, stops, [first.0, second.0]);
+        second.1.len() > stops[1]
+    }
+
+    fn check(self, dir: &Dir, stops: [usize; 2], ends: [End; 2]) {
         let errors =
             NAMES.map(|name| fs::read_to_string(dir.path(&format!("tmp/{name}"))).unwrap());
         let context = format!("{self:?}, stopped at {stops:?}: {ends:?} {errors:?}");
@@ -126,8 +139,10 @@ impl Race {
     fn run_all(self, is_wanted: fn(i64) -> bool) {
         let stops = self.stops(is_wanted);
         assert!(stops.len() > 4, "{self:?} has only the stops {stops:?}");
-        for &first in &stops[..stops.len() - 1] {
-            stops.iter().for_each(|&second| self.run([first, second]));
+        for &second in &stops {
+            let firsts = stops[..stops.len() - 1].iter();
+            let reached = firsts.filter(|&&first| self.run([first, second])).count();
+            assert!(reached > 0 || second == usize::MAX, "{self:?}: no rival reached {second}");
         }
     }
 }
@@ -135,7 +150,7 @@ impl Race {
 #[test]
 fn one_of_two_loads_wins_wherever_they_create_lock_or_rename() {
     for race in RACES {
-        race.run_all(|call| matches!(call, libc::SYS_mkdir | libc::SYS_flock | libc::SYS_rename));
+        race.run_all(|call| CONTESTED.contains(&call));
     }
 }
 

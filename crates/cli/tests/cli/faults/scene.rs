@@ -15,11 +15,16 @@ use crate::compressed::gzip;
 use crate::database;
 use crate::harness::{COMMANDS, Dir, urls};
 
+/// The runs in which a fault must be reached. Each miss moves it earlier, so few are ever needed.
+const MOST_ATTEMPTS: usize = 20;
+
 pub struct Scene {
     arguments: String,
     files: Vec<(&'static str, Vec<u8>)>,
     /// Whether the file system lacks nameless files, as network ones do.
     pub is_remote: bool,
+    /// Whether the job must pass its budget.
+    spills: bool,
 }
 
 /// What a run left: each file's content, by its path. Folders and links have none.
@@ -38,8 +43,8 @@ pub type Kind = (i64, String);
 
 pub fn kind(operation: &Operation) -> Kind {
     let file = operation.file.to_str().unwrap();
-    let file = file.split_once(".hashfold-").map_or(file, |(folder, _)| folder);
-    (operation.system_call(), file.split('#').next().unwrap().into())
+    let random_part = [".hashfold-", ".tmp", "#"].iter().filter_map(|mark| file.find(mark)).min();
+    (operation.system_call(), file[..random_part.unwrap_or(file.len())].into())
 }
 
 fn triples(count: usize, len: usize) -> Vec<u8> {
@@ -74,7 +79,7 @@ pub fn spilled() -> Vec<Scene> {
     let scene = |it: &String| Scene::of_lines(&format!("{it} -m 1M -o out"), 6000);
     let mut scenes: Vec<_> = files.iter().chain(&pipes).map(scene).collect();
     scenes.push(Scene::of_rdf("nt", triples(1200, 4000)));
-    scenes
+    scenes.into_iter().map(|scene| Scene { spills: true, ..scene }).collect()
 }
 
 impl Scene {
@@ -82,17 +87,17 @@ impl Scene {
     pub fn of_lines(arguments: &str, lines: u64) -> Scene {
         let (a, b) = (urls(1, lines).into_bytes(), urls(2, lines).into_bytes());
         let files = vec![("a.gz", gzip(&a[..9000])), ("a", a), ("b", b), ("out", "earlier".into())];
-        Scene { arguments: arguments.into(), files, is_remote: false }
+        Scene { arguments: arguments.into(), files, is_remote: false, spills: false }
     }
 
     pub fn of_compressed(arguments: &str) -> Scene {
         let files = vec![("a", gzip(urls(1, 20_000).as_bytes()))];
-        Scene { arguments: arguments.into(), files, is_remote: false }
+        Scene { arguments: arguments.into(), files, is_remote: false, spills: false }
     }
 
     fn of_rdf(syntax: &str, text: Vec<u8>) -> Scene {
         let arguments = format!("tdbload --jena 6.2 --loc DB --syntax {syntax} -m 32M a");
-        Scene { arguments, files: vec![("a", text)], is_remote: false }
+        Scene { arguments, files: vec![("a", text)], is_remote: false, spills: false }
     }
 
     pub fn arguments(&self) -> &str {
@@ -165,35 +170,57 @@ impl Scene {
 
     /// An undisturbed run: what it leaves, and how many operations of each kind it has.
     pub fn rehearse(&self, threads: usize) -> (Files, BTreeMap<Kind, (Verb, usize)>) {
-        let mut kinds = BTreeMap::new();
+        let (mut kinds, mut tries_nameless_file) = (BTreeMap::new(), false);
         let Aftermath { end, stderr, files, .. } = self.run(threads, |operation, _| {
             kinds.entry(kind(operation)).or_insert((operation.verb, 0)).1 += 1;
+            tries_nameless_file |= operation.opens_nameless_file() && operation.file != *"tmp";
             Fate::Proceed
         });
-        assert_eq!((end, &*stderr), (End::Status(0), ""), "{}", self.arguments);
-        assert!(files != self.files_before(), "`{}` has no result", self.arguments);
+        let arguments = &self.arguments;
+        assert_eq!((end, &*stderr), (End::Status(0), ""), "{arguments}");
+        assert!(files != self.files_before(), "`{arguments}` has no result");
+        assert!(tries_nameless_file || !self.is_remote, "`{arguments}` is refused no draft");
+
+        // No fault would ever reach a system call that the tracer does not know.
+        let has = |verb, is_spill| {
+            kinds.iter().any(|(kind, it)| it.0 == verb && kind.1.starts_with("tmp/") == is_spill)
+        };
+        for verb in [Verb::Read, Verb::Write] {
+            assert!(has(verb, false), "`{arguments}` shows no {verb:?}");
+            assert!(has(verb, true) || !self.spills, "`{arguments}` shows no {verb:?} of a spill");
+        }
+        let makes_a_name = self.is_load() || arguments.contains(" -o ");
+        assert_eq!(has(Verb::Name, false), makes_a_name, "`{arguments}` and naming");
         (files, kinds)
     }
 
     /// Runs with `fault` in charge from the `nth` operation of a kind on; it is told whether it
-    /// sees that very one. `None` if this run had fewer.
+    /// sees that very one. The number of operations varies with timing, so a run that ends before
+    /// its fault is repeated with the fault at the last operation that it had.
     pub fn run_with_fault(
         &self,
         threads: usize,
-        (wanted, nth): (&Kind, usize),
+        (wanted, mut nth): (&Kind, usize),
         mut fault: impl FnMut(&Operation, &Path, bool) -> Fate,
-    ) -> Option<Aftermath> {
-        let mut seen = 0;
-        let aftermath = self.run(threads, |operation, folder| {
-            let is_wanted = kind(operation) == *wanted;
-            seen += usize::from(is_wanted);
+    ) -> Aftermath {
+        for _ in 0..MOST_ATTEMPTS {
+            let mut seen = 0;
+            let aftermath = self.run(threads, |operation, folder| {
+                let is_wanted = kind(operation) == *wanted;
+                seen += usize::from(is_wanted);
+                if seen > nth {
+                    fault(operation, folder, is_wanted && seen == nth + 1)
+                } else {
+                    Fate::Proceed
+                }
+            });
             if seen > nth {
-                fault(operation, folder, is_wanted && seen == nth + 1)
-            } else {
-                Fate::Proceed
+                return aftermath;
             }
-        });
-        (seen > nth).then_some(aftermath)
+            aftermath.check(aftermath.end == End::Status(0), self, "no fault");
+            nth = seen.saturating_sub(1);
+        }
+        panic!("`{}` never reached its fault at {wanted:?}", self.arguments);
     }
 }
 

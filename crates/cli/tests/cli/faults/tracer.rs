@@ -10,7 +10,7 @@ use std::process::Command;
 use libc::user_regs_struct as Registers;
 use nix::errno::Errno;
 use nix::sys::ptrace::{self, Options};
-use nix::sys::signal::Signal;
+use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 
@@ -69,11 +69,15 @@ pub struct Operation {
 /// Puts the registers right once a call has ended.
 type Mend = Box<dyn FnOnce(&mut Registers)>;
 
+#[derive(Clone, Copy)]
 pub enum Fate {
     Proceed,
     Fail(Errno),
     /// A read or write does only some of what it is asked.
     Shorten,
+    /// The process gets this signal. Should its job succeed before it acts on the signal, it is
+    /// kept from exiting, so that a signal that is lost cannot pass for one that came too late.
+    Signal(Signal),
 }
 
 #[derive(Debug, PartialEq)]
@@ -130,15 +134,19 @@ impl Operation {
         let Operation { thread, registers: before, .. } = self;
         match fate {
             Fate::Proceed => None,
+            Fate::Signal(signal) => {
+                kill(thread, signal).unwrap();
+                None
+            }
             Fate::Fail(errno) => {
-                ptrace::setregs(thread, Registers { orig_rax: u64::MAX, ..before }).ok()?;
+                set_registers(thread, Registers { orig_rax: u64::MAX, ..before });
                 Some(Box::new(move |after| after.rax = -(errno as i64) as u64))
             }
             Fate::Shorten if matches!(self.system_call(), libc::SYS_preadv | libc::SYS_pwritev) => {
                 let first_len = (before.rsi + 8) as ptrace::AddressType;
-                let len = ptrace::read(thread, first_len).ok().filter(|&len| len > 0)?;
-                ptrace::write(thread, first_len, len - len / 3).ok()?;
-                ptrace::setregs(thread, Registers { rdx: 1, ..before }).ok()?;
+                let len = ptrace::read(thread, first_len).unwrap();
+                ptrace::write(thread, first_len, len - len / 3).unwrap();
+                set_registers(thread, Registers { rdx: 1, ..before });
                 Some(Box::new(move |after| {
                     after.rdx = before.rdx;
                     ptrace::write(thread, first_len, len).unwrap();
@@ -146,11 +154,17 @@ impl Operation {
             }
             Fate::Shorten => {
                 let rdx = before.rdx - before.rdx / 3;
-                ptrace::setregs(thread, Registers { rdx, ..before }).ok()?;
+                set_registers(thread, Registers { rdx, ..before });
                 Some(Box::new(move |after| after.rdx = before.rdx))
             }
         }
     }
+}
+
+/// A fault may fail to be imposed only because the thread has been killed meanwhile.
+fn set_registers(thread: Pid, registers: Registers) {
+    let result = ptrace::setregs(thread, registers);
+    assert!(matches!(result, Ok(()) | Err(Errno::ESRCH)), "{result:?}");
 }
 
 fn string_at(thread: Pid, address: u64) -> String {
@@ -184,7 +198,7 @@ pub fn trace(
     ptrace::setoptions(process, options).unwrap();
     ptrace::syscall(process, None).unwrap();
 
-    let mut under_way = HashMap::new();
+    let (mut under_way, mut is_signalled) = (HashMap::new(), false);
     // The child has a group of its own, so that no other child of the test is waited for.
     let (group, flags) = (Pid::from_raw(-process.as_raw()), Some(WaitPidFlag::__WALL));
     loop {
@@ -199,14 +213,20 @@ pub fn trace(
                 let Ok(mut registers) = ptrace::getregs(thread) else { continue };
                 match under_way.remove(&thread) {
                     None => {
+                        let call = (registers.orig_rax as i64, registers.rdi);
+                        if is_signalled && call == (libc::SYS_exit_group, 0) {
+                            let orig_rax = libc::SYS_pause as u64;
+                            set_registers(thread, Registers { orig_rax, ..registers });
+                        }
                         let operation = Operation::see(thread, registers, folder);
                         let fate = operation.as_ref().map(&mut decide);
+                        is_signalled |= matches!(fate, Some(Fate::Signal(_)));
                         let mend = operation.zip(fate).and_then(|(it, fate)| it.impose(fate));
                         under_way.insert(thread, mend);
                     }
                     Some(Some(mend)) => {
                         mend(&mut registers);
-                        let _ = ptrace::setregs(thread, registers);
+                        set_registers(thread, registers);
                     }
                     Some(None) => {}
                 }
