@@ -6,7 +6,7 @@ use hashfold::{Job, Key};
 use serde_json::Value;
 
 use crate::check::Case;
-use crate::model::{BOM, Command, Document, Parts, Rules, SORT, UNIQS, filled};
+use crate::model::{BOM, Document, Parts, Rules, SORT, UNIQS, filled, locate};
 use crate::setup::{MIB, Setup, Source};
 use crate::texts::pick;
 use crate::{assert_refusal, tight_setup};
@@ -53,12 +53,11 @@ pub fn check(rng: &mut Rng, bytes: &[u8]) {
     let mut document = Document::keyed(&text, parts);
     document.records.retain(|record| parse(&record.bytes).is_some());
     let rules = Rules { named: true, ..Rules::default() };
-    Case::new(job, rules, vec![document]).check(Command::Locate(1), &setup);
+    Case::new(job, rules, vec![document]).check(locate(1), &setup);
 }
 
 fn compare_block_sizes(rng: &mut Rng, job: &Job, bytes: &[u8]) {
-    let (case, command) =
-        (Case::opaque(job, &[bytes]), pick(rng, &[Command::Locate(1), UNIQS[1], SORT]));
+    let (case, command) = (Case::opaque(job, &[bytes]), pick(rng, &[locate(1), UNIQS[1], SORT]));
     let tight = Setup { sources: vec![Source::Pipe], ..tight_setup(rng, bytes.len()) };
     let whole = Setup { threads: 1, ..Setup::plain(MIB, Source::Pipe) };
     let [found, expected] = [tight, whole].map(|setup| {

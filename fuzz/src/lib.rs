@@ -13,13 +13,14 @@ mod means {
     pub mod check;
     pub mod model;
     pub mod setup;
+    pub mod staged;
     pub mod texts;
 }
 
 use fastrand::Rng;
 use hashfold::{Error, ErrorKind};
 
-use means::{check, model, setup, texts};
+use means::{check, model, setup, staged, texts};
 use setup::Setup;
 
 pub type Check = fn(&mut Rng, &[u8]);

@@ -1,16 +1,17 @@
-//! Spill frames and a cluster's runs: they read back whole, and damage never gives other bytes.
+//! Spill frames and a cluster's shuffle files: they read back whole, and damage never gives other bytes.
 
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use fastrand::Rng;
-use hashfold_cluster::{JobPlan, KeyRange, Stage, Task};
+use hashfold::{ErrorKind, Inputs, Job, Spec};
 use hashfold_engine::store::{Chain, Compress, Cursor};
 use hashfold_engine::{Context, Plan};
-use hashfold_io::storage::Location;
 
-use crate::setup::MIB;
+use crate::model::{COUNT, SORT, UNIQ};
+use crate::setup::{MIB, Stages};
+use crate::staged;
 use crate::texts::pick;
 
 pub fn check(rng: &mut Rng, bytes: &[u8]) {
@@ -19,14 +20,13 @@ pub fn check(rng: &mut Rng, bytes: &[u8]) {
         [times @ 0xf0..=0xff, rest @ ..] => rest[..rest.len().min(5)].repeat(1 << (times - 0xf0)),
         _ => line.to_vec(),
     };
-    let mut records: Vec<_> = bytes.split(|&byte| byte == b'\n').take(40).map(repeated).collect();
+    let records: Vec<_> = bytes.split(|&byte| byte == b'\n').take(40).map(repeated).collect();
     let damage = if rng.bool() { &bytes[..bytes.len().min(rng.usize(1..12))] } else { &[] };
     let folder = tempfile::tempdir().unwrap();
     if rng.bool() {
         check_chain(rng, &records, damage, folder.path());
     } else {
-        records.sort();
-        check_run(rng, &records, damage, folder.path());
+        check_shuffle(rng, &records, damage, folder.path());
     }
 }
 
@@ -44,7 +44,9 @@ fn check_chain(rng: &mut Rng, parts: &[Vec<u8>], damage: &[u8], folder: &Path) {
         compress: pick(rng, &[Compress::Never, Compress::Always]),
         ..Plan::new(MIB, 0, 1).unwrap()
     };
-    let mut chain = Chain::new(&Context::new(plan, folder.into()));
+    let mut chain = Chain::new(
+        &Context::new(plan, folder.into(), Default::default(), Default::default()).unwrap(),
+    );
     for some in parts.chunks(rng.usize(1..4)) {
         chain.append(&some.iter().map(Vec::as_slice).collect::<Vec<_>>()).unwrap();
     }
@@ -66,35 +68,30 @@ fn check_chain(rng: &mut Rng, parts: &[Vec<u8>], damage: &[u8], folder: &Path) {
     assert!(chain.read(&mut cursor, &mut [0]).is_err());
 }
 
-fn check_run(rng: &mut Rng, keys: &[Vec<u8>], damage: &[u8], folder: &Path) {
-    let stages = vec![(Stage::Scatter, 1)];
-    let mut job = JobPlan::new(Vec::new(), folder.into(), None, stages, Vec::new()).unwrap();
-    job.id = rng.u64(..);
-    let folder = &folder.join("work");
-    let work = Location::new(folder);
-    job.begin(&work).unwrap();
-    let task = Task::new(&job, &work, Stage::Scatter, 0).unwrap();
-    let mut writer = task.create_run().unwrap();
-    keys.iter().for_each(|key| writer.push(&[], key, &key[key.len() / 2..]).unwrap());
-    writer.finish(&keys.len()).unwrap();
-    if !damage.is_empty() {
-        spoil(&folder.join("scatter-00000"), damage, rng);
-    }
+fn check_shuffle(rng: &mut Rng, records: &[Vec<u8>], damage: &[u8], folder: &Path) {
+    let (input, job) = (folder.join("in"), Job::new().raw(true).memory(64 * MIB).threads(1));
+    // The first line keeps the bytes from passing for another format.
+    fs::write(&input, [b"a plain first line\n".repeat(60), records.join(&b'\n')].concat()).unwrap();
+    let (command, mut expected) = (pick(rng, &[COUNT, UNIQ, SORT]), Vec::new());
+    job.run(command, Inputs::paths([&input]), &mut expected).unwrap();
 
-    let section =
-        rng.choice(keys).and_then(|key| key.first()).filter(|&&it| it < 255 && rng.bool());
-    let range = section.map_or(KeyRange::all(false), |&section| KeyRange::section(section));
-    let mut expected = keys.iter().filter(|key| section.is_none() || key.first() == section);
-    let read = task.own_scattered_run().and_then(|run| {
-        assert_eq!(run.receipt::<usize>()?, keys.len());
-        run.read(&range, |record| {
-            let key = expected.next().unwrap();
-            assert!(record.key.bytes() == key && record.tail.bytes() == &key[key.len() / 2..]);
-            Ok(())
-        })
+    let stages = Stages { split_size: pick(rng, &[1200, 50_000]), partitions: rng.usize(1..4) };
+    let mut stages_left = if damage.is_empty() { 0 } else { rng.usize(2..4) };
+    let staged = staged::run(&Spec::new(command, job), &[input], stages, |work| {
+        stages_left = stages_left.wrapping_sub(1);
+        if stages_left == 0 {
+            let files = fs::read_dir(work).unwrap().map(|entry| entry.unwrap().path());
+            let mut files: Vec<_> = files.filter(|file| !file.ends_with("plan.json")).collect();
+            files.sort();
+            spoil(rng.choice(&files).unwrap(), damage, rng);
+        }
     });
-    match read {
-        Ok(()) => assert!(expected.next().is_none()),
-        Err(error) => assert!(!damage.is_empty() && task.run_to_redo().is_some(), "{error}"),
+    match staged {
+        Ok((parts, _)) => assert!(parts.concat() == expected),
+        Err(error) => {
+            let asks_again =
+                error.kind() == ErrorKind::Resources && error.to_string().ends_with("again");
+            assert!(!damage.is_empty() && asks_again, "{error}");
+        }
     }
 }

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use hashfold::{Inputs, Job, Key};
 
 use crate::check::Case;
-use crate::model::{BOM, COUNT, Command, SORT, UNIQS};
+use crate::model::{BOM, COUNT, SORT, UNIQS, locate};
 use crate::setup::{MIB, Setup, Source};
 use crate::texts::pick;
 use crate::{assert_refusal, tight_setup};
@@ -28,7 +28,7 @@ pub fn check(rng: &mut Rng, bytes: &[u8]) {
     };
     let job = if rng.u8(..3) == 0 { job.escape('\\') } else { job };
     let case = Case::opaque(&job.skip_bad(rng.bool()), &[&text]);
-    let command = pick(rng, &[COUNT, UNIQS[0], UNIQS[1], SORT, Command::Locate(1)]);
+    let command = pick(rng, &[COUNT, UNIQS[0], UNIQS[1], SORT, locate(1)]);
     let tight = Setup { sources: vec![Source::Pipe], ..tight_setup(rng, text.len()) };
     let whole = Setup { threads: 1, ..Setup::plain(MIB, Source::Pipe) };
     let [found, expected] = [tight, whole].map(|setup| match case.run(command, &setup) {

@@ -4,8 +4,9 @@ use std::ffi::OsStr;
 use std::path::Path;
 use std::time::Instant;
 
-use hashfold::stages::Command;
-use hashfold::{Error, Inputs, Job, Keep, Key, Matches, Rank, RankOrder, Result, Sort, Stats};
+use hashfold::{
+    Command, Error, Inputs, Job, Keep, Key, Matches, Rank, RankOrder, Result, Sort, Spec,
+};
 use hashfold_io::rejects::is_same_file;
 use hashfold_io::storage::local_path;
 
@@ -20,7 +21,7 @@ use crate::{chart, report};
 pub fn run(command: &LineCommand, arguments: &Arguments) -> Result<()> {
     let (started, LineFlags { files, output, resources, .. }) = (Instant::now(), command.flags());
     let files = || arguments.files(files);
-    let (job, what) = interpret(command)?;
+    let Spec { job, command: what, .. } = spec(command)?;
     check_rejects(command.flags().keys.rejects.as_deref(), output.as_deref())?;
     let progress = ProgressLine::start(resources.quiet, files().any(|file| file == "-"));
     let mut destination = Destination::open(output.as_deref(), &progress)?;
@@ -28,14 +29,23 @@ pub fn run(command: &LineCommand, arguments: &Arguments) -> Result<()> {
         .progress(progress.state())
         .set_aside(arguments.memory_bytes() + destination.memory_bytes());
 
-    let stats = execute(what, command.format(), &job, inputs(files()), &mut destination)?;
+    let is_chart = |rank: Rank| match command.format() {
+        Some(format) => format == FormatName::Chart,
+        None => rank.limit.is_some() && destination.is_terminal(),
+    };
+    let stats = match what {
+        Command::Rank { rank, .. } if is_chart(rank) => {
+            chart::draw(job.rank(inputs(files()), rank)?, &mut destination)
+        }
+        _ => job.run(what, inputs(files()), &mut destination),
+    }?;
     destination.finish(files().filter_map(|file| {
         local_path(Path::new(if file == "-" { OsStr::new("/dev/stdin") } else { file })).ok()
     }))?;
     drop(progress);
     stats.notices.iter().for_each(report::say);
     if resources.stats {
-        report::stats(&stats.figures(), stats.spilled_bytes, started);
+        report::stats(&stats.figures(), stats.spilled_bytes, Some(&stats.strategy), started);
     }
     Ok(())
 }
@@ -58,7 +68,10 @@ pub fn inputs<'a>(files: impl Iterator<Item = &'a OsStr>) -> Inputs<'static> {
     )
 }
 
-pub fn interpret(command: &LineCommand) -> Result<(Job, Command)> {
+/// The job that the flags describe. Its inputs stay in the arguments, which saves copying their names.
+pub fn spec(command: &LineCommand) -> Result<Spec> {
+    let format = command.format().and_then(FormatName::of_rows).unwrap_or_default();
+    let ranking = |rank| Command::Rank { rank, format };
     let matches = |flags: &SetFlags| if flags.all { Matches::All } else { Matches::First };
     let what = match *command {
         LineCommand::Uniq { once: true, .. } => Command::Uniq(Keep::Once),
@@ -71,49 +84,23 @@ pub fn interpret(command: &LineCommand) -> Result<(Job, Command)> {
             if command.format().is_some_and(|format| format != FormatName::Tsv) {
                 return Err(Error::usage("--locate has only the format tsv"));
             }
-            Command::Locate(min_count.max(2))
+            Command::Locate { min_count: min_count.max(2) }
         }
         LineCommand::Dups { min_count, .. } => {
-            Command::Rank(Rank { min_count: min_count.max(2), ..Rank::default() })
+            ranking(Rank { min_count: min_count.max(2), ..Rank::default() })
         }
         LineCommand::Count { min_count, ref order, .. } => {
             let order = if order == "key" { RankOrder::Key } else { RankOrder::MostFirst };
-            Command::Rank(Rank { order, min_count, limit: None })
+            ranking(Rank { order, min_count, limit: None })
         }
         LineCommand::Top { rows, least, .. } => {
             let order = if least { RankOrder::LeastFirst } else { RankOrder::MostFirst };
-            Command::Rank(Rank { order, min_count: 0, limit: Some(rows) })
+            ranking(Rank { order, min_count: 0, limit: Some(rows) })
         }
     };
     let LineFlags { keys, resources, .. } = command.flags();
     let job = with_resources(with_keys(Job::new().names_flags(), keys), resources);
-    Ok((command.rank_flags().into_iter().fold(job, with_weight), what))
-}
-
-fn execute(
-    what: Command,
-    format: Option<FormatName>,
-    job: &Job,
-    inputs: Inputs<'_>,
-    output: &mut Destination<'_>,
-) -> Result<Stats> {
-    match what {
-        Command::Uniq(keep) => job.uniq(inputs, keep, output),
-        Command::Intersect(matches) => job.intersect(inputs, matches, output),
-        Command::Diff(matches) => job.diff(inputs, matches, output),
-        Command::Sort(how) => job.sort(inputs, how, output),
-        Command::Locate(min_count) => job.locate(inputs, min_count, output),
-        Command::Rank(rank) => {
-            let is_shown = rank.limit.is_some() && output.is_terminal();
-            let format =
-                format.unwrap_or(if is_shown { FormatName::Chart } else { FormatName::Tsv });
-            let ranking = job.rank(inputs, rank)?;
-            match format.of_rows() {
-                Some(format) => ranking.write(format, output),
-                None => chart::draw(ranking, output),
-            }
-        }
-    }
+    Ok(Spec::new(what, command.rank_flags().into_iter().fold(job, with_weight)))
 }
 
 fn with_resources(mut job: Job, flags: &ResourceFlags) -> Job {

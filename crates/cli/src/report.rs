@@ -13,11 +13,17 @@ pub fn say(message: impl Display) {
     let _ = writeln!(io::stderr(), "hashfold: {}", with_flags(&message.to_string()));
 }
 
-pub fn stats(figures: &[(&str, u64)], spilled_bytes: u64, started: Instant) {
+pub fn stats(
+    figures: &[(&str, u64)],
+    spilled_bytes: u64,
+    strategy: Option<&str>,
+    started: Instant,
+) {
     let figures: String = figures
         .iter()
         .chain(&[("spilled_bytes", spilled_bytes)])
         .map(|(name, value)| format!("\"{name}\":{value},"))
+        .chain(strategy.map(|name| format!("\"strategy\":\"{name}\",")))
         .collect();
     let (heap, time) = (peak_heap_bytes(), started.elapsed());
     let [serial, all] = [time.saturating_sub(parallel_time()), time].map(|it| it.as_secs_f64());

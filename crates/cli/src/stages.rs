@@ -1,22 +1,23 @@
 //! Plans a job for many machines, and runs its tasks.
 
-use std::borrow::Cow;
 use std::env;
 use std::ffi::OsString;
 use std::io::{self, Write};
-use std::path::{self, Path};
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use hashfold::{Error, Format, Result};
-use hashfold_cluster::{JobPlan, Manifest, Splitting, Stage, Task};
+use hashfold::{Error, Result, Spec};
+use hashfold_cluster::{JobPlan, Manifest, Planner, Stage, Staged, Task};
 use hashfold_io::Size;
-use hashfold_io::rejects::{check_outside, check_rejects_name};
-use hashfold_io::storage::{Location, resolve};
-use hashfold_tdb::Load;
+use hashfold_io::rejects::check_outside;
+use hashfold_io::storage::Location;
+use hashfold_tdb::LoadSpec;
+use serde::{Deserialize, Serialize};
 
 use crate::flags::{
-    self, Arguments, Command, FormatName, LineCommand, PlanFlags, ResourceFlags, StageCommand,
-    TaskFlags, WorkFlag,
+    self, Arguments, Command, FormatName, PlanFlags, ResourceFlags, StageCommand, TaskFlags,
+    WorkFlag,
 };
 use crate::tdbload::database_path;
 use crate::{lines, report, signals};
@@ -26,6 +27,14 @@ const DEFAULT_MEMORY: Size = Size(512 << 20);
 const LEAST_MEMORY: Size = Size(64 << 20);
 /// The exit status of a task that needs an earlier one to be run again.
 const REDO: u8 = 3;
+
+/// A job as its plan has it. The plan's splits name its inputs.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Description {
+    Lines(Box<Spec>),
+    Load(Box<LoadSpec>),
+}
 
 pub fn run(command: &StageCommand, arguments: &Arguments) -> Result<ExitCode> {
     run_stage(command, arguments).map_err(with_remedy_for_a_cluster)
@@ -60,7 +69,7 @@ fn run_stage(command: &StageCommand, arguments: &Arguments) -> Result<ExitCode> 
     }
     let (job, work) = load(&flags.work)?;
     let task = Task::new(&job, &work, stage, flags.task)?;
-    match (run_task(&task, flags), task.run_to_redo()) {
+    match (run_task(&task, flags), task.to_redo()) {
         (Ok(manifest), _) => manifest
             .map_or(Ok(()), |manifest| io::stdout().write_all(manifest.to_json().as_bytes()))?,
         (Err(error), Some((stage, number))) => {
@@ -73,133 +82,79 @@ fn run_stage(command: &StageCommand, arguments: &Arguments) -> Result<ExitCode> 
     Ok(ExitCode::SUCCESS)
 }
 
-fn resolved(name: &Path) -> Result<Cow<'_, Path>> {
-    resolve(name).map_err(|error| Error::unreadable(name, error))
-}
-
-fn absolute(name: &Path) -> Result<Location> {
-    let path = resolved(name)?;
-    Ok(Location::new(if Location::is_in_s3(&path) { path.into() } else { path::absolute(path)? }))
-}
-
 fn load(flag: &WorkFlag) -> Result<(JobPlan, Location)> {
-    let work = absolute(&flag.work)?;
+    let work = Location::of_name(&flag.work, &env::current_dir()?)?;
     Ok((JobPlan::load(&work)?, work))
 }
 
 /// Moves to the folder where the job was planned, if the task's inputs are relative to that.
 fn enter_directory(task: &Task<'_>) -> Result<()> {
     let is_relative = |name: &Path| name.is_relative() && !Location::is_in_s3(name);
-    let (reads_inputs, directory) =
-        (matches!(task.stage, Stage::Scatter | Stage::Write), &task.job.directory);
-    if !reads_inputs || !task.split().iter().any(|piece| is_relative(piece.slice.name.as_ref())) {
+    if task.inputs().is_none() || !task.split().iter().any(|it| is_relative(it.slice.name.as_ref()))
+    {
         return Ok(());
     }
+    let directory = &task.job.directory;
     env::set_current_dir(directory).map_err(|error| {
         Error::input(directory, None, format_args!("{error}; the inputs' names are relative to it"))
     })
 }
 
-/// The job's command, with a cluster's defaults.
-fn parse(arguments: &[String]) -> Result<Command> {
-    let mut command = flags::parse(
-        ["hashfold"].into_iter().chain(arguments.iter().map(String::as_str)).map(OsString::from),
-    )?;
-    if resources_of(&mut command)?.memory.get_or_insert(DEFAULT_MEMORY).0 < LEAST_MEMORY.0 {
-        return Err(Error::usage(format_args!(
+fn task_memory(flags: &ResourceFlags) -> Result<usize> {
+    match flags.memory.unwrap_or(DEFAULT_MEMORY) {
+        Size(bytes) if bytes >= LEAST_MEMORY.0 => Ok(bytes),
+        _ => Err(Error::usage(format_args!(
             "this budget is too small; a task needs --memory {LEAST_MEMORY}"
-        )));
+        ))),
     }
-    Ok(command)
-}
-
-fn resources_of(command: &mut Command) -> Result<&mut ResourceFlags> {
-    match command {
-        Command::Lines(command) => Ok(&mut command.flags_mut().resources),
-        Command::Tdbload(flags) => Ok(&mut flags.resources),
-        _ => Err(Error::usage("this command does not run in stages")),
-    }
-}
-
-fn format_of(command: &LineCommand) -> Result<Format> {
-    let remedy = "for a chart, run `hashfold top --counted --format chart` on the parts";
-    command.format().unwrap_or(FormatName::Tsv).of_rows().ok_or_else(|| Error::usage(remedy))
-}
-
-/// A slip should show now, and not when the commit writes that file.
-fn check_rejects(rejects: Option<&Path>, inputs: &[String], folders: [&Path; 2]) -> Result<()> {
-    let Some(rejects) = rejects else { return Ok(()) };
-    let location = absolute(rejects)?;
-    let is_stream = |name| location.path().starts_with(name);
-    if rejects == "-" || ["/dev/stdout", "/dev/stderr", "/dev/fd"].into_iter().any(is_stream) {
-        return Err(Error::usage(
-            "on a cluster, --rejects must name a file; no one sees a task's output",
-        ));
-    }
-    folders.into_iter().try_for_each(|folder| check_outside("--rejects", rejects, folder))?;
-    check_rejects_name(rejects, inputs.iter().map(Path::new))?;
-    location.create().map(drop)
 }
 
 fn plan(flags: &PlanFlags, arguments: &Arguments) -> Result<()> {
-    let text = |argument: &std::ffi::OsStr| {
-        let problem = || {
-            Error::usage(format_args!(
-                "on a cluster, arguments must be UTF-8, unlike '{}'",
-                argument.display()
-            ))
-        };
-        argument.to_str().map(str::to_owned).ok_or_else(problem)
-    };
-    let words = flags.command.iter().map(|word| text(word)).collect::<Result<Vec<_>>>()?;
-    let names_of = |files| {
-        let names = arguments.files(files).map(|name| text(resolved(name.as_ref())?.as_os_str()));
-        let names = names.collect::<Result<Vec<_>>>()?;
-        if names.iter().any(|name| name == "-") {
-            return Err(Error::usage("a cluster cannot read standard input; name the files"));
-        }
-        Ok(names)
-    };
-    let split = |splitting: Splitting<'_>, names: &[String]| {
-        let (splits, partitions) = match flags.unshared {
-            true => Splitting::unshared(names),
-            false => splitting.split(names, flags.split_size.map(|size| size.0 as u64))?,
-        };
-        Ok((splits, flags.partitions.map_or(partitions, usize::from)))
-    };
-    let command = parse(&words)?;
-    let (output, stages, splits) = match &command {
+    let command =
+        flags::parse([OsString::from("hashfold")].into_iter().chain(flags.command.clone()))?;
+    let (description, files, output) = match &command {
         Command::Lines(command) => {
-            let output = command.flags().output.as_ref().filter(|&output| output != "-");
-            let output = output.ok_or_else(|| {
-                Error::usage("on a cluster, -o DIR must name a new folder for the parts")
-            })?;
-            let ((job, what), names) =
-                (lines::interpret(command)?, names_of(&command.flags().files)?);
-            format_of(command)?;
-            check_rejects(
-                command.flags().keys.rejects.as_deref(),
-                &names,
-                [output, &flags.work.work],
-            )?;
-            let (splits, partitions) = split(what.splitting(&job, names.len())?, &names)?;
-            (Some(absolute(output)?.path().to_owned()), what.stages(&splits, partitions), splits)
+            let (line_flags, mut spec) = (command.flags(), lines::spec(command)?);
+            spec.job = spec.job.memory(task_memory(&line_flags.resources)?);
+            let output =
+                line_flags.output.as_ref().filter(|&output| output != "-").ok_or_else(|| {
+                    Error::usage("on a cluster, -o DIR must name a new folder for the parts")
+                })?;
+            if command.format() == Some(FormatName::Chart) {
+                let remedy =
+                    "for a chart, run `hashfold top --counted --format chart` on the parts";
+                return Err(Error::usage(remedy));
+            }
+            (Description::Lines(spec.into()), &line_flags.files, output)
         }
         Command::Tdbload(tdb) => {
-            let (load, names) = (tdb.rdf.load()?, names_of(&tdb.files)?);
+            let spec = LoadSpec {
+                memory: Some(task_memory(&tdb.resources)?),
+                load: tdb.rdf.load()?,
+                location: database_path(&tdb.loc)?.into(),
+                threads: tdb.resources.threads.map(NonZero::get),
+                temp_dir: tdb.resources.temp_dir.clone(),
+            };
             check_outside("--work", &flags.work.work, &tdb.loc)?;
-            check_rejects(load.rejects.as_deref(), &names, [&tdb.loc, &flags.work.work])?;
-            let (splits, partitions) =
-                load.split(&tdb.resources.resources(), &database_path(&tdb.loc)?, |splitting| {
-                    split(splitting, &names)
-                })?;
-            (None, Load::stages(&splits, partitions), splits)
+            (Description::Load(spec.into()), &tdb.files, &tdb.loc)
         }
-        _ => unreachable!("parsing has refused it"),
+        _ => return Err(Error::usage("this command does not run in stages")),
     };
-    let job = JobPlan::new(words, env::current_dir()?, output, stages, splits)?;
-    let work = absolute(&flags.work.work)?;
-    job.begin(&work)?;
+    let job: &dyn Staged = match &description {
+        Description::Lines(spec) => &**spec,
+        Description::Load(spec) => &**spec,
+    };
+    let stored = serde_json::to_value(&description)
+        .map_err(|_| Error::usage("on a cluster, names must be UTF-8"))?;
+    let planner = Planner {
+        work: &flags.work.work,
+        output,
+        split_size: flags.split_size.map(|size| size.0 as u64),
+        partitions: flags.partitions.map(NonZero::get),
+        unshared: flags.unshared,
+    };
+    let inputs: Vec<_> = arguments.files(files).map(PathBuf::from).collect();
+    let (job, work) = planner.plan(job, stored, &inputs)?;
     let stages: String =
         job.stages.iter().map(|(stage, tasks)| format!("{stage} {tasks}\n")).collect();
     // No one can run a job whose stages are unknown, and its folders would bar the next plan.
@@ -207,22 +162,16 @@ fn plan(flags: &PlanFlags, arguments: &Arguments) -> Result<()> {
     Ok(told.inspect_err(|_| drop(hashfold_cluster::clean(&job, &work)))?)
 }
 
+/// The task's flags set only what the job leaves open.
 fn run_task(task: &Task<'_>, flags: &TaskFlags) -> Result<Option<Manifest>> {
     enter_directory(task)?;
-    let mut command = parse(&task.job.arguments)?;
-    let resources = resources_of(&mut command)?;
-    resources.threads = resources.threads.or(flags.threads);
-    resources.temp_dir = resources.temp_dir.take().or(flags.temp_dir.clone());
-    match command {
-        Command::Lines(command) => {
-            let (job, what) = lines::interpret(&command)?;
-            what.run_task(&job, format_of(&command)?, task)
-        }
-        Command::Tdbload(tdb) => tdb.rdf.load()?.run_task(
-            &tdb.resources.resources(),
-            &task.job.directory.join(database_path(&tdb.loc)?),
-            task,
-        ),
-        _ => unreachable!("parsing has refused it"),
-    }
+    let (threads, temp_dir) = (flags.threads.map(NonZero::get), flags.temp_dir.clone());
+    let description = Description::deserialize(&task.job.description);
+    let job: Box<dyn Staged> = match description.map_err(Error::usage)? {
+        Description::Lines(spec) => spec,
+        Description::Load(spec) => spec,
+    };
+    let own = job.resources();
+    let (threads, temp_dir) = (own.threads.or(threads), own.temp_dir.clone().or(temp_dir));
+    job.run_task(task, hashfold_io::Resources { threads, temp_dir, names_flags: true, ..own })
 }

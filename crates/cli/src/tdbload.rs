@@ -35,7 +35,7 @@ pub fn run(
     drop(progress);
     done.notices().for_each(report::say);
     if flags.stats {
-        report::stats(&done.figures(), done.spilled_bytes, started);
+        report::stats(&done.figures(), done.spilled_bytes, None, started);
     }
     Ok(())
 }

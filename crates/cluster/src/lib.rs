@@ -1,25 +1,28 @@
-//! A job as stages of independent tasks, which any scheduler can run.
+//! Runs a command in one process, or as stages of independent tasks under any scheduler.
 //!
-//! The [`JobPlan`] lies in a work folder that all machines reach. Each task reads its split of the
-//! inputs, or a [`KeyRange`] of the runs that the tasks before it left there, and leaves one
-//! [run](run) of its own. A run is sorted, so its bytes depend on no thread or machine.
+//! A command is written once, as its stages in order, and passes data between them through an
+//! [`Exchange`]. In one process every stage runs, and the data stays where it is. On a cluster the
+//! [`JobPlan`] lies in a work folder that all machines reach. Each [`Task`] runs one stage, reads
+//! its share of the earlier tasks' shuffle files there, and leaves one of its own.
 //!
 //! This crate is a part of `hashfold`, and promises no stable interface of its own.
 
 #![forbid(unsafe_code)]
 
-mod clean;
+mod exchange;
+mod folders;
 mod output;
 mod plan;
-mod range;
+mod planner;
 mod rejects;
-pub mod run;
+mod shuffle_file;
 mod split;
 mod task;
 
-pub use clean::clean;
+pub use exchange::{Channel, Exchange, SPLIT_SHIFT};
+pub use folders::clean;
 pub use output::Manifest;
 pub use plan::{JobPlan, Stage};
-pub use range::{HASHED, KeyRange};
+pub use planner::{Planner, Staged};
 pub use split::{InputSlice, Splitting};
-pub use task::{Task, each_record};
+pub use task::Task;

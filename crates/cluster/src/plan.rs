@@ -1,23 +1,17 @@
 //! What is decided once for a job, before any task runs.
 
 use std::fmt::{self, Display};
-use std::hash::{BuildHasher, RandomState};
-use std::io::{self, Read, Write};
 use std::path::PathBuf;
 
-use hashfold_io::storage::Location;
-use hashfold_io::{Error, ErrorKind, Result};
+use hashfold_io::{Error, Geometry, Result};
 use rapidhash::v3::rapidhash_v3;
 use serde::{Deserialize, Serialize};
 
-use crate::output::Output;
-use crate::run::FORMAT;
-use crate::{InputSlice, clean};
+use crate::InputSlice;
 
-pub(crate) const PLAN_NAME: &str = "plan.json";
-
-/// Positions have room for more, but the names of parts must sort as their numbers do.
-const MOST_TASKS: usize = 100_000;
+/// The version of all that a work folder holds. Raise it when a plan, a shuffle file or a receipt
+/// changes its layout or its meaning, since builds that differ in that must not share a job.
+pub(crate) const FORMAT: u8 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -31,6 +25,13 @@ pub enum Stage {
     Commit,
 }
 
+impl Stage {
+    /// True if each of its tasks writes a part of the output.
+    pub fn writes_parts(self) -> bool {
+        matches!(self, Stage::Merge | Stage::Write)
+    }
+}
+
 impl Display for Stage {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&format!("{self:?}").to_lowercase())
@@ -39,38 +40,39 @@ impl Display for Stage {
 
 #[derive(Serialize, Deserialize)]
 pub struct JobPlan {
-    /// That of hashfold and of its work folders. No other may run the job.
+    /// The version of hashfold and of its work folders. No other may run the job.
     version: String,
-    /// Of the plan as JSON, with 0 here.
+    /// The checksum of the plan as JSON, with 0 here.
     checksum: u64,
-    /// Random. It seeds the hash that chooses partitions, and all checksums.
-    pub id: u64,
-    /// The command line, and the folder that its paths are relative to.
-    pub arguments: Vec<String>,
+    /// Its seed is random, and also names the job and seeds all checksums.
+    pub geometry: Geometry,
+    /// What the job is to do, and the folder that the names in it are relative to.
+    pub description: serde_json::Value,
     pub directory: PathBuf,
     /// The folder for the parts, unless the job makes a database.
     pub output: Option<PathBuf>,
     /// In order, each with its number of tasks.
     pub stages: Vec<(Stage, usize)>,
-    /// What each task of the scatter reads. Its pieces are of consecutive inputs.
+    /// What each task of the scatter reads. Its slices are of consecutive inputs.
     pub splits: Vec<Vec<InputSlice>>,
 }
 
 impl JobPlan {
-    pub fn new(
-        arguments: Vec<String>,
+    pub(crate) fn new(
+        description: serde_json::Value,
         directory: PathBuf,
         output: Option<PathBuf>,
+        geometry: Geometry,
         stages: Vec<(Stage, usize)>,
         splits: Vec<Vec<InputSlice>>,
     ) -> Result<JobPlan> {
-        let (version, id) = (own_version(), RandomState::new().hash_one(0));
+        let (version, checksum) = (own_version(), 0);
         let plan =
-            JobPlan { version, checksum: 0, id, arguments, directory, output, stages, splits };
+            JobPlan { version, checksum, geometry, description, directory, output, stages, splits };
         Ok(JobPlan { checksum: rapidhash_v3(&plan.to_json()?), ..plan })
     }
 
-    fn to_json(&self) -> Result<Vec<u8>> {
+    pub(crate) fn to_json(&self) -> Result<Vec<u8>> {
         serde_json::to_vec(self)
             .map_err(|_| Error::usage("on a cluster, the names of folders must be UTF-8"))
     }
@@ -80,100 +82,47 @@ impl JobPlan {
     }
 
     pub fn name(&self) -> String {
-        format!("{:016x}", self.id)
+        format!("{:016x}", self.geometry.seed)
     }
 
-    /// The tasks that leave a run: all but the commit.
-    pub(crate) fn runs(&self) -> impl Iterator<Item = (Stage, usize)> {
-        let stages = self.stages.iter().filter(|(stage, _)| *stage != Stage::Commit);
-        stages.flat_map(|&(stage, tasks)| (0..tasks).map(move |number| (stage, number)))
+    pub fn slices(&self) -> impl DoubleEndedIterator<Item = &InputSlice> {
+        self.splits.iter().flatten()
     }
 
-    /// Makes the work folder and the output's, neither of which may exist.
-    pub fn begin(&self, work: &Location) -> Result<()> {
-        if self.stages.iter().any(|&(_, tasks)| tasks > MOST_TASKS) {
-            let remedy = "raise --split-size or lower --partitions";
-            return Err(Error::usage(format_args!(
-                "a stage has over {MOST_TASKS} tasks; {remedy}"
-            )));
-        }
-        let output = Output::of(self);
-        if let Some(Output { folder, .. }) = &output {
-            folder.create_folder().map_err(|error| cannot_make(folder, &error))?;
-        }
-        if let Err(error) = work.create_folder() {
-            let _ = output.map(|output| output.folder.remove_empty_folder());
-            return Err(cannot_make(work, &error));
-        }
-        if let Some(output @ Output { folder, .. }) = &output {
-            let claim = || {
-                folder.join(&output.pending_mark()).create()?.commit(true)?;
-                folder.check_sole_maker().map_err(|error| cannot_make(folder, &error))
-            };
-            // In S3 the job that has won may have the same work folder, so no file of that goes.
-            claim().inspect_err(|_| {
-                let _ = folder.remove_files(&[output.pending_mark()]);
-                let _ = [work, folder].map(Location::remove_empty_folder);
-            })?;
-        }
-        self.save(work).inspect_err(|_| drop(clean(self, work)))
+    pub fn inputs(&self) -> usize {
+        self.slices().next_back().map_or(0, |slice| slice.input + 1)
     }
 
-    fn save(&self, work: &Location) -> Result<()> {
-        let mut draft = work.join(PLAN_NAME).create()?;
-        draft.write_all(&self.to_json()?)?;
-        draft.commit(true)
-    }
-
-    pub fn load(work: &Location) -> Result<JobPlan> {
+    /// Fails with the reason if `json` is not a plan that this build has made.
+    pub(crate) fn from_json(json: &[u8]) -> Result<JobPlan, String> {
         #[derive(Deserialize)]
         struct AnyPlan {
             version: String,
         }
-        let (location, mut json) = (work.join(PLAN_NAME), Vec::new());
-        let failure = |problem: &dyn Display| Error::input(&location, None, problem);
-        location.open().and_then(|plan| plan.read(0..plan.len).read_to_end(&mut json)).map_err(
-            |error| match error.kind() {
-                io::ErrorKind::NotFound => failure(&format_args!(
-                    "{error}; --work must name the job's work folder, and every machine must share it"
-                )),
-                _ => failure(&error),
-            },
-        )?;
-        if let Ok(AnyPlan { version }) = serde_json::from_slice(&json)
+        if let Ok(AnyPlan { version }) = serde_json::from_slice(json)
             && version != own_version()
         {
-            return Err(failure(&format_args!(
+            return Err(format!(
                 "hashfold {version} planned this job, and this is {}; use that build for all its \
                  stages and to clean it",
                 own_version()
-            )));
+            ));
         }
-        if let Ok(mut plan) = serde_json::from_slice::<JobPlan>(&json) {
+        if let Ok(mut plan) = serde_json::from_slice::<JobPlan>(json) {
             let checksum = std::mem::take(&mut plan.checksum);
-            if checksum == rapidhash_v3(&plan.to_json()?) {
+            if plan.to_json().is_ok_and(|json| checksum == rapidhash_v3(&json)) {
                 return Ok(JobPlan { checksum, ..plan });
             }
         }
-        Err(failure(
-            &"it is damaged or has been edited; remove the job's folders, and plan it anew",
-        ))
+        Err("it is damaged or has been edited; remove the job's folders, and plan it anew".into())
     }
 
     /// About the memory that it takes.
     pub fn memory_bytes(&self) -> usize {
-        self.splits.iter().flatten().map(|piece| 2 * piece.slice.name.len() + 512).sum()
+        self.slices().map(|it| 2 * it.slice.name.len() + 512).sum()
     }
 }
 
 fn own_version() -> String {
     format!("{} (work format {FORMAT})", env!("CARGO_PKG_VERSION"))
-}
-
-fn cannot_make(folder: &Location, error: &io::Error) -> Error {
-    let problem = match error.kind() {
-        io::ErrorKind::AlreadyExists => "it exists; name a new folder".to_owned(),
-        _ => error.to_string(),
-    };
-    Error::new(ErrorKind::Output, format_args!("cannot make {folder}: {problem}"))
 }

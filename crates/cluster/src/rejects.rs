@@ -1,72 +1,42 @@
-//! Malformed records in a job of many tasks. Each run of the scatter has a preface with what its
-//! task skipped, and the commit puts those together.
+//! Malformed records in a job of many tasks. Each task of the scatter leaves what it has skipped,
+//! and the commit puts that together.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::Path;
 
-use hashfold_io::rejects::{MOSTLY_MALFORMED, OnMalformed};
-use hashfold_io::storage::{Location, resolve};
+use hashfold_io::rejects::MOSTLY_MALFORMED;
+use hashfold_io::storage::Location;
 use hashfold_io::{Error, InputSet, Result};
 
-use crate::run::RunWriter;
-use crate::{Stage, Task};
+use crate::{Channel, Exchange, Stage, Task};
 
-/// The keys of a preface: an input's well-formed records less its malformed ones, for each of the
-/// split's inputs in turn; and then stretches of the file of rejects.
-const SURPLUS: u8 = 0;
-const REJECTS: u8 = 1;
+const REJECTS: Channel = Channel::new(Stage::Scatter, Stage::Commit, u8::MAX - 1);
 
 impl Task<'_> {
-    /// As [`Task::create_run`], for a task of the scatter that has read its split in `session`.
-    pub fn create_scattered_run(&self, session: &InputSet<'_>) -> Result<RunWriter> {
-        let mut run = self.create_run()?;
-        for surplus in session.rejects.surpluses(session.all_inputs()) {
-            run.push(&[SURPLUS], &[], &surplus.to_le_bytes())?;
-        }
-        if session.syntax.on_malformed == OnMalformed::SetAside {
-            let mut chunks = run.chunks(REJECTS);
-            session.rejects.write(&mut chunks)?;
-            chunks.finish()?;
-        }
-        run.end_preface()?;
-        Ok(run)
+    /// For a task of the scatter, once it has read its split.
+    pub fn leave_rejects(&self, split: &InputSet<'_>) -> Result<()> {
+        Exchange::Files(self).concatenate(REJECTS, None, |output| split.rejects.write(output))?;
+        self.with_file(|file| {
+            file.directory.surpluses = split.rejects.surpluses(split.all_inputs());
+            Ok(())
+        })
     }
 
     /// Fails if most records of an input were malformed. Otherwise writes the file of `rejects`.
     pub fn commit_rejects(&self, rejects: Option<&Path>) -> Result<()> {
-        let mut file = rejects.map(|name| self.location_of(name)?.create()).transpose()?;
-        let mut surpluses = vec![0; self.pieces().next_back().map_or(0, |piece| piece.input + 1)];
-        self.each_run(Stage::Scatter, |run| {
-            let mut pieces = self.job.splits[run.number].iter();
-            run.read_preface(|record| {
-                match (record.key.bytes(), record.tail.bytes(), &mut file) {
-                    ([SURPLUS], surplus, _) => {
-                        let input = pieces.next().expect("each surplus is a piece's").input;
-                        surpluses[input] +=
-                            i64::from_le_bytes(surplus.try_into().expect("it has 8 bytes"));
-                    }
-                    (_, stretch, Some(file)) => file.write_all(stretch)?,
-                    (_, _, None) => {}
-                }
-                Ok(())
-            })
+        let mut surpluses = vec![0; self.job.inputs()];
+        self.each_file(Stage::Scatter, |number, file| {
+            let counted = self.job.splits[number].iter().zip(&file.directory.surpluses);
+            counted.for_each(|(slice, surplus)| surpluses[slice.input] += surplus);
+            Ok(())
         })?;
-        if let Some(piece) = self.pieces().find(|piece| surpluses[piece.input] < 0) {
-            return Err(Error::input(&piece.slice.name, None, MOSTLY_MALFORMED));
+        if let Some(bad) = self.job.slices().find(|slice| surpluses[slice.input] < 0) {
+            return Err(Error::input(&bad.slice.name, None, MOSTLY_MALFORMED));
         }
-        file.map_or(Ok(()), |file| file.commit(true))
-    }
-
-    fn pieces(&self) -> impl DoubleEndedIterator<Item = &crate::InputSlice> {
-        self.job.splits.iter().flatten()
-    }
-
-    fn location_of(&self, name: &Path) -> io::Result<Location> {
-        let path = resolve(name)?;
-        Ok(Location::new(if Location::is_in_s3(&path) {
-            path.into()
-        } else {
-            self.job.directory.join(path)
-        }))
+        let Some(name) = rejects else { return Ok(()) };
+        let mut file = Location::of_name(name, &self.job.directory)?.create()?;
+        let output: &mut (dyn Write + Send) = &mut file;
+        Exchange::Files(self).concatenate(REJECTS, Some(output), |_| Ok(()))?;
+        file.commit(true)
     }
 }

@@ -1,12 +1,11 @@
 //! Divides a job's inputs among the tasks of the scatter.
 
 use hashfold_io::records::Syntax;
-use hashfold_io::storage::FileSlice;
-use hashfold_io::{COMPRESSION_RATIO, Error, Result};
+use hashfold_io::{COMPRESSION_RATIO, Error, FileSlice, Result};
 use serde::{Deserialize, Serialize};
 
 const LEAST_SPLIT_BYTES: u64 = 256 << 20;
-/// Each task of a later stage opens a run of every split, so larger inputs get larger splits. By
+/// Each task of a later stage opens a file of every split, so larger inputs get larger splits. By
 /// default, Slurm refuses an array of more than 1,001 tasks.
 const USUAL_MOST_TASKS: usize = 1000;
 
@@ -18,18 +17,25 @@ pub struct InputSlice {
     pub slice: FileSlice,
 }
 
+impl InputSlice {
+    /// About the length of its text, unless it was out of the planner's sight.
+    pub(crate) fn text_bytes(&self) -> Option<u64> {
+        self.slice.range.is_some().then(|| text_bytes(&self.slice))
+    }
+}
+
 /// How a job's inputs may be divided among tasks.
 pub struct Splitting<'a> {
     pub syntax: Syntax,
-    /// Whether the file of this name can be read from any line on.
-    pub may_cut: &'a dyn Fn(&str) -> bool,
-    /// Whether one task may read several files.
+    /// True if the file of this name can be read from any line on.
+    pub may_cut: Box<dyn Fn(&str) -> bool + 'a>,
+    /// True if one task may read several files.
     pub may_join: bool,
 }
 
 impl Splitting<'_> {
     /// Pins the inputs. Returns the splits, and how many partitions suit them.
-    pub fn split(
+    pub(crate) fn split(
         &self,
         names: &[String],
         size: Option<u64>,
@@ -54,7 +60,7 @@ impl Splitting<'_> {
     }
 
     fn cut(&self, whole: &FileSlice, size: u64) -> Result<Vec<FileSlice>> {
-        whole.cut(&self.syntax, size).map_err(|error| Error::input(&whole.name, None, error))
+        whole.cut(&self.syntax, size).map_err(|error| Error::unreadable(&whole.name, error))
     }
 
     /// Cuts the files that are larger than `size`, and joins the smaller.
@@ -62,8 +68,8 @@ impl Splitting<'_> {
         let (mut splits, mut filled) = (Vec::<Vec<InputSlice>>::new(), 0);
         for (input, whole) in wholes.iter().enumerate() {
             let is_cut = text_bytes(whole) > size && (self.may_cut)(&whole.name);
-            let parts = if is_cut { self.cut(whole, size)? } else { vec![whole.clone()] };
-            for (number, slice) in parts.into_iter().enumerate() {
+            let slices = if is_cut { self.cut(whole, size)? } else { vec![whole.clone()] };
+            for (number, slice) in slices.into_iter().enumerate() {
                 filled += text_bytes(&slice);
                 match splits.last_mut().filter(|_| self.may_join && number == 0 && filled <= size) {
                     Some(split) => split.push(InputSlice { input, slice }),
@@ -78,7 +84,7 @@ impl Splitting<'_> {
     }
 
     /// A split for each input, which only the machine that runs its tasks need see.
-    pub fn unshared(names: &[String]) -> (Vec<Vec<InputSlice>>, usize) {
+    pub(crate) fn unshared(names: &[String]) -> (Vec<Vec<InputSlice>>, usize) {
         let split = |(input, name): (usize, &String)| {
             vec![InputSlice { input, slice: FileSlice::whole(name.clone()) }]
         };

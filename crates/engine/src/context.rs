@@ -1,81 +1,105 @@
-//! What the workers of one job share: the plan, the pages, the spill files and the stop flag.
+//! What all phases of a job share, whatever its inputs: the budget, the threads, the spill files,
+//! the progress and the means to stop.
 
-use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 
 use crate::keys::Hasher;
-use crate::memory::Pool;
+use crate::memory::{Pool, Reservation};
 use crate::serial::{self, Lane};
 use crate::store::{SpillCompression, SpillFiles};
-use crate::{Error, Plan, Result};
+use crate::{Cancellation, Error, Plan, Progress, Result};
 
 const STACK_LIMIT: usize = 1 << 20;
 
 pub struct Context {
     pub plan: Plan,
+    pub progress: Arc<Progress>,
+    /// For the buffers and tables of the phase under way, and for what outlives a phase.
+    pub work: Reservation,
+    /// For small allocations, and the frame of a chain that is read on its own.
+    pub(crate) slack: Reservation,
+    /// What the pool's full pages and the loans from it may still take.
+    pub(crate) held: Reservation,
     pub(crate) pool: Arc<Pool>,
     pub(crate) spill: SpillFiles,
     pub(crate) compression: SpillCompression,
-    /// Of the phase under way.
+    /// The longest serial step of the phase under way.
     pub(crate) busiest_lane: Lane,
-    /// Bytes of full pages and of loans. Never more than `plan.held_bytes`.
-    held: AtomicUsize,
-    lent: AtomicUsize,
-    /// Set once partitions have to be split again, and so need the pages more than sorted runs do.
+    /// True once a partition has been split again. Sorted runs then leave the pages to partitions.
     pub(crate) crowded: AtomicBool,
-    seed: AtomicU64,
+    _fixed: Reservation,
+    hashers: AtomicU64,
     stopped: AtomicBool,
+    cancellation: Cancellation,
 }
 
 impl Context {
-    pub fn new(plan: Plan, temp_dir: PathBuf) -> Arc<Context> {
-        Arc::new(Context {
-            pool: Pool::new(plan.page_bytes, plan.held_bytes + plan.open_bytes()),
+    /// Fails if the plan's shares add up to more than its budget.
+    pub fn new(
+        plan: Plan,
+        temp_dir: PathBuf,
+        progress: Arc<Progress>,
+        cancellation: Cancellation,
+    ) -> Result<Arc<Context>> {
+        let budget = Reservation::root(plan.memory);
+        let pages = budget.split(plan.held_bytes + plan.open_bytes())?;
+        Ok(Arc::new(Context {
+            _fixed: budget.split(plan.fixed_bytes)?,
+            work: budget.split(plan.work_bytes)?,
+            slack: budget.rest(),
+            held: pages.allowance(plan.held_bytes),
+            pool: Pool::new(plan.page_bytes, pages),
             spill: SpillFiles::new(temp_dir, plan.background_queue_len()),
             compression: SpillCompression::new(plan.compress),
             busiest_lane: Lane::default(),
-            held: AtomicUsize::new(0),
-            lent: AtomicUsize::new(0),
             crowded: AtomicBool::new(false),
-            seed: AtomicU64::new(RandomState::new().hash_one(0)),
+            hashers: AtomicU64::new(1),
             stopped: AtomicBool::new(false),
+            cancellation,
+            progress,
             plan,
-        })
+        }))
+    }
+
+    /// The hash function that chooses a key's partition. All tasks of a job have the same.
+    pub fn hasher(&self) -> Hasher {
+        Hasher::new(self.plan.seed, self.plan.hash_mask, self.plan.simd)
     }
 
     /// A hash function unrelated to every earlier one.
-    pub fn hasher(&self) -> Hasher {
-        Hasher::new(self.seed.fetch_add(1, Relaxed), self.plan.hash_mask, self.plan.simd)
+    pub(crate) fn new_hasher(&self) -> Hasher {
+        let seed = self.plan.seed.wrapping_add(self.hashers.fetch_add(1, Relaxed));
+        Hasher::new(seed, self.plan.hash_mask, self.plan.simd)
     }
 
     pub fn spilled_bytes(&self) -> u64 {
         self.spill.written()
     }
 
-    /// Runs `work` on `threads` threads, this one among them, and returns what each returned.
-    /// The first failure stops the job and is the one reported.
+    /// Runs `work` on `threads` threads, this one among them, each with an equal share of the free
+    /// work memory. The first failure stops the job and is the one reported.
     pub fn run<T, E>(
         &self,
         threads: usize,
-        work: impl Fn() -> Result<T, E> + Sync,
+        work: impl Fn(Reservation) -> Result<T, E> + Sync,
     ) -> Result<Vec<T>, E>
     where
         T: Send,
         E: Send + From<Error>,
     {
-        let results = Mutex::new(Vec::new());
-        let failure = Mutex::new(None);
+        let (results, failure) = (Mutex::new(Vec::new()), Mutex::new(None));
         let fail = |error| {
             lock(&failure).get_or_insert(error);
             self.stopped.store(true, Relaxed);
         };
+        let share = self.work.bytes() / threads;
         let worker = || {
             let _guard = StopOnPanic(&self.stopped);
-            match work() {
+            match self.work.split(share).map_err(E::from).and_then(&work) {
                 Ok(result) => lock(&results).push(result),
                 Err(error) => fail(error),
             }
@@ -97,67 +121,36 @@ impl Context {
         }
     }
 
-    /// Fails once any worker has.
+    /// Fails once the job has been cancelled, or any worker has failed.
     pub fn check(&self) -> Result<()> {
+        if self.cancellation.is_cancelled() {
+            return Err(Error::Cancelled);
+        }
         if self.stopped.load(Relaxed) { Err(Error::Stopped) } else { Ok(()) }
     }
 
-    /// The most that [`Context::lend`] can give now.
-    pub fn lendable_bytes(&self) -> usize {
-        // Pages stay resident once touched, so those count even when free.
+    /// The most that [`Context::borrow`] can give now.
+    pub fn borrowable_bytes(&self) -> usize {
         self.pool.release_if_idle();
-        let touched = self.pool.touched_bytes().saturating_sub(self.plan.open_bytes());
-        let lent = self.lent.load(Relaxed);
-        let taken = self.held.load(Relaxed).max(touched + lent);
-        self.plan.held_bytes.saturating_sub(taken)
+        // A page stays resident once it has been touched, so it counts even when it is free.
+        let idle = self.pool.idle_bytes().saturating_sub(self.plan.open_bytes());
+        self.held.bytes().saturating_sub(idle)
     }
 
-    /// Takes up to `wanted` bytes from the pages' share, for a structure that outlives a phase.
-    /// Call it only between phases.
-    pub fn lend(self: &Arc<Self>, wanted: usize) -> Loan {
-        let bytes = wanted.min(self.lendable_bytes());
-        self.held.fetch_add(bytes, Relaxed);
-        self.lent.fetch_add(bytes, Relaxed);
-        Loan { context: self.clone(), bytes }
+    /// Takes up to `wanted` bytes from the pages' share, which then spill sooner. Call it only
+    /// between phases.
+    pub fn borrow(&self, wanted: usize) -> Reservation {
+        self.held.split_up_to(wanted.min(self.borrowable_bytes()))
     }
 
-    /// Whether nothing has been spilled, and a good part of the pages that were in use is free.
+    /// True if nothing has been spilled, and a good part of the pages that were in use is free.
     pub(crate) fn has_spare_pages(&self) -> bool {
         self.spilled_bytes() == 0 && self.held_bytes() < self.pool.touched_bytes() / 16 * 15
     }
 
-    /// Asks to keep one more full page in memory.
-    pub(crate) fn try_hold_page(&self) -> bool {
-        let Plan { page_bytes, held_bytes, .. } = self.plan;
-        let add = |held| Some(held + page_bytes).filter(|&sum| sum <= held_bytes);
-        self.held.fetch_update(Relaxed, Relaxed, add).is_ok()
-    }
-
-    pub(crate) fn release_pages(&self, count: usize) {
-        self.held.fetch_sub(count * self.plan.page_bytes, Relaxed);
-    }
-
+    /// The bytes of full pages and of loans.
     pub(crate) fn held_bytes(&self) -> usize {
-        self.held.load(Relaxed)
-    }
-}
-
-/// Budget that the pages do without until this is dropped.
-pub struct Loan {
-    context: Arc<Context>,
-    bytes: usize,
-}
-
-impl Loan {
-    pub fn bytes(&self) -> usize {
-        self.bytes
-    }
-}
-
-impl Drop for Loan {
-    fn drop(&mut self) {
-        self.context.held.fetch_sub(self.bytes, Relaxed);
-        self.context.lent.fetch_sub(self.bytes, Relaxed);
+        self.plan.held_bytes - self.held.bytes()
     }
 }
 
@@ -175,4 +168,11 @@ impl Drop for StopOnPanic<'_> {
 /// Locks, ignoring poison: [`Context::run`] passes on the panic that caused it.
 pub fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(test)]
+impl Context {
+    pub(crate) fn for_test(plan: Plan) -> Arc<Context> {
+        Context::new(plan, std::env::temp_dir(), Arc::default(), Cancellation::default()).unwrap()
+    }
 }

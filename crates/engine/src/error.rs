@@ -9,6 +9,9 @@ pub enum Error {
     Spill { dir: PathBuf, source: io::Error },
     #[error("the system refused {bytes} bytes of memory: {source}")]
     Memory { bytes: usize, source: io::Error },
+    /// A fault of hashfold's own, since the plan leaves room for all that a job needs.
+    #[error("a step needs {wanted} bytes of the budget, and only {left} are left for it")]
+    Overdrawn { wanted: usize, left: usize },
     #[error("cannot start a thread: {0}")]
     Thread(io::Error),
     #[error("cannot write the output: {0}")]
@@ -18,4 +21,6 @@ pub enum Error {
     /// Another worker failed. [`Context::run`](crate::Engine::run) reports that failure instead.
     #[error("the job was stopped")]
     Stopped,
+    #[error("the job was cancelled")]
+    Cancelled,
 }

@@ -16,11 +16,14 @@ pub mod keys;
 pub mod leftovers;
 pub mod memory;
 mod plan;
+mod progress;
 pub mod sequencer;
 pub mod serial;
+pub mod sink;
 pub mod sort;
 pub mod store;
 
-pub use context::{Context, Loan, lock};
+pub use context::{Context, lock};
 pub use error::{Error, Result};
 pub use plan::Plan;
+pub use progress::{Cancellation, Phase, Progress, Snapshot};

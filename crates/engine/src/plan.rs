@@ -2,10 +2,13 @@
 //!
 //! | share | holds |
 //! |---|---|
-//! | overhead | the program's image, stacks and bookkeeping |
+//! | fixed | the program's image and stacks, and what the caller and the libraries allocate |
+//! | slack | small allocations |
 //! | work | the current phase's read buffers, tables, sort buffers or merge blocks |
 //! | open pages | the page that each worker is filling for each partition |
 //! | held | full pages and loans; pages that do not fit here are spilled |
+
+use std::hash::{BuildHasher, RandomState};
 
 use crate::keys::Simd;
 use crate::store::{Compress, MOST_FRAME_BYTES, compressor_bytes};
@@ -22,19 +25,26 @@ const SMALL_ALLOCATION_BYTES: usize = 192 * KIB;
 /// A further thread is worth having only if it can be given this much.
 const THREAD_BYTES: usize = 4 * MIB;
 const LEAST_WORK_BYTES: usize = 400 * KIB;
+/// The size of a partition whose table still fits a core's cache.
+const PARTITION_BYTES: usize = 2 * MIB;
 
 /// The sizes of everything in a job. The fields are public so that tests can shrink them, and so
 /// reach every path with small inputs.
 #[derive(Clone, Debug)]
 pub struct Plan {
+    /// The budget. What the other shares leave of it is slack.
+    pub memory: usize,
     pub threads: usize,
     /// The longest input record. The engine takes twice this, as a key may be carried beside it.
     pub record_bytes: usize,
+    pub fixed_bytes: usize,
     pub work_bytes: usize,
     pub held_bytes: usize,
     pub page_bytes: usize,
     /// The most partitions that one scatter makes.
     pub fan_out: usize,
+    /// The partitions of every scatter, where the tasks of a job must agree on them.
+    pub partitions: Option<usize>,
     /// The input that a worker takes at a time.
     pub block_bytes: usize,
     /// A worker's table of hot keys.
@@ -45,6 +55,8 @@ pub struct Plan {
     /// How much of the system's cache spilled data may fill ahead of its readers.
     pub cache_bytes: usize,
     pub simd: Simd,
+    /// All hash functions follow from this.
+    pub seed: u64,
     /// Every hash is masked with this. Zero makes all keys collide.
     pub hash_mask: u64,
 }
@@ -87,20 +99,43 @@ impl Plan {
         let fan_out = (open_bytes / page_bytes).clamp(2, 1024);
         let share = work_bytes / threads;
         Some(Plan {
+            memory,
             threads,
             record_bytes,
+            fixed_bytes: memory - slack_bytes(memory) - work_bytes - pool_bytes,
             work_bytes,
             held_bytes: pool_bytes - threads * (fan_out + 1) * page_bytes,
             page_bytes,
             fan_out,
+            partitions: None,
             block_bytes: power_of_two(share / 24, 4 * KIB, 256 * KIB),
             hot_bytes: (share / 6).min(2 * MIB),
             run_block_bytes,
             compress,
             cache_bytes: 0,
             simd: Simd::fastest(),
+            seed: RandomState::new().hash_one(0),
             hash_mask: u64::MAX,
         })
+    }
+
+    /// Makes every scatter have `count` partitions, with smaller pages or fewer threads if need be.
+    pub fn fix_partitions(&mut self, count: usize) {
+        let open_bytes = self.open_bytes();
+        (self.partitions, self.fan_out) = (Some(count), self.fan_out.max(count));
+        while self.open_bytes() > open_bytes {
+            match self.threads > 1 && self.page_bytes <= KIB {
+                true => self.threads -= 1,
+                false => self.page_bytes /= 2,
+            }
+        }
+    }
+
+    /// How many partitions suit about `bytes` of records, or any amount if that is unknown.
+    pub fn partitions_for(&self, bytes: Option<u64>) -> usize {
+        let partition_bytes = PARTITION_BYTES.min(self.share() / 8).max(1);
+        let wanted = bytes.map_or(u64::MAX, |bytes| bytes / partition_bytes as u64);
+        self.partitions.unwrap_or(wanted.max(4 * self.threads as u64).min(self.fan_out as u64) as _)
     }
 
     /// How many of `threads` a budget can feed.
@@ -119,7 +154,7 @@ impl Plan {
         self.threads * (self.fan_out + 1) * self.page_bytes
     }
 
-    /// The ranges that may wait to be fetched, and to be released. They count as bookkeeping.
+    /// The ranges that may wait to be fetched, and to be released. Their queues come out of the slack.
     pub(crate) fn background_queue_len(&self) -> usize {
         (self.work_bytes / (16 * KIB)).clamp(16, 4096)
     }
@@ -132,7 +167,11 @@ impl Plan {
 
 fn overhead_bytes(memory: usize, threads: usize) -> usize {
     let stacks_bytes = if memory < WHOLE_PROCESS_FROM { 0 } else { threads * STACK_BYTES };
-    image_bytes(memory) + stacks_bytes + SMALL_ALLOCATION_BYTES + memory / 48
+    image_bytes(memory) + stacks_bytes + slack_bytes(memory)
+}
+
+fn slack_bytes(memory: usize) -> usize {
+    SMALL_ALLOCATION_BYTES + memory / 48
 }
 
 fn image_bytes(memory: usize) -> usize {
@@ -167,7 +206,7 @@ mod tests {
             for threads in [1, 2, 7, 64, 1000] {
                 let plan = Plan::new(memory, 0, threads).unwrap();
                 let total =
-                    image_bytes(memory) + plan.work_bytes + plan.held_bytes + plan.open_bytes();
+                    plan.fixed_bytes + plan.work_bytes + plan.held_bytes + plan.open_bytes();
                 assert!(total < memory, "{plan:?}");
                 assert!(plan.record_bytes >= (memory / 16).min(Plan::RECORD_LIMIT), "{plan:?}");
                 assert!(plan.held_bytes >= plan.open_bytes(), "{plan:?}");

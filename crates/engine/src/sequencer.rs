@@ -1,16 +1,13 @@
 //! Lets parallel workers do one step in the order of their work.
 
-use std::io::{self, Write};
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::keys::{PADDING, Padded};
-use crate::memory::Region;
 use crate::serial::Lane;
-use crate::{Context, Error, Result, lock};
+use crate::{Context, Result, lock};
 
 /// Most waits are shorter than waking a sleeping thread.
 const SPIN: Duration = Duration::from_micros(300);
@@ -116,111 +113,6 @@ impl<T> DeferredTurn<'_, T> {
     pub fn pass(&mut self) -> Result<()> {
         self.get()?;
         self.taken.take().expect("the turn has been taken").pass();
-        Ok(())
-    }
-}
-
-/// Where ordered bytes end up.
-pub trait ByteSink: Send {
-    fn put(&mut self, bytes: &[u8]) -> Result<()>;
-}
-
-impl<W: Write + Send> ByteSink for W {
-    fn put(&mut self, bytes: &[u8]) -> Result<()> {
-        // A reader at the other end may be waiting for these very bytes.
-        self.write_all(bytes).and_then(|()| self.flush()).map_err(Error::Output)
-    }
-}
-
-/// One worker's way into an output that is made of parts, one part a turn. A part is buffered
-/// until its turn comes; one that outgrows the buffer waits for its turn and then streams.
-pub struct OrderedWriter<'a, 's> {
-    output: &'a Sequencer<'a, &'s mut dyn ByteSink>,
-    turn: DeferredTurn<'a, &'s mut dyn ByteSink>,
-    buffer: Region,
-    filled: usize,
-}
-
-impl<'a, 's> OrderedWriter<'a, 's> {
-    pub fn new(
-        output: &'a Sequencer<'a, &'s mut dyn ByteSink>,
-        buffer_bytes: usize,
-    ) -> Result<Self> {
-        let buffer = Region::new(buffer_bytes.max(2 * PADDING))?;
-        Ok(OrderedWriter { output, turn: output.defer(0), buffer, filled: 0 })
-    }
-
-    pub fn begin(&mut self, part: u64) {
-        self.turn = self.output.defer(part);
-    }
-
-    #[inline]
-    pub fn put(&mut self, bytes: &[u8]) -> Result<()> {
-        match self.buffer.get_mut(self.filled..self.filled + bytes.len()) {
-            Some(room) => {
-                room.copy_from_slice(bytes);
-                self.filled += bytes.len();
-                Ok(())
-            }
-            None => self.drain(bytes),
-        }
-    }
-
-    /// As [`OrderedWriter::put`], and faster for short text.
-    #[inline]
-    pub fn put_key(&mut self, key: Padded<'_>) -> Result<()> {
-        if self.filled + key.len() + PADDING > self.buffer.len() {
-            return self.put(key.bytes());
-        }
-        key.copy_to(&mut self.buffer[self.filled..]);
-        self.filled += key.len();
-        Ok(())
-    }
-
-    /// Writes the first `len` bytes of `bytes`, without a copy of varying length.
-    #[inline]
-    pub fn put_prefix<const N: usize>(&mut self, bytes: &[u8; N], len: usize) -> Result<()> {
-        match self.buffer[self.filled..].first_chunk_mut() {
-            Some(room) => {
-                *room = *bytes;
-                self.filled += len;
-                Ok(())
-            }
-            None => self.put(&bytes[..len]),
-        }
-    }
-
-    pub fn end(&mut self) -> Result<()> {
-        self.end_holding(())
-    }
-
-    /// Ends the part, and drops `held` after all earlier parts have ended and before any later.
-    pub(crate) fn end_holding<T>(&mut self, held: T) -> Result<()> {
-        self.drain(&[])?;
-        drop(held);
-        self.turn.pass()
-    }
-
-    #[cold]
-    fn drain(&mut self, more: &[u8]) -> Result<()> {
-        let turn = self.turn.get()?;
-        turn.put(&self.buffer[..self.filled])?;
-        self.filled = 0;
-        turn.put(more)
-    }
-}
-
-impl Write for OrderedWriter<'_, '_> {
-    #[inline]
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        match OrderedWriter::put(self, bytes) {
-            Ok(()) => Ok(bytes.len()),
-            Err(Error::Output(source)) => Err(source),
-            Err(other) => Err(io::Error::other(other)),
-        }
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
 }

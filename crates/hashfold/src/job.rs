@@ -1,17 +1,20 @@
+use std::borrow::Cow;
 use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use hashfold_cluster::Exchange;
 use hashfold_engine::Plan;
 use hashfold_io::Resources;
 use hashfold_io::rejects::RejectsFile;
+use serde::{Deserialize, Serialize};
 
-use crate::array::write_records;
-use crate::keeping::{self, Rule};
-use crate::run::{Purpose, Run};
-use crate::select::KeyOptions;
+use crate::commands::count;
+use crate::execution::Execution;
+use crate::settings::{Purpose, Settings};
 use crate::{
-    Inputs, Keep, Key, Matches, Progress, Rank, Ranking, Result, Sort, Stats, counting, sort,
+    Cancellation, Command, Inputs, Keep, Key, Matches, Progress, Rank, Ranking, RecordOutput,
+    Result, Sort, Stats,
 };
 
 /// The settings of a job, and the commands that run under them. It can be used many times.
@@ -30,11 +33,17 @@ use crate::{
 /// assert_eq!(cities, [("london".into(), 2), ("new york".into(), 1)]);
 /// # Ok::<(), hashfold::Error>(())
 /// ```
-#[derive(Clone, Default)]
+///
+/// With serde it is a map from the names of these methods to their values. That leaves out
+/// [`Job::set_aside`], [`Job::progress`] and [`Job::cancellation`], which belong to the process.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(transparent)]
 #[must_use]
 pub struct Job {
-    pub(crate) resources: Resources,
-    pub(crate) options: KeyOptions,
+    pub(crate) settings: Settings,
+    /// The resources that the settings do not name.
+    #[serde(skip)]
+    process: Resources,
 }
 
 /// # Resources
@@ -46,45 +55,62 @@ impl Job {
 
     /// The budget in bytes, from 1 MiB up. It covers all that the job allocates.
     pub fn memory(mut self, bytes: usize) -> Job {
-        self.resources.memory = Some(bytes);
+        self.settings.memory = Some(bytes);
         self
     }
 
     /// Leaves this much more of the budget to the caller.
     pub fn set_aside(mut self, bytes: usize) -> Job {
-        self.resources.reserved += bytes;
+        self.process.reserved += bytes;
         self
     }
 
     /// The most threads. Fewer are used where the budget cannot feed them.
     pub fn threads(mut self, threads: usize) -> Job {
-        self.resources.threads = Some(threads);
+        self.settings.threads = Some(threads);
         self
     }
 
     /// Where temporary files go.
     pub fn temp_dir(mut self, dir: impl Into<PathBuf>) -> Job {
-        self.resources.temp_dir = Some(dir.into());
+        self.settings.temp_dir = Some(dir.into());
         self
     }
 
     /// Where the job tells how far it has come.
     pub fn progress(mut self, progress: Arc<Progress>) -> Job {
-        self.resources.progress = progress;
+        self.process.progress = progress;
+        self
+    }
+
+    /// Lets another thread end the job, which then fails with [`ErrorKind::Cancelled`](crate::ErrorKind)
+    /// and leaves nothing behind. A call to one of the caller's own readers or writers is waited for.
+    ///
+    /// ```
+    /// use hashfold::{Cancellation, ErrorKind, Inputs, Job};
+    ///
+    /// let switch = Cancellation::default();
+    /// let job = Job::new().cancellation(switch.clone());
+    /// let counting = std::thread::spawn(move || job.count(Inputs::new().keys(std::iter::repeat("y"))));
+    /// switch.cancel();
+    /// assert_eq!(counting.join().unwrap().err().unwrap().kind(), ErrorKind::Cancelled);
+    /// ```
+    pub fn cancellation(mut self, cancellation: Cancellation) -> Job {
+        self.process.cancellation = cancellation;
         self
     }
 
     /// Has messages about the inputs name the command's flags.
     #[doc(hidden)]
     pub fn names_flags(mut self) -> Job {
-        self.resources.names_flags = true;
+        self.process.names_flags = true;
         self
     }
 
     /// Lets tests shrink the engine's sizes, to reach every path with small inputs.
     #[doc(hidden)]
     pub fn adjust_plan(mut self, adjust: impl Fn(&mut Plan) + Send + Sync + 'static) -> Job {
-        self.resources.adjust_plan = Some(Arc::new(adjust));
+        self.process.adjust_plan = Some(Arc::new(adjust));
         self
     }
 }
@@ -93,106 +119,130 @@ impl Job {
 impl Job {
     /// Only LF ends a line, and no byte-order mark is looked for.
     pub fn raw(mut self, yes: bool) -> Job {
-        self.options.raw = yes;
+        self.settings.raw = yes;
         self
     }
 
     /// As [`Job::raw`], with NUL for LF, in the output too.
     pub fn zero_terminated(mut self, yes: bool) -> Job {
-        self.options.zero_terminated = yes;
+        self.settings.zero_terminated = yes;
         self
     }
 
     /// The inputs' encoding, by a label of the WHATWG Encoding Standard such as `latin1`.
     pub fn encoding(mut self, label: impl Into<String>) -> Job {
-        self.options.encoding = Some(label.into());
+        self.settings.encoding = Some(label.into());
         self
     }
 
     /// The part of a record that is its key.
     pub fn key(mut self, key: Key) -> Job {
-        self.options.key = key;
+        (self.settings.key, self.settings.key_fn) = (key, None);
+        self
+    }
+
+    /// A line's key is what `key_fn` makes of it, in the place of a [`Key`]. With `None`, it has none.
+    ///
+    /// The closure runs on all of the job's threads, and perhaps several times on one line, for which
+    /// it must give the same key each time.
+    ///
+    /// ```
+    /// use hashfold::{Format, Inputs, Job};
+    ///
+    /// let by_host = Job::new().key_fn(|url| Some(url.split(|&byte| byte == b'/').nth(2)?.into()));
+    /// let urls = ["http://a.org/1", "http://b.org/", "https://a.org/2"];
+    /// let mut hosts = Vec::new();
+    /// by_host.count(Inputs::new().keys(urls))?.write(Format::Tsv, &mut hosts)?;
+    /// assert_eq!(hosts, b"2\ta.org\n1\tb.org\n");
+    /// # Ok::<(), hashfold::Error>(())
+    /// ```
+    pub fn key_fn(
+        mut self,
+        key_fn: impl Fn(&[u8]) -> Option<Cow<'_, [u8]>> + Send + Sync + 'static,
+    ) -> Job {
+        self.settings.key = Key::Line;
+        self.settings.key_fn = Some(Arc::new(key_fn));
         self
     }
 
     /// What separates [`Key::Fields`] or [`Key::Columns`].
     pub fn delimiter(mut self, delimiter: char) -> Job {
-        self.options.delimiter = Some(delimiter);
+        self.settings.delimiter = Some(delimiter);
         self
     }
 
     /// The inputs are tables, also without [`Key::Columns`]. [`Key::Line`] is then all cells of a
     /// row, and [`Key::Fields`] numbers them.
     pub fn csv(mut self, yes: bool) -> Job {
-        self.options.csv = yes;
+        self.settings.csv = yes;
         self
     }
 
     /// With [`Job::csv`], the first row is data.
     pub fn no_header(mut self, yes: bool) -> Job {
-        self.options.no_header = yes;
+        self.settings.no_header = yes;
         self
     }
 
     /// Each table's header is on this line, counted from 1.
     pub fn header_line(mut self, line: u64) -> Job {
-        self.options.header_line = Some(line);
+        self.settings.header_line = Some(line);
         self
     }
 
     /// In a table, this character escapes a quote, as a backslash does in Spark's exports.
     pub fn escape(mut self, escape: char) -> Job {
-        self.options.escape = Some(escape);
+        self.settings.escape = Some(escape);
         self
     }
 
     /// A part that is exactly this text, such as `\N`, is empty. Each call adds one.
     pub fn null(mut self, text: impl Into<String>) -> Job {
-        self.options.nulls.push(text.into());
+        self.settings.nulls.push(text.into());
         self
     }
 
     /// Lower-cases keys.
     pub fn ignore_case(mut self, yes: bool) -> Job {
-        self.options.ignore_case = yes;
+        self.settings.ignore_case = yes;
         self
     }
 
     /// Takes the white space off both ends of each part of a key.
     pub fn trim(mut self, yes: bool) -> Job {
-        self.options.trim = yes;
+        self.settings.trim = yes;
         self
     }
 
     /// Drops records whose key is empty.
     pub fn skip_empty(mut self, yes: bool) -> Job {
-        self.options.skip_empty = yes;
+        self.settings.skip_empty = yes;
         self
     }
 
     /// Drops malformed records, where they would otherwise fail the job. It still fails if they
     /// are more than half of an input's.
     pub fn skip_bad(mut self, yes: bool) -> Job {
-        self.options.skip_bad = yes;
+        self.settings.skip_bad = yes;
         self
     }
 
     /// As [`Job::skip_bad`], and writes `FILE:LINE<TAB>REASON<TAB>RECORD` for each to this file,
     /// once all inputs have been read.
     pub fn rejects(mut self, path: impl Into<PathBuf>) -> Job {
-        self.options.rejects = Some(path.into());
+        self.settings.rejects = Some(path.into());
         self
     }
 
     /// Counts add up this field, column, member or capture group, named as the key is.
     pub fn weight(mut self, name: impl Into<String>) -> Job {
-        self.options.weight = Some(name.into());
+        self.settings.weight = Some(name.into());
         self
     }
 
     /// Each record is a count and a key, as [`Format::Tsv`](crate::Format) or `uniq -c` has them.
     pub fn counted(mut self, yes: bool) -> Job {
-        self.options.counted = yes;
+        self.settings.counted = yes;
         self
     }
 }
@@ -226,7 +276,8 @@ impl Job {
 
     /// Counts keys, for any ranking.
     pub fn rank(&self, inputs: Inputs<'_>, rank: Rank) -> Result<Ranking> {
-        self.run(inputs, Purpose::Counting, |run| counting::rank(run, rank))
+        let ranking = self.execute(inputs, Purpose::Counting, |job| count::rank(job, rank))?;
+        Ok(ranking.expect("one process runs every stage"))
     }
 
     /// Writes `FILE:LINE<TAB>KEY` for every occurrence of the keys that have at least `min_count`.
@@ -234,9 +285,9 @@ impl Job {
         &self,
         inputs: Inputs<'_>,
         min_count: u64,
-        mut output: impl Write + Send,
+        output: impl Write + Send,
     ) -> Result<Stats> {
-        self.run(inputs, Purpose::Locating, |run| counting::locate(run, min_count, &mut output))
+        self.run(Command::Locate { min_count }, inputs, output)
     }
 
     /// Writes one record of each key, in input order.
@@ -249,8 +300,8 @@ impl Job {
     /// assert_eq!(urls, b"/b\n/a\n");
     /// # Ok::<(), hashfold::Error>(())
     /// ```
-    pub fn uniq(&self, inputs: Inputs<'_>, keep: Keep, output: impl Write + Send) -> Result<Stats> {
-        self.keep(inputs, Rule::Uniq(keep), output)
+    pub fn uniq(&self, inputs: Inputs<'_>, keep: Keep, output: impl RecordOutput) -> Result<Stats> {
+        self.write_records(inputs, Command::Uniq(keep), output)
     }
 
     /// Writes the first input's records whose key is in every other input, in their order.
@@ -268,9 +319,9 @@ impl Job {
         &self,
         inputs: Inputs<'_>,
         matches: Matches,
-        output: impl Write + Send,
+        output: impl RecordOutput,
     ) -> Result<Stats> {
-        self.keep(inputs, Rule::Intersect(matches), output)
+        self.write_records(inputs, Command::Intersect(matches), output)
     }
 
     /// Writes the first input's records whose key is in no other input, in their order.
@@ -278,37 +329,53 @@ impl Job {
         &self,
         inputs: Inputs<'_>,
         matches: Matches,
-        output: impl Write + Send,
+        output: impl RecordOutput,
     ) -> Result<Stats> {
-        self.keep(inputs, Rule::Diff(matches), output)
+        self.write_records(inputs, Command::Diff(matches), output)
     }
 
     /// Writes the records in the order of their keys' bytes. Those of one key keep their order.
-    pub fn sort(&self, inputs: Inputs<'_>, how: Sort, output: impl Write + Send) -> Result<Stats> {
-        self.run(inputs, Purpose::Sorting, |run| {
-            write_records(run, output, |output| sort::sort(run, how, output))
-        })
+    pub fn sort(&self, inputs: Inputs<'_>, how: Sort, output: impl RecordOutput) -> Result<Stats> {
+        self.write_records(inputs, Command::Sort(how), output)
     }
 
-    fn keep(&self, inputs: Inputs<'_>, rule: Rule, output: impl Write + Send) -> Result<Stats> {
-        self.run(inputs, rule.purpose(), |run| {
-            write_records(run, output, |output| keeping::keep(run, rule, output))
-        })
+    /// Runs any command, and writes its result.
+    pub fn run(
+        &self,
+        command: Command,
+        inputs: Inputs<'_>,
+        output: impl Write + Send,
+    ) -> Result<Stats> {
+        self.execute(inputs, command.purpose(), |job| command.run(job, output))
     }
 
-    fn run<T>(
+    fn write_records(
+        &self,
+        inputs: Inputs<'_>,
+        command: Command,
+        output: impl RecordOutput,
+    ) -> Result<Stats> {
+        self.execute(inputs, command.purpose(), |job| command.write_records(job, output))
+    }
+
+    fn execute<T>(
         &self,
         inputs: Inputs<'_>,
         purpose: Purpose,
-        command: impl FnOnce(&Run<'_>) -> Result<T>,
+        command: impl FnOnce(&Execution<'_>) -> Result<T>,
     ) -> Result<T> {
-        let Some(path) = &self.options.rejects else {
-            return command(&Run::open(self, inputs, purpose)?);
-        };
-        let file = RejectsFile::create(path, &inputs)?;
-        let run = Run::open(&self.clone().set_aside(file.memory_bytes()), inputs, purpose)?;
-        let result = command(&run)?;
-        file.commit(&run.session.rejects)?;
+        let (settings, mut resources) = (&self.settings, self.resources());
+        let rejects = settings.rejects.as_ref().map(|path| RejectsFile::create(path, &inputs));
+        let rejects = rejects.transpose()?;
+        resources.reserved += rejects.as_ref().map_or(0, RejectsFile::memory_bytes);
+        let job = Execution::open(settings, resources, purpose, Exchange::InProcess, Some(inputs))?;
+        let result = command(&job)?;
+        rejects.zip(job.inputs).map_or(Ok(()), |(file, inputs)| file.commit(&inputs.rejects))?;
         Ok(result)
+    }
+
+    pub(crate) fn resources(&self) -> Resources {
+        let Settings { memory, threads, ref temp_dir, .. } = self.settings;
+        Resources { memory, threads, temp_dir: temp_dir.clone(), ..self.process.clone() }
     }
 }

@@ -16,33 +16,39 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! Inputs are paths, readers or iterators of keys: see [`Inputs`]. The options mean what those of
-//! the `hashfold` command do, and errors name them as the command does.
+//! | to | use |
+//! |---|---|
+//! | read paths, readers or iterators of keys | [`Inputs`] |
+//! | choose the key | [`Job::key`], or [`Job::key_fn`] for a closure |
+//! | go through counted keys | [`Ranking`], which iterates |
+//! | take records in code, or write a file safely | [`EachRecord`], [`OutputFile`] |
+//! | follow a job, or end it | [`Job::progress`], [`Job::cancellation`] |
+//! | store a job, or send it elsewhere | [`Spec`] |
+//! | learn the file, the line and the cause of a failure | [`Error`] |
+//!
+//! The settings mean what the options of the `hashfold` command do.
 
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
-mod array;
-mod counting;
-mod filter;
-mod heading;
+mod commands;
+mod execution;
 mod job;
-mod keeping;
-mod number;
-mod places;
-mod run;
-mod sample;
 mod select;
-mod sort;
-#[doc(hidden)]
-pub mod stages;
-mod survey;
-mod tally;
+mod settings;
+mod sink;
+mod source;
+mod spec;
+mod stats;
 
-pub use counting::{Format, Rank, RankOrder, Ranking};
-pub use hashfold_io::{Error, ErrorKind, Inputs, OutputFile, Phase, Progress, Result, Snapshot};
+pub use commands::Command;
+pub use commands::count::Rank;
+pub use commands::keep::{Keep, Matches};
+pub use commands::sort::Sort;
+pub use hashfold_engine::{Cancellation, Phase, Progress, Snapshot};
+pub use hashfold_io::{Error, ErrorKind, Inputs, OutputFile, Result};
 pub use job::Job;
-pub use keeping::{Keep, Matches};
-pub use run::Stats;
-pub use select::Key;
-pub use sort::Sort;
+pub use settings::Key;
+pub use sink::{EachRecord, Format, RankOrder, Ranking, RecordOutput, Row, Rows};
+pub use spec::Spec;
+pub use stats::Stats;

@@ -272,7 +272,7 @@ impl<'a> Run<'a> {
         fold: impl Fold,
         work: impl Fn(usize, &mut EachPartition<'_>) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        let progress = self.session.progress();
+        let progress = self.session.context.progress;
         progress.begin("grouping", Some(partitions.bytes()));
         let folding = Folding::new(partitions, self.context().plan.work_bytes - taken_bytes);
         self.context().run(folding.threads(), || {

@@ -122,7 +122,11 @@ impl From<hashfold_engine::Error> for Error {
                 .caused_by(source),
             Memory { source, .. } => new(Resources, "; lower `Job::memory`").caused_by(source),
             Thread(source) => new(Resources, "; lower `Job::threads`").caused_by(source),
+            Overdrawn { .. } => {
+                new(Resources, "; this is a bug, which a larger `Job::memory` avoids")
+            }
             Stopped => new(Resources, ""),
+            Cancelled => new(ErrorKind::Cancelled, ""),
         }
     }
 }
@@ -137,4 +141,22 @@ impl From<io::Error> for Error {
 /// The error of a reader that finds fault with its bytes.
 pub(crate) fn invalid(problem: impl Display) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, problem.to_string())
+}
+
+/// What happened to a file while the job ran.
+#[derive(Debug)]
+pub(crate) struct Changed(pub &'static str);
+
+impl Display for Changed {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "the file {} while it was being read; run again, or on a copy", self.0)
+    }
+}
+
+impl std::error::Error for Changed {}
+
+impl From<Changed> for io::Error {
+    fn from(changed: Changed) -> io::Error {
+        io::Error::other(changed)
+    }
 }

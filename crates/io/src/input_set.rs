@@ -1,4 +1,4 @@
-//! One job's inputs, pinned as they were when it began, with the engine that is planned for them.
+//! One job's inputs, pinned as they were when it began, with the context that is planned for them.
 
 use std::fmt::Display;
 use std::io;
@@ -7,27 +7,22 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use hashfold_engine::sort::{Merge, Sorter};
 use hashfold_engine::{Context, Plan, lock};
 
 use crate::bytes::{Access, Compression, Pin};
+use crate::findings::{Findings, Topic};
 use crate::inputs::Other;
-use crate::notices::{Notices, Topic};
 use crate::records::Syntax;
-use crate::records::table::{Table, check_column_order};
+use crate::records::table::Table;
 use crate::rejects::Rejects;
-use crate::resources::{budget_that, too_little_memory};
-use crate::wording::with_flags;
-use crate::{Error, Inputs, Progress, Resources, Result, Size, system};
+use crate::resources::{budget_that, plan_or_advise};
+use crate::{Error, Inputs, Resources, Result, Size};
 
 /// The most inputs that are open at once; few enough for `ulimit -n 32`.
 pub(crate) const OPEN_INPUTS: usize = 8;
 
 /// With less input than this, a further thread costs more than it does.
 const THREAD_INPUT_BYTES: u64 = 64 << 10;
-
-/// The memory that the budget leaves free, over what reading ahead may fill.
-const CACHE_SHARE: usize = 4;
 
 pub struct InputSet<'a> {
     pub context: Arc<Context>,
@@ -37,10 +32,7 @@ pub struct InputSet<'a> {
     pub(crate) pins: Vec<Pin>,
     pub(crate) demands: Demands,
     pub(crate) decoders: Decoders,
-    memory: usize,
-    notices: Mutex<Notices>,
-    /// The first input that is a table, and its columns, where whole rows are the keys.
-    columns: Mutex<Option<(usize, Vec<String>)>>,
+    findings: Mutex<Findings>,
     /// The last input that starts within a file and was asked about, and the lines before it.
     lines_before_slice: Mutex<Option<(usize, u64)>>,
 }
@@ -111,14 +103,22 @@ impl<'a> InputSet<'a> {
         let reserved = reserved + Rejects::memory_bytes(syntax.on_malformed, inputs.len());
         let mut pins = Vec::with_capacity(inputs.len());
         for index in 0..inputs.len() {
-            let pin = Pin::new(&inputs, index, &syntax);
+            let pin = match inputs.other_at(index) {
+                None => Pin::new(inputs.name(index), false, &syntax),
+                Some(Other::Stdin) => Pin::new(inputs.name(index), true, &syntax),
+                Some(Other::Slice(slice)) => slice.open(&syntax).map(|(_, pin, _)| pin),
+                Some(Other::Bytes(_) | Other::Keys(_)) => Ok(Pin::stream(false)),
+            };
             pins.push(
                 pin.map_err(|error| error_in(&inputs, index, None, &error).caused_by(error))?,
             );
         }
         let compressions = || pins.iter().filter_map(Pin::possible_compression);
         let mut resources = resources.clone();
-        if !pins.is_empty() && pins.iter().all(|pin| pin.access == Access::Plain) {
+        if resources.adjust_plan.is_none()
+            && !pins.is_empty()
+            && pins.iter().all(|pin| pin.access == Access::Plain)
+        {
             let worthwhile = pins.iter().map(Pin::len).sum::<u64>() / THREAD_INPUT_BYTES + 1;
             resources.threads = Some((resources.threads() as u64).min(worthwhile) as usize);
         }
@@ -129,42 +129,18 @@ impl<'a> InputSet<'a> {
             compressed_inputs: compressions().count(),
             compression: compressions().max(),
         };
-        let Some((mut plan, decoders)) = demands.plan(memory) else {
-            return Err(too_little_memory(
-                memory,
-                budget_that(memory, |budget| demands.plan(budget).is_some()),
-            ));
-        };
-        plan.cache_bytes = system::memory_left().saturating_sub(memory) / CACHE_SHARE;
-        if let Some(adjust) = &resources.adjust_plan {
-            adjust(&mut plan);
-        }
-        let context = Context::new(plan, resources.temp_dir()?);
+        let (plan, decoders) = plan_or_advise(memory, |memory| demands.plan(memory))?;
         Ok(InputSet {
-            context,
+            context: resources.start(plan)?,
             rejects: Rejects::new(syntax.on_malformed, pins.len()),
             syntax,
             inputs,
             pins,
             demands,
             decoders,
-            memory,
-            notices: Mutex::default(),
-            columns: Mutex::default(),
+            findings: Mutex::default(),
             lines_before_slice: Mutex::default(),
         })
-    }
-
-    pub fn progress(&self) -> &Arc<Progress> {
-        &self.demands.resources.progress
-    }
-
-    /// Readies the last merge of a sort, as a phase of the job's progress.
-    pub fn merge(&self, sorter: Sorter, phase: &'static str) -> Result<Merge> {
-        self.progress().begin("merging", None);
-        let merge = sorter.finish().merge(self.context.plan.work_bytes)?;
-        self.progress().begin(phase, Some(merge.bytes()));
-        Ok(merge)
     }
 
     pub fn all_inputs(&self) -> Range<usize> {
@@ -189,10 +165,15 @@ impl<'a> InputSet<'a> {
 
     /// The inputs' size as they are stored, if all are regular files and so can be read again.
     pub fn stored_bytes(&self, inputs: Range<usize>) -> Option<u64> {
-        self.pins[inputs].iter().map(|pin| (pin.access != Access::Stream).then(|| pin.len())).sum()
+        let bytes =
+            |input: usize| match self.inputs.slice_at(input).and_then(|it| it.range.as_ref()) {
+                Some(range) => range.end - range.start,
+                None => self.pins[input].len(),
+            };
+        inputs.map(|input| (self.pins[input].access != Access::Stream).then(|| bytes(input))).sum()
     }
 
-    /// Whether reading the inputs again costs no more than fetching their bytes.
+    /// True if reading the inputs again costs no more than fetching their bytes.
     pub fn is_plain(&self, inputs: Range<usize>) -> bool {
         self.pins[inputs].iter().all(|pin| pin.access == Access::Plain)
     }
@@ -207,17 +188,16 @@ impl<'a> InputSet<'a> {
         self.error(input, line, &source).caused_by(source)
     }
 
-    /// A message in the words of the job's user.
-    pub fn worded(&self, message: String) -> String {
-        if self.demands.resources.names_flags { with_flags(&message) } else { message }
+    pub(crate) fn worded(&self, message: String) -> String {
+        self.demands.resources.worded(message)
     }
 
-    /// The number that a line of an input has in its file, of which the input may be a part.
+    /// The number that a line of an input has in its file, of which the input may be a slice.
     pub(crate) fn line_in_file(&self, input: usize, line: u64) -> Option<u64> {
         let Some(slice) = self.inputs.later_slice(input) else { return Some(line) };
         let mut known = lock(&self.lines_before_slice);
         if known.is_none_or(|(known, _)| known != input) {
-            *known = Some((input, slice.lines_before(self.syntax.terminator).ok()?));
+            *known = Some((input, slice.lines_before(&self.syntax).ok()?));
         }
         known.map(|(_, before)| before + line)
     }
@@ -226,16 +206,16 @@ impl<'a> InputSet<'a> {
     pub fn budget_for_record(&self, bytes: usize) -> Option<Size> {
         let enough =
             |budget| self.demands.plan(budget).is_some_and(|(plan, _)| plan.record_bytes >= bytes);
-        (bytes <= Plan::RECORD_LIMIT).then(|| budget_that(self.memory, enough))
+        (bytes <= Plan::RECORD_LIMIT).then(|| budget_that(self.context.plan.memory, enough))
     }
 
     pub(crate) fn budget_for_decoder(&self, bytes: usize) -> Size {
-        budget_that(self.memory, |budget| {
+        budget_that(self.context.plan.memory, |budget| {
             self.demands.plan(budget).is_some_and(|(_, decoders)| decoders.bytes >= bytes)
         })
     }
 
-    /// Whether an input's name has this extension, last or before that of a compression.
+    /// True if an input's name has this extension, last or before that of a compression.
     pub fn has_extension(&self, input: usize, wanted: &str) -> bool {
         let name = self.inputs.name(input);
         let extensions =
@@ -244,28 +224,16 @@ impl<'a> InputSet<'a> {
     }
 
     pub fn note(&self, topic: Topic, input: usize, notice: impl FnOnce() -> String) {
-        lock(&self.notices).add(topic, input, || self.error(input, None, notice()).to_string());
+        let text = || self.error(input, None, notice()).to_string();
+        lock(&self.findings).add_notice(topic, input, text);
     }
 
-    pub fn notices(&self) -> Notices {
-        lock(&self.notices).clone()
+    pub(crate) fn note_table(&self, input: usize, table: &Table) -> Result<()> {
+        lock(&self.findings).add_table(input, self.display_name(input), table.column_names())
     }
 
-    pub(crate) fn note_columns(&self, input: usize, table: &Table) -> Result<()> {
-        let (mut first, names) = (lock(&self.columns), table.column_names());
-        if let Some((earlier, first)) = &*first {
-            check_column_order(first, &names)
-                .map_err(|problem| self.error(input.max(*earlier), None, problem))?;
-        }
-        if first.as_ref().is_none_or(|(earlier, _)| input < *earlier) {
-            *first = Some((input, names));
-        }
-        Ok(())
-    }
-
-    /// The names of the first table's columns, where whole rows are the keys.
-    pub fn columns(&self) -> Option<Vec<String>> {
-        lock(&self.columns).clone().map(|(_, names)| names)
+    pub fn findings(&self) -> Findings {
+        lock(&self.findings).clone()
     }
 }
 

@@ -9,7 +9,8 @@ use hashfold_engine::lock;
 
 use crate::bytes::Stream;
 use crate::records::keys::KeyFrames;
-use crate::storage::{FileSlice, Location, S3_READ_BYTES, resolve};
+use crate::slice::FileSlice;
+use crate::storage::{Location, S3_READ_BYTES, resolve};
 
 /// About the memory of an input that is not a path.
 const OTHER_BYTES: usize = 256;
@@ -26,7 +27,7 @@ pub struct Inputs<'a> {
 
 pub(crate) enum Other<'a> {
     Stdin,
-    FileSlice(Box<FileSlice>),
+    Slice(Box<FileSlice>),
     Bytes(Box<dyn OpenOnce + 'a>),
     Keys(Box<dyn OpenOnce + 'a>),
 }
@@ -65,14 +66,14 @@ impl<'a> Inputs<'a> {
         match resolve(path.as_ref()) {
             Ok(object) if Location::is_in_s3(&object) => self.slice(whole(&object)),
             Ok(path) => self.named(&path),
-            // A part resolves its name when it is opened, so the job fails then.
+            // A slice resolves its name when it is opened, so the job fails then.
             Err(_) => self.slice(whole(path.as_ref())),
         }
     }
 
     #[doc(hidden)]
     pub fn slice(self, slice: FileSlice) -> Inputs<'a> {
-        self.other(&slice.name.clone(), Other::FileSlice(Box::new(slice)))
+        self.other(&slice.name.clone(), Other::Slice(Box::new(slice)))
     }
 
     fn named(mut self, name: &Path) -> Inputs<'a> {
@@ -124,19 +125,23 @@ impl<'a> Inputs<'a> {
         self.others.get(&index)
     }
 
-    /// The input, if it starts after the first line of a file, where no format is to be looked for.
-    pub(crate) fn later_slice(&self, index: usize) -> Option<&FileSlice> {
+    pub(crate) fn slice_at(&self, index: usize) -> Option<&FileSlice> {
         match self.other_at(index) {
-            Some(Other::FileSlice(slice)) if slice.start() > 0 => Some(slice),
+            Some(Other::Slice(slice)) => Some(slice),
             _ => None,
         }
+    }
+
+    /// The input, if it starts after the first line of a file, where no format is to be looked for.
+    pub(crate) fn later_slice(&self, index: usize) -> Option<&FileSlice> {
+        self.slice_at(index).filter(|slice| slice.start() > 0)
     }
 
     /// Returns the memory that the list takes from now on.
     pub(crate) fn settle(&mut self) -> usize {
         self.names.shrink_to_fit();
         self.name_ends.shrink_to_fit();
-        let is_in_s3 = |other: &Other<'_>| matches!(other, Other::FileSlice(slice) if Location::is_in_s3(slice.name.as_ref()));
+        let is_in_s3 = |other: &Other<'_>| matches!(other, Other::Slice(slice) if Location::is_in_s3(slice.name.as_ref()));
         let s3_bytes = if self.others.values().any(is_in_s3) { S3_READ_BYTES } else { 0 };
         self.others.len() * OTHER_BYTES
             + self.names.len()

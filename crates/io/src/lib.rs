@@ -12,15 +12,17 @@
 pub mod blocks;
 mod bytes;
 mod error;
+pub mod findings;
+mod heading;
 mod input_set;
 mod inputs;
-pub mod notices;
+pub mod malformed;
 mod output;
-mod progress;
 pub mod records;
 pub mod rejects;
 mod resources;
 mod size;
+mod slice;
 pub mod storage;
 mod system;
 pub mod text;
@@ -29,12 +31,13 @@ pub mod wording;
 
 pub use bytes::UTF8_MARK;
 pub use error::{Error, ErrorKind, Result};
+pub use heading::Heading;
 pub use input_set::InputSet;
 pub use inputs::Inputs;
 pub use output::OutputFile;
-pub use progress::{Phase, Progress, Snapshot};
-pub use resources::Resources;
+pub use resources::{Geometry, Resources};
 pub use size::Size;
+pub use slice::FileSlice;
 
 /// What text is assumed to shrink by when it is compressed.
 pub const COMPRESSION_RATIO: u64 = 6;

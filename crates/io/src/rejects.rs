@@ -1,4 +1,4 @@
-//! Malformed records: stops at one, skips them, or sets them aside in a file.
+//! Counts the malformed records that a job skips, and sets them aside for a file.
 //!
 //! A job may read an input several times. The first pass that reports on an input's records must
 //! report on all of them, and later passes are ignored, so each record is counted and kept once.
@@ -12,62 +12,16 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
-use hashfold_engine::store::{Chain, Cursor};
+use hashfold_engine::store::Chain;
 use hashfold_engine::{Context, lock};
 
 use crate::inputs::Other;
+use crate::malformed::OnMalformed;
 use crate::storage::resolve;
 use crate::{Error, Inputs, OutputFile, Result};
 
 pub const MOSTLY_MALFORMED: &str = "more than half of its records are malformed, so it is probably \
     being read in the wrong way; run without `Job::skip_bad` and `Job::rejects` to see the first";
-
-const COPY_BYTES: usize = 16 << 10;
-
-/// What a job does with a malformed record.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum OnMalformed {
-    #[default]
-    Stop,
-    Skip,
-    /// Skip it, and keep a copy for [`Rejects::write`].
-    SetAside,
-}
-
-impl OnMalformed {
-    pub fn new(skip_bad: bool, has_rejects_file: bool) -> OnMalformed {
-        match (has_rejects_file, skip_bad) {
-            (true, _) => OnMalformed::SetAside,
-            (false, true) => OnMalformed::Skip,
-            (false, false) => OnMalformed::Stop,
-        }
-    }
-}
-
-/// Why a record cannot be read.
-pub enum Problem {
-    /// No option would read it, so its error tells how to go on without it.
-    Broken(String),
-    /// It may be a good record that is being read in the wrong way. The text has the remedy.
-    Misread(String),
-}
-
-impl Problem {
-    pub(crate) fn reason(&self) -> &str {
-        let (Problem::Broken(reason) | Problem::Misread(reason)) = self;
-        reason
-    }
-
-    pub(crate) fn with_advice(self) -> String {
-        match self {
-            Problem::Broken(reason) => {
-                reason
-                    + " (`Job::rejects` FILE goes on as `Job::skip_bad` does, and saves such records)"
-            }
-            Problem::Misread(reason) => reason,
-        }
-    }
-}
 
 /// Tells one pass over the inputs from the others.
 #[derive(Clone, Copy, PartialEq)]
@@ -97,11 +51,7 @@ struct Copies {
 
 impl Rejects {
     pub(crate) fn memory_bytes(policy: OnMalformed, inputs: usize) -> usize {
-        match policy {
-            OnMalformed::Stop => 0,
-            OnMalformed::Skip => inputs * size_of::<Count>(),
-            OnMalformed::SetAside => inputs * size_of::<Count>() + COPY_BYTES,
-        }
+        if policy == OnMalformed::Stop { 0 } else { inputs * size_of::<Count>() }
     }
 
     pub(crate) fn new(policy: OnMalformed, inputs: usize) -> Rejects {
@@ -153,21 +103,16 @@ impl Rejects {
     }
 
     /// Writes `FILE:LINE<TAB>REASON<TAB>RECORD` for each record that was set aside, in input order.
-    pub fn write(&self, output: &mut impl Write) -> Result<()> {
-        let (mut copies, mut buffer) = (lock(&self.copies), vec![0; COPY_BYTES]);
+    pub fn write(&self, output: &mut dyn Write) -> Result<()> {
+        let mut copies = lock(&self.copies);
         copies.sort_by_key(|copies| copies.first_input);
-        for Copies { chain, .. } in copies.iter() {
-            let mut cursor = Cursor::default();
-            while let len @ 1.. = chain.remaining(&cursor).min(COPY_BYTES as u64) as usize {
-                chain.read(&mut cursor, &mut buffer[..len])?;
-                output.write_all(&buffer[..len])?;
-            }
-        }
-        Ok(())
+        copies.drain(..).try_for_each(|Copies { chain, .. }| {
+            chain.drain(|parts| Ok(parts.iter().try_for_each(|part| output.write_all(part))?))
+        })
     }
 }
 
-/// The file of `--rejects`. Like any output, it appears whole or not at all.
+/// The file of rejects. Like any output, it appears whole or not at all.
 pub struct RejectsFile(OutputFile);
 
 impl RejectsFile {

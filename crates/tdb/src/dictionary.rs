@@ -1,90 +1,105 @@
 //! Gives each distinct term its id, which is where its record lies in the term file.
+//!
+//! Each task of the fold lays out a stretch of that file, and does not know where it will start.
+//! So it gives local ids: its own number above an offset in its stretch.
 
-use hashfold_engine::fold::{Fold, Folding, Partitions};
+use std::io::{BufWriter, Write};
+use std::sync::Mutex;
+
+use hashfold_cluster::SPLIT_SHIFT;
+use hashfold_engine::fold::{Min, Partitions, fold};
 use hashfold_engine::keys::{PADDING, Padded};
-use hashfold_engine::sort::{SortOrder, Sorter};
-use hashfold_io::{InputSet, Result};
+use hashfold_engine::lock;
+use hashfold_engine::serial::Lane;
+use hashfold_engine::sort::{Normalized, Sorter};
+use hashfold_io::{Error, Result};
+use serde::{Deserialize, Serialize};
 
 use crate::Jena;
-use crate::store::TermFile;
 use crate::terms::{hash, is_kept_exact, record};
 
-const WRITE_BYTES: usize = 128 << 10;
+const WRITE_BYTES: usize = 256 << 10;
 
-pub(crate) struct Dictionary {
-    /// Each key is a position and then its term's id, big-endian.
-    pub ids: Sorter,
-    /// Each key is a term's MD5 and then its id: a record of the hash tree.
-    pub hashes: Sorter,
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Stretch {
+    bytes: u64,
     pub terms: u64,
     /// The terms that Jena's own loader would have changed.
     pub kept_exact: u64,
 }
 
-/// A fold that only brings equal terms together.
-#[derive(Clone, Copy)]
-struct Gather;
+/// Turns local ids into ids.
+#[derive(Default)]
+pub(crate) struct TermIds {
+    starts: Vec<u64>,
+    pub file_len: u64,
+}
 
-impl Fold for Gather {
-    #[inline(always)]
-    fn next(self, state: u64, _position: u64) -> Option<u64> {
-        Some(state)
+impl TermIds {
+    pub fn add(&mut self, next: Stretch) -> Result<()> {
+        self.starts.push(self.file_len);
+        self.file_len += next.bytes;
+        match self.starts.len() > 1 && self.file_len >> SPLIT_SHIFT != 0 {
+            true => Err(Error::usage("on a cluster, the terms may have at most 4 TiB")),
+            false => Ok(()),
+        }
+    }
+
+    #[inline]
+    pub fn id(&self, local: u64) -> u64 {
+        let start = self.starts.get((local >> SPLIT_SHIFT) as usize);
+        start.map_or(local, |start| start + local % (1 << SPLIT_SHIFT))
     }
 }
 
+/// Writes the records of stretch `number` to `output`. Each key of `ids` is a position and its
+/// term's local id, and each of `hashes` a term's MD5 and its local id.
 pub(crate) fn build(
-    session: &InputSet<'_>,
     terms: Partitions,
-    file: &TermFile,
+    number: u64,
     jena: Jena,
-) -> Result<Dictionary> {
-    let (context, progress) = (&session.context, session.progress());
-    let (ids, hashes) =
-        (Sorter::new(context, SortOrder::default()), Sorter::new(context, SortOrder::default()));
-    progress.begin("numbering terms", Some(terms.bytes()));
-    let folding = Folding::new(terms, context.plan.work_bytes);
-    let counts = context.run(folding.threads(), || {
-        let (mut folder, writer_bytes) =
-            (folding.folder(Gather)?, folding.spare_bytes().saturating_sub(WRITE_BYTES) / 2);
-        let (mut id_writer, mut hash_writer) =
-            (ids.writer(writer_bytes)?, hashes.writer(writer_bytes)?);
-        let (mut terms, mut kept_exact) = (0, 0);
-        while let Some(mut folded) = folder.next_partition()? {
-            progress.advance(folded.bytes());
-            let bytes = folded.table().entries().map(|(record, _)| record.len() as u64).sum();
-            let (mut next_id, mut stretch) = file.reserve(bytes, WRITE_BYTES);
-            folded.set_states(|key| {
+    output: &mut (dyn Write + Send),
+    ids: &Sorter,
+    hashes: &Sorter,
+) -> Result<Stretch> {
+    let (context, writing) = (ids.context(), Lane::default());
+    let buffer = context.work.split(WRITE_BYTES.min(context.work.bytes() / 8))?;
+    let output = Mutex::new((BufWriter::with_capacity(buffer.bytes(), output), Stretch::default()));
+    // The fold only brings equal terms together, and their states are then replaced by ids.
+    fold(terms, Min, "numbering terms", |reducer, memory| {
+        let mut id_writer = ids.writer(memory.split(memory.bytes() / 2)?)?;
+        let (mut hash_writer, mut kept_exact) = (hashes.writer(memory)?, 0);
+        while let Some(groups) = reducer.next_partition()? {
+            let mut locked = lock(&output);
+            let (file, stretch) = &mut *locked;
+            let mut next_id = (number << SPLIT_SHIFT) + stretch.bytes;
+            stretch.terms += groups.table.len() as u64;
+            writing.time(context, || {
+                groups.table.entries().try_for_each(|(record, _)| {
+                    stretch.bytes += record.len() as u64;
+                    file.write_all(record.bytes())
+                })
+            })?;
+            drop(locked);
+            groups.table.set_states(|key| {
                 let (id, term) =
                     (next_id, record::read(&mut key.bytes()).expect("keys are records"));
                 next_id += key.len() as u64;
-                terms += 1;
                 kept_exact += u64::from(is_kept_exact(term, jena));
-                stretch.write(key.bytes())?;
                 let mut padded_id = [0; 8 + PADDING];
                 padded_id[..8].copy_from_slice(&id.to_be_bytes());
-                hash_writer.push_with_head(
-                    &hash::of(term, jena),
-                    16,
-                    Padded::new(&padded_id, 0, 8),
-                    &[],
-                )?;
-                Result::<u64>::Ok(id)
+                let md5 = Normalized::from(hash::of(term, jena));
+                hash_writer.push_with_head(&md5, Padded::new(&padded_id, 0, 8), &[]).map(|()| id)
             })?;
-            stretch.finish()?;
-            folded.replay(|_, position, id| {
-                id_writer.push_with_head(&id_key(position, id), 16, Padded::EMPTY, &[])
+            groups.replay(|_, position, id| {
+                id_writer.push_with_head(&Normalized::pair(position, id), Padded::EMPTY, &[])
             })?;
         }
+        lock(&output).1.kept_exact += kept_exact;
         id_writer.finish()?;
-        hash_writer.finish()?;
-        Result::<_>::Ok((terms, kept_exact))
+        Result::<()>::Ok(hash_writer.finish()?)
     })?;
-    let (terms, kept_exact) =
-        counts.into_iter().fold((0, 0), |sums, own| (sums.0 + own.0, sums.1 + own.1));
-    Ok(Dictionary { ids, hashes, terms, kept_exact })
-}
-
-#[inline]
-pub(crate) fn id_key(position: u64, id: u64) -> [u8; 16] {
-    (u128::from(position) << 64 | u128::from(id)).to_be_bytes()
+    let (file, stretch) = &mut *lock(&output);
+    file.flush()?;
+    Ok(*stretch)
 }

@@ -3,7 +3,9 @@ use std::str::FromStr;
 
 /// The release that will open the database. Releases spell some terms differently before they
 /// hash or inline them, and a database does not record which rules it was written by.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
 pub struct Jena(u16, u16);
 
 impl Jena {

@@ -1,11 +1,12 @@
 //! Writes an Apache Jena TDB2 database from RDF, with no lookup or insert anywhere.
 //!
-//! 1. **Parse.** Each statement is stored with a slot for each term. The first slot of each term
-//!    in a stretch of statements goes to the hash fold, with its position.
-//! 2. **Number.** Each partition's terms are appended to the term file. Where a term lands is its
-//!    id, which goes back to its positions, and with its MD5 into the hash tree's sort.
-//! 3. **Resolve.** The ids, sorted by position, fill the slots. Each index sorts the tuples.
-//! 4. **Pack.** Each sorted stream is written as a B+tree, from the bottom up.
+//! 1. **Scatter** parses. Each statement is stored with a slot for each term. The first slot of each
+//!    term in a segment of statements goes to the hash fold, with its position.
+//! 2. **Fold** appends each partition's terms to the term file. Where a term lands is its id, which
+//!    goes back to its positions, and with its MD5 into the hash tree's sort.
+//! 3. **Resolve** fills the slots with the ids, sorted by position. Each index sorts the tuples.
+//! 4. **Pack** merges each sort into records.
+//! 5. **Commit** writes those as B+trees, from the bottom up.
 //!
 //! This crate is a part of `hashfold`, and promises no stable interface of its own.
 
@@ -17,7 +18,8 @@ mod load;
 mod pack;
 mod parse;
 mod report;
-mod stages;
+mod spec;
+mod steps;
 mod store;
 mod terms;
 mod tuples;
@@ -28,3 +30,4 @@ pub use parse::RdfSyntax;
 #[cfg(feature = "fuzzing")]
 pub use parse::check_fast_parser;
 pub use report::Report;
+pub use spec::LoadSpec;

@@ -2,12 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::io::Write;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use hashfold_engine::sort::Sorter;
 use hashfold_io::text::excerpt;
-use hashfold_io::{Error, ErrorKind, InputSet, Result};
+use hashfold_io::{Error, ErrorKind, Result};
 
 use crate::Jena;
+use crate::dictionary::TermIds;
 use crate::parse::Prefixes;
 use crate::store::{Folder, Index, Predicates, Shape, TermFile, Tree};
 use crate::terms::{Annotation, Term, hash, record};
@@ -29,22 +32,41 @@ pub(crate) fn hash_tree(
     collisions.check(terms, jena)
 }
 
-/// Writes sorted tuples as an index's records.
-pub(crate) fn write_records(
-    session: &InputSet<'_>,
-    index: &Index,
-    tuples: Sorter,
-    packing: Packing,
-    output: &mut (impl Write + Send),
+/// Writes sorted hashes, each with its local id, as the records of the hash tree.
+pub(crate) fn write_hashes(
+    hashes: &Sorter,
+    ids: &TermIds,
+    mut output: &mut (dyn Write + Send),
 ) -> Result<()> {
-    Ok(session.merge(tuples, index.writing)?.write_to(output, |mut part, writer| {
-        session.progress().advance(part.bytes);
-        let mut record = [0; 32];
-        part.try_for_each(|tuple| {
-            packing.unpack(tuple.key, &mut record);
-            writer.put_prefix(&record, index.shape().record_bytes)
+    Ok(hashes.merge("writing nodes")?.write_to(&mut output, |mut range, writer| {
+        range.try_for_each(|record| {
+            let mut record: [u8; 24] = record.key.bytes().try_into().expect("an MD5 and an id");
+            let id: &mut [u8; 8] = record.last_chunk_mut().expect("the id is last");
+            *id = ids.id(u64::from_be_bytes(*id)).to_be_bytes();
+            writer.put_prefix(&record, record.len())
         })
     })?)
+}
+
+/// Writes sorted tuples as an index's records, and returns their number.
+pub(crate) fn write_tuples(
+    index: &Index,
+    tuples: &Sorter,
+    packing: Packing,
+    mut output: &mut (dyn Write + Send),
+) -> Result<u64> {
+    let written = AtomicU64::new(0);
+    tuples.merge(index.writing)?.write_to(&mut output, |range, writer| {
+        let (mut record, mut count) = ([0; 32], 0);
+        for tuple in range {
+            packing.unpack(tuple.key, &mut record);
+            writer.put_prefix(&record, index.shape().record_bytes)?;
+            count += 1;
+        }
+        written.fetch_add(count, Relaxed);
+        Result::<()>::Ok(())
+    })?;
+    Ok(written.into_inner())
 }
 
 /// Writes the small files.
@@ -70,9 +92,8 @@ fn write_prefixes(prefixes: &Prefixes, folder: &Folder, jena: Jena) -> Result<()
         if let Some(&id) = ids.get(&entry) {
             return Ok(id);
         }
-        let (id, mut stretch) = file.reserve(entry.1.len() as u64, 0);
-        stretch.write(&entry.1)?;
-        stretch.finish()?;
+        let id = file.len();
+        (&file).write_all(&entry.1)?;
         ids.insert(entry, id);
         Result::<u64>::Ok(id)
     };

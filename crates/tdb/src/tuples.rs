@@ -9,11 +9,12 @@ use std::sync::Mutex;
 use hashfold_engine::keys::{PADDING, Padded};
 use hashfold_engine::lock;
 use hashfold_engine::serial::Lane;
-use hashfold_engine::sort::{SortOrder, SortWriter, Sorter};
+use hashfold_engine::sort::{Normalized, SortOrder, SortWriter, Sorter};
 use hashfold_engine::store::{Chain, Cursor};
-use hashfold_io::{InputSet, Result};
+use hashfold_io::Result;
 
-use crate::parse::{Counts, INLINE, NO_GRAPH, SegmentHeader, StatementLog};
+use crate::dictionary::TermIds;
+use crate::parse::{Counts, INLINE, NO_GRAPH, SegmentHeader};
 use crate::store::Index;
 
 pub(crate) const ORDER: SortOrder = SortOrder { descending: false, unique: true, limit: None };
@@ -65,66 +66,66 @@ impl Packing {
 
 /// All statements, with what their slots need.
 pub(crate) struct Tuples {
-    streams: Vec<StatementLog>,
-    /// One for each first slot of all streams.
+    /// In the order of their positions.
+    logs: Vec<Chain>,
+    /// One for each first slot of all logs.
     ids: Chain,
-    packing: Packing,
+    counts: Counts,
 }
 
 impl Tuples {
-    /// `ids` is a [`crate::dictionary::Dictionary`]'s.
+    /// Each key of `ids` is a position and its term's local id.
     pub fn new(
-        session: &InputSet<'_>,
-        streams: Vec<StatementLog>,
-        ids: Sorter,
-        packing: Packing,
+        logs: Vec<Chain>,
+        ids: &Sorter,
+        term_ids: &TermIds,
+        counts: Counts,
     ) -> Result<Tuples> {
-        let mut chain = Chain::new(&session.context);
-        session.merge(ids, "ordering ids")?.write_to(&mut chain, |mut part, writer| {
-            session.progress().advance(part.bytes);
-            part.try_for_each(|record| writer.put_key(record.key.skip(8)))
+        let mut chain = Chain::new(ids.context());
+        ids.merge("ordering ids")?.write_to(&mut chain, |mut range, writer| {
+            range.try_for_each(|record| {
+                let (_, local) = Normalized::read_pair(record.key.bytes());
+                writer.put_prefix(&term_ids.id(local).to_be_bytes(), 8)
+            })
         })?;
-        Ok(Tuples { streams, ids: chain, packing })
+        Ok(Tuples { logs, ids: chain, counts })
     }
 
-    /// Sorts the statements that belong in `index`.
-    pub fn sort(&self, session: &InputSet<'_>, index: &Index, counts: Counts) -> Result<Sorter> {
-        let (context, sorter) = (&session.context, Sorter::new(&session.context, ORDER));
-        if 0 == if index.has_graph() { counts.quads } else { counts.triples } {
-            return Ok(sorter);
+    /// Adds the statements that belong in `index` to `sorter`.
+    pub fn sort(&self, index: &Index, packing: Packing, sorter: &Sorter) -> Result<()> {
+        let (context, Counts { triples, quads, most_slots, .. }) = (sorter.context(), self.counts);
+        if 0 == if index.has_graph() { quads } else { triples } {
+            return Ok(());
         }
-        session
-            .progress()
-            .begin(index.sorting, Some(self.streams.iter().map(|stream| stream.chain.len()).sum()));
-        let segments = Mutex::new(Segments {
-            streams: self.streams.iter(),
-            cursor: Cursor::default(),
-            ids: &self.ids,
-            ids_cursor: Cursor::default(),
-        });
+        context.progress.begin(index.sorting, Some(self.logs.iter().map(Chain::len).sum()));
+        let (cursor, ids_cursor) = Default::default();
+        let segments =
+            Mutex::new(Segments { logs: self.logs.iter(), cursor, ids: &self.ids, ids_cursor });
         let reading = Lane::default();
         let read = |segment: &mut Segment| {
             let mut segments = lock(&segments);
             reading.time(context, || segments.read(segment))
         };
-        let sorted = context.run(context.plan.threads, || {
-            let (mut writer, mut segment) =
-                (sorter.writer(context.plan.share() / 2)?, Segment::default());
+        let segment_bytes = most_slots * Segment::SLOT_BYTES;
+        let threads = (context.work.bytes() / (2 * segment_bytes)).clamp(1, context.plan.threads);
+        let sorted = context.run(threads, |memory| {
+            let (_for_segment, mut segment) = (memory.split(segment_bytes)?, Segment::default());
+            let mut writer = sorter.writer(memory)?;
             while read(&mut segment)? {
                 context.check()?;
-                session.progress().advance(size_of_val(&segment.slots[..]) as u64);
+                context.progress.advance(size_of_val(&segment.slots[..]) as u64);
                 segment.resolve();
-                segment.push_tuples(index, self.packing, &mut writer)?;
+                segment.push_tuples(index, packing, &mut writer)?;
             }
             Ok(writer.finish()?)
         });
-        sorted.map(|_| sorter)
+        sorted.map(drop)
     }
 }
 
 struct Segments<'a> {
     /// The first is being read.
-    streams: slice::Iter<'a, StatementLog>,
+    logs: slice::Iter<'a, Chain>,
     cursor: Cursor,
     ids: &'a Chain,
     ids_cursor: Cursor,
@@ -141,7 +142,7 @@ struct Segment {
 
 impl Segments<'_> {
     fn read(&mut self, segment: &mut Segment) -> Result<bool> {
-        let Some(StatementLog { chain, .. }) = self.streams.as_slice().first() else {
+        let Some(chain) = self.logs.as_slice().first() else {
             return Ok(false);
         };
         let mut header = SegmentHeader { slots: 0, first_slots: 0, inlined: 0 };
@@ -153,7 +154,7 @@ impl Segments<'_> {
         chain.read(&mut self.cursor, bytemuck::cast_slice_mut(&mut segment.inlined))?;
         self.ids.read(&mut self.ids_cursor, segment.first_ids.as_flattened_mut())?;
         if chain.remaining(&self.cursor) == 0 {
-            self.streams.next();
+            self.logs.next();
             self.cursor = Cursor::default();
         }
         Ok(true)
@@ -161,6 +162,10 @@ impl Segments<'_> {
 }
 
 impl Segment {
+    /// The most memory for each slot, whose id is inlined or a first one, but not both. Vectors
+    /// may have twice the room that they need.
+    const SLOT_BYTES: usize = 2 * (size_of::<u32>() + 2 * size_of::<u64>());
+
     fn resolve(&mut self) {
         let (mut first_ids, mut inlined) = (self.first_ids.iter(), self.inlined.iter());
         self.ids.resize(self.slots.len(), 0);

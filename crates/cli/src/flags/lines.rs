@@ -116,16 +116,6 @@ impl LineCommand {
         }
     }
 
-    pub fn flags_mut(&mut self) -> &mut LineFlags {
-        match self {
-            LineCommand::Count { rank, .. }
-            | LineCommand::Top { rank, .. }
-            | LineCommand::Dups { rank, .. } => &mut rank.lines,
-            LineCommand::Intersect(set) | LineCommand::Diff(set) => &mut set.lines,
-            LineCommand::Uniq { lines, .. } | LineCommand::Sort { lines, .. } => lines,
-        }
-    }
-
     pub fn rank_flags(&self) -> Option<&RankFlags> {
         match self {
             LineCommand::Count { rank, .. }

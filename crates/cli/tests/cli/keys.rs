@@ -74,7 +74,7 @@ fn a_comparison_by_key_says_what_it_filtered_and_left_out() {
     by_first("intersect a1 blocked").says(&["1 record", "--all"]).gives("y 2\n");
     by_first("diff a2 blocked").gives("z 6\n");
     dir.sh("yes 'x 1' | head -1100000 >many; hashfold diff -f 1 many blocked")
-        .says(&["at least"])
+        .says(&["; 1099999 records"])
         .gives("x 1\n");
 }
 

@@ -1,8 +1,9 @@
-//! Folds frequent keys where they are read, so that they never reach a partition.
+//! Pre-aggregates frequent keys where they are read, so that they never reach a partition.
 
-use super::{Fold, Found, HashTable};
+use super::{Aggregate, Found, HashTable};
 use crate::Result;
 use crate::keys::{Batch, Hasher, Padded, Selection};
+use crate::memory::Reservation;
 
 /// Once the table has been full, one miss in this many is admitted. That favours frequent keys.
 const ADMIT_ONE_IN: usize = 32;
@@ -12,23 +13,24 @@ const WINDOW: usize = 1 << 16;
 const USEFUL_HITS: usize = WINDOW / 8;
 const LONGEST_REST: usize = 64 * WINDOW;
 
-pub struct HotKeys {
-    table: HashTable,
+pub struct HotKeys<A> {
+    table: HashTable<A>,
     found: Found,
     has_been_full: bool,
     /// The misses to pass over before the next is admitted.
     until_admission: usize,
     window_records: usize,
     window_hits: usize,
-    /// The records still to pass by unseen, and how many the next poor window adds.
+    /// After a window with few hits, the table is bypassed for `resting` more records. The next
+    /// such window makes that `next_rest`.
     resting: usize,
     next_rest: usize,
 }
 
-impl HotKeys {
-    pub fn new(bytes: usize, hasher: Hasher) -> Result<HotKeys> {
+impl<A: Aggregate> HotKeys<A> {
+    pub fn new(aggregate: A, memory: Reservation, hasher: Hasher) -> Result<Self> {
         Ok(HotKeys {
-            table: HashTable::new(bytes, 0, hasher)?,
+            table: HashTable::new(aggregate, memory, 0, hasher)?,
             found: Found::default(),
             has_been_full: false,
             until_admission: 0,
@@ -39,15 +41,15 @@ impl HotKeys {
         })
     }
 
-    pub fn table(&self) -> &HashTable {
+    pub fn table(&self) -> &HashTable<A> {
         &self.table
     }
 
-    pub fn into_table(self) -> HashTable {
+    pub fn into_table(self) -> HashTable<A> {
         self.table
     }
 
-    /// Whether every record so far has been taken in.
+    /// True if the table has taken in every record so far.
     pub fn holds_everything(&self) -> bool {
         !self.has_been_full
     }
@@ -57,20 +59,19 @@ impl HotKeys {
     pub fn absorb(
         &mut self,
         batch: &Batch<'_>,
-        fold: impl Fold,
-        evict: impl FnMut(Padded<'_>, u64) -> Result<()>,
+        evict: impl FnMut(Padded<'_>, A::State) -> Result<()>,
     ) -> Result<&Selection> {
         if self.resting > 0 {
             self.resting = self.resting.saturating_sub(batch.len);
             self.found.misses = Selection::first(batch.len);
             return Ok(&self.found.misses);
         }
-        self.table.fold_hits(batch, &mut self.found, fold)?;
+        self.table.fold_hits(batch, &mut self.found)?;
         if self.has_been_full {
             self.judge(batch.len);
-            self.admit_some(batch, fold, evict)?;
+            self.admit_some(batch, evict)?;
         } else {
-            self.table.insert(batch, &mut self.found.misses, fold, |_| {})?;
+            self.table.insert(batch, &mut self.found.misses, |_| {})?;
             self.has_been_full = !self.found.misses.is_empty();
         }
         Ok(&self.found.misses)
@@ -94,8 +95,7 @@ impl HotKeys {
     fn admit_some(
         &mut self,
         batch: &Batch<'_>,
-        fold: impl Fold,
-        evict: impl FnMut(Padded<'_>, u64) -> Result<()>,
+        evict: impl FnMut(Padded<'_>, A::State) -> Result<()>,
     ) -> Result<()> {
         let misses = &mut self.found.misses;
         let admissions = misses.len.saturating_sub(self.until_admission).div_ceil(ADMIT_ONE_IN);
@@ -110,13 +110,16 @@ impl HotKeys {
             admitted.push(usize::from(misses.indexes[last]));
             misses.len = last;
         }
-        self.table.insert(batch, &mut admitted, fold, |_| {})?;
+        self.table.insert(batch, &mut admitted, |_| {})?;
         admitted.iter().for_each(|index| misses.push(index));
         if admitted.is_empty() { Ok(()) } else { self.evict_cold(evict) }
     }
 
     /// Evicts at least a quarter of the keys, those with the fewest hits, and ages the rest.
-    fn evict_cold(&mut self, mut evict: impl FnMut(Padded<'_>, u64) -> Result<()>) -> Result<()> {
+    fn evict_cold(
+        &mut self,
+        mut evict: impl FnMut(Padded<'_>, A::State) -> Result<()>,
+    ) -> Result<()> {
         let class = |hits: u32| (u32::BITS - hits.leading_zeros()) as usize;
         let mut classes = [0; 33];
         self.table.hits().for_each(|hits| classes[class(hits)] += 1);

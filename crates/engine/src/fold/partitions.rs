@@ -2,14 +2,13 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
-use super::{Fold, Found, HashTable, RecordReader, append_table};
+use super::record::{RecordReader, append_table};
+use super::{Aggregate, Found, HashTable};
 use crate::keys::{Batch, Hasher};
-use crate::memory::Page;
+use crate::memory::{Page, Reservation};
 use crate::store::Chain;
 use crate::{Context, Result, lock};
 
-/// The size of a partition whose table still fits a core's cache.
-const PARTITION_BYTES: u64 = 2 << 20;
 /// With this much held, partitions are tried for repeats before more memory is touched.
 const FIRST_WATERMARK: usize = 256 << 20;
 /// After a compaction that did not pay, this many partitions are spilled as they are.
@@ -32,36 +31,31 @@ struct Partition {
     pages: AtomicUsize,
 }
 
-/// A worker's means of folding a partition in place.
-pub(super) struct Compactor<F> {
-    fold: F,
+/// A worker's means of combining a partition's records in place.
+pub(super) struct Compactor<A> {
     reader: RecordReader,
-    table: HashTable,
+    table: HashTable<A>,
     longest_key: usize,
 }
 
-impl<F> Compactor<F> {
-    pub fn new(context: &Context, bytes: usize, fold: F) -> Result<Compactor<F>> {
-        let (step, longest_key) = (context.plan.run_block_bytes, bytes / 8);
-        let table_bytes = bytes.saturating_sub(RecordReader::bytes(step, longest_key));
-        let table = HashTable::new(table_bytes, 0, context.hasher())?;
-        Ok(Compactor { fold, reader: RecordReader::new(step, longest_key)?, table, longest_key })
+impl<A: Aggregate> Compactor<A> {
+    /// `None` if `memory` is too small to be of use.
+    pub fn new(context: &Context, aggregate: A, memory: Reservation) -> Result<Option<Self>> {
+        let (plan, longest_key) = (&context.plan, memory.bytes() / 8);
+        if longest_key < plan.page_bytes || memory.bytes() < 2 * plan.run_block_bytes {
+            return Ok(None);
+        }
+        let reader = RecordReader::new::<A>(plan, longest_key, &memory)?;
+        let table = HashTable::new(aggregate, memory, 0, context.new_hasher())?;
+        Ok(Some(Compactor { reader, table, longest_key }))
     }
 }
 
 impl Partitions {
     /// Partitions for about `expected_bytes` of records, or for any amount if that is unknown.
     pub fn new(context: &Arc<Context>, expected_bytes: Option<u64>) -> Partitions {
-        let plan = &context.plan;
-        let partition_bytes = PARTITION_BYTES.min(plan.share() as u64 / 8).max(1);
-        let wanted = expected_bytes.map_or(u64::MAX, |bytes| bytes / partition_bytes);
-        let count = wanted.max(4 * plan.threads as u64).min(plan.fan_out as u64);
-        Partitions::with_count(context, context.hasher(), count as usize)
-    }
-
-    /// As many empty partitions, under the same hash.
-    pub fn sibling(&self) -> Partitions {
-        Partitions::with_count(&self.context, self.hasher.clone(), self.count())
+        let count = context.plan.partitions_for(expected_bytes);
+        Partitions::with_count(context, context.hasher(), count)
     }
 
     pub(super) fn with_count(context: &Arc<Context>, hasher: Hasher, count: usize) -> Partitions {
@@ -92,20 +86,50 @@ impl Partitions {
         self.longest_key.load(Relaxed).max(self.context.plan.page_bytes)
     }
 
-    pub(super) fn context(&self) -> &Arc<Context> {
+    pub fn context(&self) -> &Arc<Context> {
         &self.context
     }
 
-    pub(super) fn count(&self) -> usize {
+    pub fn count(&self) -> usize {
         self.partitions.len()
     }
 
-    /// Passes on all records, and keeps them.
-    pub fn read<E: From<crate::Error>>(
+    /// Takes out the records of one partition.
+    pub fn take(&self, index: usize) -> Chain {
+        self.change(index, |chain| std::mem::replace(chain, Chain::new(&self.context)))
+    }
+
+    /// Appends bytes that another task's partition of this index had, with keys of at most
+    /// `longest_key` bytes.
+    pub fn append(&self, index: usize, bytes: &[u8], longest_key: usize) -> Result<()> {
+        self.longest_key.fetch_max(longest_key, Relaxed);
+        self.change(index, |chain| chain.append(&[bytes]))
+    }
+
+    /// Combines the records of each key that are in memory, unless a partition shows that few
+    /// would go.
+    pub fn combine(&self, aggregate: impl Aggregate) -> Result<()> {
+        let compactor = Compactor::new(&self.context, aggregate, self.context.work.rest())?;
+        let Some(mut compactor) = compactor else { return Ok(()) };
+        for index in 0..self.count() {
+            let (before, after) = self.change(index, |chain| {
+                let before = chain.len();
+                self.compact(chain, &mut compactor).map(|()| (before, chain.len()))
+            })?;
+            if after * 4 > before * 3 {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Passes on all records, which are of the aggregate `A`, and keeps them.
+    pub fn read<A: Aggregate, E: From<crate::Error>>(
         &self,
         mut visit: impl FnMut(&mut Batch<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
-        let mut reader = RecordReader::new(self.context.plan.run_block_bytes, self.longest_key())?;
+        let Context { plan, work, .. } = &*self.context;
+        let mut reader = RecordReader::new::<A>(plan, self.longest_key(), work)?;
         self.partitions
             .iter()
             .try_for_each(|partition| reader.read(&lock(&partition.chain), |batch, _| visit(batch)))
@@ -118,13 +142,13 @@ impl Partitions {
     }
 
     /// Takes a page of whole records.
-    pub(super) fn add_page<F: Fold>(
+    pub(super) fn add_page<A: Aggregate>(
         &self,
         index: usize,
         page: Page,
-        mut compactor: Option<&mut Compactor<F>>,
+        mut compactor: Option<&mut Compactor<A>>,
     ) -> Result<()> {
-        while !self.context.try_hold_page() {
+        while !self.context.held.try_take(self.context.plan.page_bytes) {
             if !self.make_room(compactor.as_deref_mut())? {
                 return self.change(index, |chain| chain.append_to_disk(&[&page]));
             }
@@ -145,7 +169,7 @@ impl Partitions {
     }
 
     /// Frees pages of the largest partition. Returns false if none has any.
-    fn make_room<F: Fold>(&self, compactor: Option<&mut Compactor<F>>) -> Result<bool> {
+    fn make_room<A: Aggregate>(&self, compactor: Option<&mut Compactor<A>>) -> Result<bool> {
         let Some(index) = self.claim_largest() else { return Ok(false) };
         let waiting =
             self.spills_before_retry.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1));
@@ -165,7 +189,7 @@ impl Partitions {
         Ok(true)
     }
 
-    fn compact_or_raise_watermark<F: Fold>(&self, compactor: &mut Compactor<F>) -> Result<()> {
+    fn compact_or_raise_watermark<A: Aggregate>(&self, compactor: &mut Compactor<A>) -> Result<()> {
         let Some(index) = self.claim_largest() else { return Ok(()) };
         self.change(index, |chain| {
             let before = chain.pages();
@@ -178,20 +202,18 @@ impl Partitions {
     }
 
     /// Replaces the records that `chain` has in memory by one for each key, if those fit the table.
-    fn compact<F: Fold>(&self, chain: &mut Chain, compactor: &mut Compactor<F>) -> Result<()> {
-        let Compactor { fold, reader, table, longest_key } = compactor;
-        if self.longest_key.load(Relaxed) > *longest_key
-            || self.context.plan.page_bytes > *longest_key
-        {
+    fn compact<A: Aggregate>(&self, chain: &mut Chain, compactor: &mut Compactor<A>) -> Result<()> {
+        let Compactor { reader, table, longest_key } = compactor;
+        if self.longest_key.load(Relaxed) > *longest_key {
             return Ok(());
         }
         let pages = chain.split_off_pages();
         let (mut found, mut fits) = (Found::default(), true);
-        table.reset(self.context.hasher(), table.len() + table.len() / 2);
+        table.reset(self.context.new_hasher(), table.len() + table.len() / 2);
         reader.read(&pages, |batch, _| {
             if fits {
                 table.hasher().hash_batch(batch);
-                table.fold_batch(batch, &mut found, *fold)?;
+                table.fold_batch(batch, &mut found)?;
                 fits = found.misses.is_empty();
             }
             crate::Result::<()>::Ok(())
@@ -201,7 +223,7 @@ impl Partitions {
             return Ok(());
         }
         drop(pages);
-        append_table(chain, table, Some)
+        append_table(chain, table)
     }
 
     /// Finds the partition with the most pages, and keeps other workers from choosing it too.

@@ -6,13 +6,17 @@
 //! | 0 to 8 | the value less one, without its high zero bytes: a count of 1 takes no room |
 //! | 0 or 4 | the key's length, if the 12 bits are all ones |
 //! | | the key |
+//!
+//! A partial state that is no value comes before such a record, after the bytes [`STATE_MARK`].
 
-use super::HashTable;
-use crate::Result;
+use super::{Aggregate, HashTable};
 use crate::keys::{BATCH, Batch, PADDING};
-use crate::memory::Region;
+use crate::memory::{Region, Reservation};
 use crate::store::{Chain, Cursor};
+use crate::{Plan, Result};
 
+/// No header starts so, since no value has 15 bytes.
+const STATE_MARK: [u8; 2] = [0xff; 2];
 const LONG_KEY: usize = 0xfff;
 /// The room that writing or reading a header needs.
 pub(super) const HEADER: usize = 16;
@@ -29,6 +33,24 @@ pub(super) fn write_header(target: &mut [u8; HEADER], key_len: usize, value: u64
     }
     target[2 + value_len..][..4].copy_from_slice(&(key_len as u32).to_le_bytes());
     6 + value_len
+}
+
+/// Writes all that comes before the key in the record of a partial state, and returns its length.
+#[inline(always)]
+pub(super) fn write_state<A: Aggregate>(
+    target: &mut [u8; PADDING],
+    key_len: usize,
+    state: A::State,
+) -> usize {
+    let (state, mut at, mut value) = (bytemuck::bytes_of(&state), 0, 1);
+    if A::STATE_IS_VALUE {
+        value = bytemuck::pod_read_unaligned(state);
+    } else {
+        at = STATE_MARK.len() + state.len();
+        target[..STATE_MARK.len()].copy_from_slice(&STATE_MARK);
+        target[STATE_MARK.len()..at].copy_from_slice(state);
+    }
+    at + write_header(target[at..].first_chunk_mut().expect("a state leaves room"), key_len, value)
 }
 
 /// Returns the header's length, the key's length and the value.
@@ -54,23 +76,22 @@ fn read_header(source: &[u8; HEADER]) -> (usize, usize, u64) {
 }
 
 /// Reads chains of records as batches.
-pub struct RecordReader {
+pub(super) struct RecordReader {
     buffer: Region,
+    /// The most that is fetched at a time.
     step: usize,
+    state_bytes: usize,
 }
 
 impl RecordReader {
-    /// The memory that a reader takes.
-    pub fn bytes(step: usize, longest_key: usize) -> usize {
-        step + HEADER + longest_key + PADDING
-    }
-
-    /// A reader that fetches `step` bytes at a time.
-    pub fn new(step: usize, longest_key: usize) -> Result<RecordReader> {
-        Ok(RecordReader {
-            buffer: Region::with_capacity(RecordReader::bytes(step, longest_key))?,
-            step,
-        })
+    pub fn new<A: Aggregate>(
+        plan: &Plan,
+        longest_key: usize,
+        memory: &Reservation,
+    ) -> Result<Self> {
+        let (step, state_bytes) = (plan.run_block_bytes, size_of::<A::State>());
+        let buffer = Region::new(memory.split(step + longest_key + 2 * PADDING)?)?;
+        Ok(RecordReader { buffer, step, state_bytes })
     }
 
     /// Passes each batch to `visit`, with the number of bytes that are yet to be fetched.
@@ -91,7 +112,11 @@ impl RecordReader {
 
             let (mut batch, mut parsed) = (Batch::new(&self.buffer), 0);
             loop {
-                parsed = parse(&mut batch, parsed, filled);
+                batch.has_states = self.buffer[parsed..].starts_with(&STATE_MARK);
+                parsed = match batch.has_states {
+                    true => parse::<true>(&mut batch, parsed, filled, self.state_bytes),
+                    false => parse::<false>(&mut batch, parsed, filled, 0),
+                };
                 if batch.len == 0 {
                     break;
                 }
@@ -106,36 +131,39 @@ impl RecordReader {
     }
 }
 
-/// Refills `batch` with the whole records from `at` to `end`, and returns where they stop.
-fn parse(batch: &mut Batch<'_>, mut at: usize, end: usize) -> usize {
+/// Refills `batch` with whole records from `at` to `end`, for as long as they have states or do
+/// not. Returns where they stop.
+fn parse<const STATES: bool>(
+    batch: &mut Batch<'_>,
+    mut at: usize,
+    end: usize,
+    state_bytes: usize,
+) -> usize {
     let (data, mut count) = (batch.data, 0);
-    while count < BATCH {
-        let (header_len, key_len, value) = read_header(data[at..].first_chunk().expect("padding"));
+    let skipped = if STATES { STATE_MARK.len() + state_bytes } else { 0 };
+    while count < BATCH && data[at..].starts_with(&STATE_MARK) == STATES {
+        let header = data[at + skipped..].first_chunk().expect("the data is padded");
+        let (header_len, key_len, value) = read_header(header);
+        let header_len = skipped + header_len;
         let next = at + header_len + key_len;
         if next > end {
             break;
         }
         batch.starts[count] = (at + header_len) as u32;
         batch.lens[count] = key_len as u32;
-        batch.values[count] = value;
+        batch.values[count] = if STATES { (at + STATE_MARK.len()) as u64 } else { value };
         (at, count) = (next, count + 1);
     }
     batch.len = count;
     at
 }
 
-/// Appends a record for each entry to which `value` gives one, from its state.
-pub fn append_table(
-    chain: &mut Chain,
-    table: &HashTable,
-    value: impl Fn(u64) -> Option<u64>,
-) -> Result<()> {
-    let mut staged = [0; 16 << 10];
-    let mut filled = 0;
+/// Appends a record for each entry.
+pub(super) fn append_table<A: Aggregate>(chain: &mut Chain, table: &HashTable<A>) -> Result<()> {
+    let (mut staged, mut filled) = ([0; 16 << 10], 0);
     for (key, state) in table.entries() {
-        let Some(value) = value(state) else { continue };
-        let header = staged[filled..].first_chunk_mut().expect("room is always left for a header");
-        filled += write_header(header, key.len(), value);
+        let front = staged[filled..].first_chunk_mut().expect("padding is always left");
+        filled += write_state::<A>(front, key.len(), state);
         if filled + key.len() + PADDING <= staged.len() {
             key.copy_to(&mut staged[filled..]);
             filled += key.len();

@@ -1,41 +1,33 @@
 use super::partitions::Compactor;
-use super::record::{HEADER, write_header};
-use super::{Fold, HotKeys, Partitions, Sum};
+use super::record::{HEADER, write_header, write_state};
+use super::{Aggregate, HotKeys, Partitions};
 use crate::Result;
 use crate::keys::{Batch, PADDING, Padded, Selection, with_vectors, with_width};
-use crate::memory::{Page, prefetch};
+use crate::memory::{Page, Reservation, prefetch};
 
 /// How far ahead of a partition's last record its page is fetched.
 const LOOK_AHEAD: usize = 192;
 
 /// One worker's way into [`Partitions`]. Nothing is complete until [`Scatter::finish`].
-pub struct Scatter<'a, F> {
+pub struct Scatter<'a, A> {
     partitions: &'a Partitions,
-    fold: F,
-    hot: Option<HotKeys>,
-    pages: OpenPages<F>,
+    hot: Option<HotKeys<A>>,
+    pages: OpenPages<A>,
 }
 
-impl<'a> Scatter<'a, Sum> {
-    /// A scatter that folds nothing, so that every record can be replayed.
-    pub fn keeping_all(partitions: &'a Partitions) -> Self {
-        Scatter { partitions, fold: Sum, hot: None, pages: OpenPages::new(partitions) }
-    }
-}
-
-impl<'a, F: Fold> Scatter<'a, F> {
-    /// A scatter that folds repeats early, in at most `bytes` of the work memory.
-    pub fn new(partitions: &'a Partitions, fold: F, bytes: usize) -> Result<Self> {
+impl<'a, A: Aggregate> Scatter<'a, A> {
+    /// A scatter that combines the records of a key early, where that pays.
+    pub fn new(partitions: &'a Partitions, aggregate: A, memory: Reservation) -> Result<Self> {
         let context = partitions.context();
-        let hot_bytes = context.plan.hot_bytes.min(bytes / 2);
-        let hot = Some(HotKeys::new(hot_bytes, partitions.hasher().clone())?);
-        let compactor = Some(Compactor::new(context, bytes - hot_bytes, fold)?);
-        Ok(Scatter {
-            partitions,
-            fold,
-            hot,
-            pages: OpenPages { compactor, ..OpenPages::new(partitions) },
-        })
+        let hot_memory = memory.split(context.plan.hot_bytes.min(memory.bytes() / 2))?;
+        let hot = Some(HotKeys::new(aggregate, hot_memory, partitions.hasher().clone())?);
+        let compactor = Compactor::new(context, aggregate, memory)?;
+        Ok(Scatter { partitions, hot, pages: OpenPages::new(partitions, compactor) })
+    }
+
+    /// A scatter that keeps every record, so that all can be replayed.
+    pub fn without_combining(partitions: &'a Partitions) -> Self {
+        Scatter { partitions, hot: None, pages: OpenPages::new(partitions, None) }
     }
 
     pub fn add_one(&mut self, key: Padded<'_>, value: u64) -> Result<()> {
@@ -48,27 +40,26 @@ impl<'a, F: Fold> Scatter<'a, F> {
     }
 
     pub fn add_hashed(&mut self, batch: &Batch<'_>) -> Result<()> {
-        let Scatter { partitions, fold, hot, pages } = self;
+        let Scatter { partitions, hot, pages } = self;
         let Some(hot) = hot else {
             return pages.add(partitions, batch, &Selection::first(batch.len));
         };
-        let misses =
-            hot.absorb(batch, *fold, |key, state| pages.add_one(partitions, key, state))?;
+        let misses = hot.absorb(batch, |key, state| pages.add_state(partitions, key, state))?;
         pages.add(partitions, batch, misses)
     }
 
     pub fn finish(mut self) -> Result<()> {
         for (key, state) in self.hot.iter().flat_map(|hot| hot.table().entries()) {
-            self.pages.add_one(self.partitions, key, state)?;
+            self.pages.add_state(self.partitions, key, state)?;
         }
         self.pages.finish(self.partitions)
     }
 }
 
 /// The page that one worker is filling for each partition.
-pub(super) struct OpenPages<F> {
+pub(super) struct OpenPages<A> {
     open: Vec<Option<OpenPage>>,
-    compactor: Option<Compactor<F>>,
+    compactor: Option<Compactor<A>>,
 }
 
 struct OpenPage {
@@ -76,10 +67,10 @@ struct OpenPage {
     filled: usize,
 }
 
-impl<F: Fold> OpenPages<F> {
-    pub fn new(partitions: &Partitions) -> Self {
+impl<A: Aggregate> OpenPages<A> {
+    pub fn new(partitions: &Partitions, compactor: Option<Compactor<A>>) -> Self {
         let open = std::iter::repeat_with(|| None).take(partitions.count()).collect();
-        OpenPages { open, compactor: None }
+        OpenPages { open, compactor }
     }
 
     pub fn add(
@@ -88,6 +79,10 @@ impl<F: Fold> OpenPages<F> {
         batch: &Batch<'_>,
         selection: &Selection,
     ) -> Result<()> {
+        if batch.has_states {
+            return (selection.iter())
+                .try_for_each(|at| self.add_state(partitions, batch.key(at), batch.state(at)));
+        }
         with_width!(batch, WIDTH => with_vectors!(partitions.hasher().simd, _ => {
             for index in selection.iter() {
                 let (key, hash, value) = (batch.key(index), batch.hashes[index], batch.values[index]);
@@ -101,6 +96,23 @@ impl<F: Fold> OpenPages<F> {
         self.add_within::<{ PADDING / 16 }>(partitions, key, partitions.hasher().hash(key), value)
     }
 
+    fn add_state(
+        &mut self,
+        partitions: &Partitions,
+        key: Padded<'_>,
+        state: A::State,
+    ) -> Result<()> {
+        let mut front = [0; PADDING];
+        let len = write_state::<A>(&mut front, key.len(), state);
+        let index = self.index_of(partitions.hasher().hash(key));
+        self.add_bytes(partitions, index, &front[..len], key.bytes())
+    }
+
+    #[inline(always)]
+    fn index_of(&self, hash: u64) -> usize {
+        ((hash >> 48) as usize * self.open.len()) >> 16
+    }
+
     #[inline(always)]
     fn add_within<const N: usize>(
         &mut self,
@@ -109,7 +121,7 @@ impl<F: Fold> OpenPages<F> {
         hash: u64,
         value: u64,
     ) -> Result<()> {
-        let index = ((hash >> 48) as usize * self.open.len()) >> 16;
+        let index = self.index_of(hash);
         if let Some(OpenPage { page, filled }) = &mut self.open[index]
             && let Some(room) = page.get_mut(*filled..*filled + HEADER + key.len().max(N * 16))
         {
@@ -120,28 +132,32 @@ impl<F: Fold> OpenPages<F> {
             *filled += header_len + key.len();
             return Ok(());
         }
-        self.add_to_new_page(partitions, index, key.bytes(), value)
+        let mut header = [0; HEADER];
+        let len = write_header(&mut header, key.len(), value);
+        self.add_bytes(partitions, index, &header[..len], key.bytes())
     }
 
+    /// Adds a record of any length, on a new page if need be.
     #[inline(never)]
-    fn add_to_new_page(
+    fn add_bytes(
         &mut self,
         partitions: &Partitions,
         index: usize,
+        header: &[u8],
         key: &[u8],
-        value: u64,
     ) -> Result<()> {
-        let mut header = [0; HEADER];
-        let header_len = write_header(&mut header, key.len(), value);
-        let filled = header_len + key.len();
-        if filled > partitions.context().plan.page_bytes {
-            return partitions.add_long(index, &header[..header_len], key);
+        let (context, len) = (partitions.context(), header.len() + key.len());
+        if len > context.plan.page_bytes {
+            return partitions.add_long(index, header, key);
         }
-        self.close(partitions, index)?;
-        let mut page = partitions.context().pool.take()?;
-        page[..header_len].copy_from_slice(&header[..header_len]);
-        page[header_len..filled].copy_from_slice(key);
-        self.open[index] = Some(OpenPage { page, filled });
+        if self.open[index].as_ref().is_none_or(|open| open.filled + len > open.page.len()) {
+            self.close(partitions, index)?;
+            self.open[index] = Some(OpenPage { page: context.pool.take()?, filled: 0 });
+        }
+        let OpenPage { page, filled } = self.open[index].as_mut().expect("a page is open");
+        page[*filled..][..header.len()].copy_from_slice(header);
+        page[*filled + header.len()..*filled + len].copy_from_slice(key);
+        *filled += len;
         Ok(())
     }
 

@@ -13,6 +13,8 @@ pub struct Batch<'a> {
     pub lens: [u32; BATCH],
     pub values: [u64; BATCH],
     pub hashes: [u64; BATCH],
+    /// True if each value is where `data` has a partial state of the key.
+    pub(crate) has_states: bool,
     /// The chunks of 16 bytes that cover the short keys; set by hashing. Only speed depends on it.
     pub(crate) width: usize,
 }
@@ -27,6 +29,7 @@ impl<'a> Batch<'a> {
             lens: [0; BATCH],
             values: [1; BATCH],
             hashes: [0; BATCH],
+            has_states: false,
             width: 0,
         }
     }
@@ -37,10 +40,10 @@ impl<'a> Batch<'a> {
         batch
     }
 
-    /// The same places and values in other data.
+    /// The same offsets and values in other data.
     pub fn with_data<'b>(&self, data: &'b [u8]) -> Batch<'b> {
-        let Batch { len, starts, lens, values, hashes, width, .. } = *self;
-        Batch { data, len, starts, lens, values, hashes, width }
+        let Batch { len, starts, lens, values, hashes, has_states, width, .. } = *self;
+        Batch { data, len, starts, lens, values, hashes, has_states, width }
     }
 
     #[inline(always)]
@@ -51,13 +54,19 @@ impl<'a> Batch<'a> {
         self.len += 1;
     }
 
+    /// The partial state at `index` of a batch that has states.
+    #[inline(always)]
+    pub(crate) fn state<S: bytemuck::Pod>(&self, index: usize) -> S {
+        bytemuck::pod_read_unaligned(&self.data[self.values[index] as usize..][..size_of::<S>()])
+    }
+
     #[inline(always)]
     pub fn key(&self, index: usize) -> Padded<'a> {
         Padded::new(self.data, self.starts[index] as usize, self.lens[index] as usize)
     }
 
-    /// Gives the hash at an index, for going through all in order, and has `fetch` stay some
-    /// hashes ahead. Asked for a whole batch at once, the processor would drop most fetches.
+    /// Returns a function from an index to its hash, to be called in order. It calls `fetch` some
+    /// hashes ahead, since the processor would drop most prefetches of a whole batch at once.
     #[inline(always)]
     pub fn hashes_fetching(&self, fetch: impl Fn(u64)) -> impl Fn(usize) -> u64 {
         let hashes = &self.hashes[..self.len];
@@ -69,7 +78,7 @@ impl<'a> Batch<'a> {
         }
     }
 
-    /// Keeps the picked keys, which must be in ascending order.
+    /// Keeps the selected keys, which must be in ascending order.
     pub fn retain(&mut self, selection: &Selection) {
         for (target, source) in selection.iter().enumerate() {
             self.starts[target] = self.starts[source];

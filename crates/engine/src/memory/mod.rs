@@ -1,14 +1,17 @@
-//! Memory that comes straight from the system, so that dropping it lowers the resident size.
+//! The budget's books, and memory that comes straight from the system, so that dropping it lowers
+//! the resident size.
 
 #![allow(unsafe_code)]
 
 mod heap;
 mod pool;
 mod region;
+mod reservation;
 
 pub use heap::{CountingAllocator, heap_bytes, peak_heap_bytes, trim_heap};
 pub(crate) use pool::{Page, Pool};
 pub use region::{Atomics, Region};
+pub use reservation::Reservation;
 
 /// Starts loading the cache line of `slice[index]`. The index may be out of bounds.
 #[inline(always)]

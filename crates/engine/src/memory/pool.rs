@@ -3,46 +3,48 @@ use std::ptr::NonNull;
 use std::slice;
 use std::sync::{Arc, Mutex};
 
-use super::Region;
+use super::{Region, Reservation};
 use crate::{Result, lock};
 
 /// Pages of one size, cut from one region and reused, since fresh memory is slow to touch.
 pub(crate) struct Pool {
     page_bytes: usize,
-    capacity: usize,
-    state: Mutex<State>,
+    memory: Reservation,
+    state: Mutex<Pages>,
 }
 
 /// Each of the first `cut` pages of `region` is either listed in `free` or owned by one [`Page`].
 /// The region itself is never borrowed as a slice, and stays mapped while any page is out.
 #[derive(Default)]
-struct State {
+struct Pages {
     region: Option<Region>,
     cut: usize,
     free: Vec<u32>,
 }
 
 impl Pool {
-    pub fn new(page_bytes: usize, capacity: usize) -> Arc<Pool> {
-        Arc::new(Pool { page_bytes, capacity, state: Mutex::default() })
+    pub fn new(page_bytes: usize, memory: Reservation) -> Arc<Pool> {
+        Arc::new(Pool { page_bytes, memory, state: Mutex::default() })
     }
 
     pub fn page_bytes(&self) -> usize {
         self.page_bytes
     }
 
-    /// Callers keep within the capacity by their plan; passing it is a bug.
     pub fn take(self: &Arc<Self>) -> Result<Page> {
-        let State { region, cut, free } = &mut *lock(&self.state);
+        let Pages { region, cut, free } = &mut *lock(&self.state);
         let region = match region {
             Some(region) => region,
-            None => region.insert(Region::with_capacity(self.capacity)?),
+            None => region.insert(Region::new(self.memory.rest())?),
         };
-        let index = free.pop().unwrap_or_else(|| {
-            assert!(region.grow_to((*cut + 1) * self.page_bytes), "more pages than planned");
-            *cut += 1;
-            u32::try_from(*cut - 1).expect("page numbers fit 32 bits")
-        });
+        let index = match free.pop() {
+            Some(index) => index,
+            None => {
+                region.require((*cut + 1) * self.page_bytes)?;
+                *cut += 1;
+                u32::try_from(*cut - 1).expect("page numbers fit 32 bits")
+            }
+        };
         let start = region.as_raw().wrapping_add(index as usize * self.page_bytes);
         Ok(Page {
             start: NonNull::new(start).expect("a mapping is never at address zero"),
@@ -56,11 +58,17 @@ impl Pool {
         lock(&self.state).region.as_ref().map_or(0, Region::grown_bytes)
     }
 
+    /// The touched bytes that no page has.
+    pub fn idle_bytes(&self) -> usize {
+        let Pages { region, cut, free } = &*lock(&self.state);
+        region.as_ref().map_or(0, Region::grown_bytes) - (cut - free.len()) * self.page_bytes
+    }
+
     /// Gives all memory back to the system if no page is out.
     pub fn release_if_idle(&self) {
         let mut state = lock(&self.state);
         if state.free.len() == state.cut {
-            *state = State::default();
+            *state = Pages::default();
         }
     }
 }
@@ -91,7 +99,7 @@ impl Deref for Page {
 
     #[inline]
     fn deref(&self) -> &[u8] {
-        // SAFETY: by the invariant of `State`, these bytes are mapped and no one else's.
+        // SAFETY: by the invariant of `Pages`, these bytes are mapped and no one else's.
         unsafe { slice::from_raw_parts(self.start.as_ptr(), self.len as usize) }
     }
 }

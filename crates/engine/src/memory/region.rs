@@ -5,31 +5,34 @@ use std::sync::atomic::{AtomicU8, AtomicU64};
 
 use memmap2::{MmapOptions, MmapRaw};
 
-use super::heap;
+use super::{Reservation, heap};
 use crate::{Error, Result};
 
-/// Zeroed, page-aligned bytes that grow in place up to a fixed capacity. Only the part that has
-/// been grown into counts as heap, and the resident size can never pass the capacity.
+/// Zeroed, page-aligned bytes that grow in place up to the size of their reservation. Only the
+/// part that has been grown into counts as heap.
 pub struct Region {
     map: MmapRaw,
     /// At most `map.len()`.
     len: usize,
+    memory: Reservation,
 }
 
 impl Region {
-    pub fn new(len: usize) -> Result<Region> {
-        let mut region = Region::with_capacity(len)?;
-        region.grow_to(len);
+    /// A region that has its full length at once.
+    pub fn full(memory: Reservation) -> Result<Region> {
+        let mut region = Region::new(memory)?;
+        region.grow_to(region.capacity());
         Ok(region)
     }
 
-    pub fn with_capacity(capacity: usize) -> Result<Region> {
+    pub fn new(memory: Reservation) -> Result<Region> {
+        let capacity = memory.bytes();
         let mapped = MmapOptions::new().len(capacity).no_reserve_swap().map_anon();
         let map = mapped.map_err(|source| Error::Memory { bytes: capacity, source })?;
         // Huge pages make the first touch ten times cheaper; without them all still works.
         #[cfg(target_os = "linux")]
         let _ = map.advise(memmap2::Advice::HugePage);
-        Ok(Region { map: map.into(), len: 0 })
+        Ok(Region { map: map.into(), len: 0, memory })
     }
 
     pub fn capacity(&self) -> usize {
@@ -39,6 +42,24 @@ impl Region {
     /// The length, without borrowing the bytes.
     pub(super) fn grown_bytes(&self) -> usize {
         self.len
+    }
+
+    /// As [`Region::grow_to`], where too small a capacity is an error.
+    #[inline]
+    pub fn require(&mut self, len: usize) -> Result<()> {
+        let overdrawn = Error::Overdrawn { wanted: len, left: self.capacity() };
+        if self.grow_to(len) { Ok(()) } else { Err(overdrawn) }
+    }
+
+    #[inline(always)]
+    pub fn words(&self) -> &[u64] {
+        bytemuck::cast_slice(&self[..self.len / 8 * 8])
+    }
+
+    #[inline(always)]
+    pub fn words_mut(&mut self) -> &mut [u64] {
+        let len = self.len / 8 * 8;
+        bytemuck::cast_slice_mut(&mut self[..len])
     }
 
     /// Makes the region at least `len` bytes long, if its capacity allows.
@@ -54,6 +75,7 @@ impl Region {
         }
         let len = least.max(self.len + self.len / 32).min(self.capacity());
         heap::add(len - self.len);
+        self.memory.note_touched(self.len, len);
         self.len = len;
         true
     }
@@ -84,6 +106,7 @@ impl DerefMut for Region {
 impl Drop for Region {
     fn drop(&mut self) {
         heap::remove(self.len);
+        self.memory.note_touched(self.len, 0);
     }
 }
 
@@ -91,14 +114,14 @@ impl Drop for Region {
 pub struct Atomics<A>(Region, PhantomData<A>);
 
 impl Atomics<AtomicU64> {
-    pub fn words(len: usize) -> Result<Self> {
-        Ok(Atomics(Region::new(len * size_of::<u64>())?, PhantomData))
+    pub fn words(memory: Reservation) -> Result<Self> {
+        Ok(Atomics(Region::full(memory)?, PhantomData))
     }
 }
 
 impl Atomics<AtomicU8> {
-    pub fn bytes(len: usize) -> Result<Self> {
-        Ok(Atomics(Region::new(len)?, PhantomData))
+    pub fn bytes(memory: Reservation) -> Result<Self> {
+        Ok(Atomics(Region::full(memory)?, PhantomData))
     }
 
     pub fn into_inner(self) -> Region {

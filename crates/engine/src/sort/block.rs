@@ -4,10 +4,10 @@
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-use super::Record;
+use super::{KeyRange, Record};
 use crate::Result;
 use crate::keys::{PADDING, Padded};
-use crate::memory::{Page, Pool, Region, prefetch};
+use crate::memory::{Page, Pool, Region, Reservation, prefetch};
 
 /// Where a record's key ends, and where its tail does.
 pub(super) type RecordEnds = [u32; 2];
@@ -52,12 +52,17 @@ impl DerefMut for Storage {
 }
 
 impl RunBlock {
-    /// Room for `len` records, in a page of `pool` if they fit one.
-    pub fn new(pool: &Arc<Pool>, len: usize, records_bytes: usize) -> Result<RunBlock> {
+    /// Room for `len` records, in a page of `pool` if they fit one, and otherwise in `memory`.
+    pub fn new(
+        pool: &Arc<Pool>,
+        memory: &Reservation,
+        len: usize,
+        records_bytes: usize,
+    ) -> Result<RunBlock> {
         let ends_start = records_bytes + PADDING;
         let storage = match ends_start + len * ENDS {
             bytes if bytes <= pool.page_bytes() => Storage::Planned(pool.take()?),
-            bytes => Storage::Larger(Region::new(bytes)?),
+            bytes => Storage::Larger(Region::full(memory.split(bytes)?)?),
         };
         Ok(RunBlock { storage, ends_start, len, stored_bytes: 0 })
     }
@@ -79,6 +84,30 @@ impl RunBlock {
 
     pub fn last(&self) -> Record<'_> {
         self.records().get(self.len - 1)
+    }
+
+    /// The index of the first record from `start` on that is not `is_before`.
+    pub fn partition_point(
+        &self,
+        mut start: usize,
+        is_before: impl Fn(Record<'_>) -> bool,
+    ) -> usize {
+        let (records, mut end) = (self.records(), self.len);
+        while start < end {
+            let middle = start.midpoint(end);
+            (start, end) =
+                if is_before(records.get(middle)) { (middle + 1, end) } else { (start, middle) };
+        }
+        start
+    }
+
+    /// Drops the records past `range`, and returns the index of the first that is within it.
+    pub fn trim(&mut self, range: &KeyRange) -> usize {
+        if range.ends_before(self.last().key.bytes()) {
+            self.len = self.partition_point(0, |record| !range.ends_before(record.key.bytes()));
+        }
+        let is_before = |record: Record<'_>| range.starts_after(record.key.bytes());
+        if range.from.is_some() { self.partition_point(0, is_before) } else { 0 }
     }
 
     pub fn len(&self) -> usize {

@@ -3,10 +3,10 @@
 
 use std::hint::select_unpredictable;
 
-use super::{Record, SortOrder};
+use super::{Normalized, Record, SortOrder};
 use crate::Result;
 use crate::keys::{PADDING, Padded};
-use crate::memory::{Region, prefetch};
+use crate::memory::{Region, Reservation, prefetch};
 
 const PREFIX: usize = 11;
 /// A record's key length and tail length.
@@ -28,9 +28,9 @@ pub(super) struct SortBuffer {
 }
 
 impl SortBuffer {
-    pub fn new(bytes: usize) -> Result<SortBuffer> {
+    pub fn new(memory: Reservation) -> Result<SortBuffer> {
         Ok(SortBuffer {
-            region: Region::with_capacity(bytes.min(u32::MAX as usize))?,
+            region: Region::new(memory.split_up_to(u32::MAX as usize))?,
             used: 0,
             len: 0,
         })
@@ -44,16 +44,10 @@ impl SortBuffer {
         self.used + self.len * ENTRY
     }
 
-    /// Adds a record whose key is the first `head_len` bytes of `head` and then `key`.
+    /// Adds a record whose key is `head` and then `key`.
     #[inline]
-    pub fn try_push(
-        &mut self,
-        head: &[u8; 16],
-        head_len: usize,
-        key: Padded<'_>,
-        tail: &[&[u8]],
-    ) -> bool {
-        let key_len = head_len + key.len();
+    pub fn try_push(&mut self, head: &Normalized, key: Padded<'_>, tail: &[&[u8]]) -> bool {
+        let key_len = head.len + key.len();
         let tail_len: usize = tail.iter().map(|part| part.len()).sum();
         let end = self.used + HEADER + key_len + tail_len;
         if !self.region.grow_to(end + PADDING + (self.len + 2) * ENTRY) {
@@ -61,8 +55,8 @@ impl SortBuffer {
         }
         let target = &mut self.region[self.used..];
         target[..HEADER].copy_from_slice(bytemuck::bytes_of(&[key_len as u32, tail_len as u32]));
-        target[HEADER..HEADER + 16].copy_from_slice(head);
-        key.copy_to(&mut target[HEADER + head_len..]);
+        target[HEADER..HEADER + 16].copy_from_slice(&head.bytes);
+        key.copy_to(&mut target[HEADER + head.len..]);
         let mut at = HEADER + key_len;
         for part in tail {
             target[at..at + part.len()].copy_from_slice(part);
@@ -160,7 +154,7 @@ impl Sorting<'_> {
         Some(depth)
     }
 
-    /// Returns whether all prefixes are equal.
+    /// Returns true if all prefixes are equal.
     fn load_prefixes(&self, entries: &mut [Entry], depth: Depth) -> bool {
         let flip = if depth.in_tail { 0 } else { self.order.flip() << 32 };
         let prefix = |entry| self.rest(entry, depth).prefix::<PREFIX>() ^ flip;

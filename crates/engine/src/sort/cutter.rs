@@ -1,6 +1,6 @@
-//! Cuts runs into parts that can be merged apart, reading each run in sequence.
+//! Cuts runs into ranges of keys that can be merged apart, reading each run in sequence.
 //!
-//! The block whose last record comes first is always the next to be used up. A part takes blocks
+//! The block whose last record comes first is always the next to be used up. A range takes blocks
 //! in that order until it is large enough; the last record of its last block is its bound, and it
 //! also takes what the other runs' current blocks have up to there.
 
@@ -11,8 +11,7 @@ use std::sync::Arc;
 
 use super::block::RunBlock;
 use super::packing::Decoder;
-use super::runs::Run;
-use super::{Record, SortOrder};
+use super::{KeyRange, Record, SortOrder};
 use crate::Result;
 use crate::store::{Chain, Cursor};
 
@@ -25,7 +24,7 @@ pub(super) struct Slice {
 
 pub(super) struct Cut {
     pub number: u64,
-    /// The records before this part, counting those that a unique order drops.
+    /// The records before this range, counting those that a unique order drops.
     pub preceding: u64,
     /// The stored size of the blocks that it uses up.
     pub bytes: u64,
@@ -35,6 +34,8 @@ pub(super) struct Cut {
 
 pub(super) struct Cutter {
     order: SortOrder,
+    /// Records outside it are passed over.
+    keys: KeyRange,
     decoder: Decoder,
     range_bytes: usize,
     runs: Vec<(Chain, Cursor)>,
@@ -50,20 +51,27 @@ struct Current {
     order: SortOrder,
     run: usize,
     block: Arc<RunBlock>,
-    /// The records that earlier parts have.
+    /// The records that earlier ranges have.
     taken: std::cell::Cell<usize>,
 }
 
 impl Cutter {
-    pub fn new(order: SortOrder, runs: Vec<Run>, decoder: Decoder, range_bytes: usize) -> Cutter {
+    pub fn new(
+        order: SortOrder,
+        keys: KeyRange,
+        runs: Vec<(Chain, Cursor)>,
+        decoder: Decoder,
+        range_bytes: usize,
+    ) -> Cutter {
         let count = runs.len();
         Cutter {
             order,
+            keys,
             decoder,
             range_bytes,
             unread: (0..count).collect(),
             current: BinaryHeap::with_capacity(count),
-            runs: runs.into_iter().map(|run| (run.chain, Cursor::one_of(count))).collect(),
+            runs,
             ranges: 0,
             records: 0,
         }
@@ -103,10 +111,13 @@ impl Cutter {
         while let Some(run) = self.unread.pop() {
             let (chain, cursor) = &mut self.runs[run];
             match self.decoder.next_block(chain, cursor)? {
-                Some(block) => {
-                    let (order, taken) = (self.order, Default::default());
-                    self.current.push(Current { order, run, block: Arc::new(block), taken });
-                }
+                Some(mut block) => match block.trim(&self.keys) {
+                    first if first == block.len() => self.unread.push(run),
+                    first => {
+                        let (order, block, taken) = (self.order, Arc::new(block), first.into());
+                        self.current.push(Current { order, run, block, taken });
+                    }
+                },
                 None => (*chain, *cursor) = (Chain::new(chain.context()), Cursor::default()),
             }
         }
@@ -114,20 +125,12 @@ impl Cutter {
     }
 
     /// The index of the first record from `start` on that is past `bound`.
-    fn end_within(&self, block: &RunBlock, mut start: usize, bound: Record<'_>) -> usize {
-        let (records, mut end) = (block.records(), block.len());
-        while start < end {
-            let middle = start.midpoint(end);
-            let record = records.get(middle);
-            // A unique order needs all records of a key in one part.
-            let within = if self.order.unique {
-                self.order.compare_keys(record.key, bound.key).is_le()
-            } else {
-                self.order.compare(record, bound).is_le()
-            };
-            (start, end) = if within { (middle + 1, end) } else { (start, middle) };
-        }
-        start
+    fn end_within(&self, block: &RunBlock, start: usize, bound: Record<'_>) -> usize {
+        block.partition_point(start, |record| match self.order.unique {
+            // A unique order needs all records of a key in one range.
+            true => self.order.compare_keys(record.key, bound.key).is_le(),
+            false => self.order.compare(record, bound).is_le(),
+        })
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! 1. Each worker's [`SortWriter`] fills a buffer, sorts it and stores it as a run of blocks.
 //! 2. While there are more runs than memory can merge, some are merged into longer ones.
-//! 3. The merge cuts the runs into parts by key range. Workers merge a [`MergedRange`] each, and their
+//! 3. The merge cuts the runs into ranges of keys. Workers merge a [`MergedRange`] each, and their
 //!    output is joined in order.
 
 mod block;
@@ -10,13 +10,17 @@ mod buffer;
 mod cutter;
 mod loser_tree;
 mod merge;
+mod normalized;
 mod packing;
+mod range;
 mod runs;
 
 use std::cmp::Ordering;
 
 pub use loser_tree::MergedRange;
-pub use merge::{Merge, Sorted};
+pub use merge::{Merge, RecordStream};
+pub use normalized::Normalized;
+pub use range::KeyRange;
 pub use runs::{SortWriter, Sorter};
 
 use crate::keys::Padded;
@@ -48,7 +52,7 @@ impl SortOrder {
         self.compare_keys(left.key, right.key).then_with(|| left.tail.compare(right.tail))
     }
 
-    /// Whether a unique order drops `key`, which becomes the previous one.
+    /// True if a unique order drops `key`. That key then becomes `previous`.
     #[inline(always)]
     fn drops<'a>(self, key: Padded<'a>, previous: &mut Option<Padded<'a>>) -> bool {
         self.unique && previous.replace(key).is_some_and(|previous| previous.equals(key))

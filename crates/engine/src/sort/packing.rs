@@ -1,4 +1,4 @@
-//! How a run stores its blocks. It lives no longer than the process, so numbers are in its order.
+//! How a run stores its blocks. Numbers are in the machine's byte order.
 //!
 //! After a [`BlockHeader`], a plain block has its records and then their [`RecordEnds`]. A packed one leaves
 //! out the start that sorted keys mostly share, and has for each record:
@@ -21,7 +21,7 @@ use super::Record;
 use super::block::{ENDS, RecordEnds, RunBlock, lone_block_bytes};
 use crate::Result;
 use crate::keys::{Padded, Window, mask, with_vectors};
-use crate::memory::{Pool, Region, prefetch_to_change};
+use crate::memory::{Pool, Region, Reservation, prefetch_to_change};
 use crate::store::{Chain, Cursor};
 
 const LONG: u8 = u8::MAX;
@@ -42,11 +42,12 @@ struct BlockHeader {
 
 /// Gathers records into blocks, and hands the pieces of each to a closure.
 pub(super) struct Encoder {
-    /// Whether blocks are packed. It may change after a flush.
+    /// True if blocks are packed. It may change after a flush.
     pub packs: bool,
     header: BlockHeader,
     content: Region,
     ends: Vec<RecordEnds>,
+    _ends_memory: Reservation,
     previous_start: Window<CHUNKS>,
     previous_len: usize,
 }
@@ -57,28 +58,38 @@ impl Encoder {
         2 * block_bytes
     }
 
-    pub fn new(block_bytes: usize) -> Result<Encoder> {
+    pub fn new(block_bytes: usize, memory: &Reservation) -> Result<Encoder> {
         Ok(Encoder {
             packs: true,
             header: BlockHeader::default(),
-            content: Region::new(block_bytes)?,
+            content: Region::full(memory.split(block_bytes)?)?,
+            _ends_memory: memory.split(block_bytes)?,
             ends: Vec::with_capacity(block_bytes / ENDS),
             previous_start: Window::default(),
             previous_len: 0,
         })
     }
 
+    /// True if the block under way can take `record`.
+    #[inline(always)]
+    pub fn has_room(&self, Record { key, tail }: Record<'_>) -> bool {
+        let filled = self.header.records_bytes as usize + self.header.records as usize * ENDS;
+        filled + lone_block_bytes(key.len() + tail.len()) <= self.content.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.header.records == 0
+    }
+
     #[inline(always)]
     pub fn push(
         &mut self,
-        Record { key, tail }: Record<'_>,
+        record @ Record { key, tail }: Record<'_>,
         emit: &mut impl FnMut(&[&[u8]]) -> Result<()>,
     ) -> Result<()> {
-        let needed = lone_block_bytes(key.len() + tail.len());
-        let BlockHeader { records, records_bytes, .. } = self.header;
-        if records_bytes as usize + records as usize * ENDS + needed > self.content.len() {
+        if !self.has_room(record) {
             self.flush(emit)?;
-            if needed > self.content.len() {
+            if !self.has_room(record) {
                 return emit_alone(&[key.bytes()], &[tail.bytes()], emit);
             }
         }
@@ -149,6 +160,8 @@ pub(super) fn emit_alone(
 /// Reads the blocks of any number of runs.
 pub(super) struct Decoder {
     pool: Arc<Pool>,
+    /// For blocks that are larger than planned.
+    memory: Reservation,
     /// A packed block, from [`MOST_SHARED`] on: a key is read from where its start would be.
     packed: Region,
 }
@@ -159,8 +172,9 @@ impl Decoder {
         MOST_SHARED + block_bytes
     }
 
-    pub fn new(pool: Arc<Pool>) -> Result<Decoder> {
-        Ok(Decoder { packed: Region::new(Decoder::bytes(pool.page_bytes()))?, pool })
+    pub fn new(pool: Arc<Pool>, memory: Reservation) -> Result<Decoder> {
+        let packed = Region::full(memory.split(Decoder::bytes(pool.page_bytes()))?)?;
+        Ok(Decoder { packed, pool, memory })
     }
 
     pub fn next_block(&mut self, run: &Chain, cursor: &mut Cursor) -> Result<Option<RunBlock>> {
@@ -170,8 +184,12 @@ impl Decoder {
         }
         let mut header = BlockHeader::default();
         run.consume(cursor, bytes_of_mut(&mut header))?;
-        let mut block =
-            RunBlock::new(&self.pool, header.records as usize, header.records_bytes as usize)?;
+        let mut block = RunBlock::new(
+            &self.pool,
+            &self.memory,
+            header.records as usize,
+            header.records_bytes as usize,
+        )?;
         let (records, ends) = block.parts_mut();
         if header.packed_bytes == 0 {
             run.consume(cursor, &mut records[..header.records_bytes as usize])?;
@@ -219,8 +237,9 @@ mod tests {
     /// The stored size of these keys and tails, which must read back as they were.
     fn round_trip(records: &[[Vec<u8>; 2]], packs: bool) -> u64 {
         const BLOCK_BYTES: usize = 2048;
-        let context = Context::new(Plan::new(8 << 20, 0, 1).unwrap(), std::env::temp_dir());
-        let (mut run, mut encoder) = (Chain::new(&context), Encoder::new(BLOCK_BYTES).unwrap());
+        let context = Context::for_test(Plan::new(8 << 20, 0, 1).unwrap());
+        let (mut run, mut encoder) =
+            (Chain::new(&context), Encoder::new(BLOCK_BYTES, &context.work).unwrap());
         encoder.packs = packs;
         let mut emit = |pieces: &[&[u8]]| run.append(pieces);
         for [key, tail] in records {
@@ -232,7 +251,8 @@ mod tests {
         }
         encoder.flush(&mut emit).unwrap();
 
-        let mut decoder = Decoder::new(Pool::new(BLOCK_BYTES, BLOCK_BYTES)).unwrap();
+        let pool = Pool::new(BLOCK_BYTES, context.work.split(BLOCK_BYTES).unwrap());
+        let mut decoder = Decoder::new(pool, context.work.rest()).unwrap();
         let (mut cursor, mut found, mut stored) = (Cursor::default(), Vec::new(), 0);
         while let Some(block) = decoder.next_block(&run, &mut cursor).unwrap() {
             let read = (0..block.len()).map(|index| block.records().get(index));

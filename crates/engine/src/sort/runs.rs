@@ -8,8 +8,9 @@ use std::sync::{Arc, Mutex};
 use super::block::lone_block_bytes;
 use super::buffer::SortBuffer;
 use super::packing::{Encoder, emit_alone};
-use super::{SortOrder, Sorted};
+use super::{KeyRange, Normalized, SortOrder};
 use crate::keys::{Padded, with_vectors};
+use crate::memory::Reservation;
 use crate::store::{Chain, Cursor};
 use crate::{Context, Result, lock};
 
@@ -37,12 +38,13 @@ impl Run {
     }
 }
 
-/// A queue of any number of runs in bounded memory: all but the first few wait on a shelf.
+/// A queue of any number of runs in bounded memory: all but the first few are spilled, and
+/// their extents wait in a chain, the shelf.
 pub(super) struct Runs {
     first: VecDeque<Run>,
     most_in_memory: usize,
     shelves: VecDeque<(Chain, Cursor)>,
-    /// Whether the newest shelf still takes runs. It does not once it is being read.
+    /// True if the newest shelf still takes runs. It does not once it is being read.
     shelf_is_open: bool,
     len: usize,
 }
@@ -89,9 +91,11 @@ impl Runs {
 
 /// Collects the runs of all workers.
 pub struct Sorter {
-    context: Arc<Context>,
-    order: SortOrder,
-    runs: Mutex<Runs>,
+    pub(super) context: Arc<Context>,
+    pub order: SortOrder,
+    /// The merge passes over the records outside it.
+    pub keys: KeyRange,
+    pub(super) runs: Mutex<Runs>,
     made: AtomicUsize,
 }
 
@@ -107,20 +111,21 @@ impl Sorter {
         Sorter {
             context: context.clone(),
             order,
+            keys: KeyRange { descending: order.descending, ..KeyRange::default() },
             runs: Mutex::new(runs),
             made: AtomicUsize::new(0),
         }
     }
 
-    /// A writer that takes at most `bytes` of memory.
-    pub fn writer(&self, bytes: usize) -> Result<SortWriter<'_>> {
-        let block_bytes = self.context.plan.run_block_bytes;
+    pub fn context(&self) -> &Arc<Context> {
+        &self.context
+    }
+
+    pub fn writer(&self, memory: Reservation) -> Result<SortWriter<'_>> {
         Ok(SortWriter {
             sorter: self,
-            buffer: SortBuffer::new(
-                bytes.saturating_sub(Encoder::bytes(block_bytes)).max(block_bytes),
-            )?,
-            encoder: Encoder::new(block_bytes)?,
+            encoder: Encoder::new(self.context.plan.run_block_bytes, &memory)?,
+            buffer: SortBuffer::new(memory)?,
             run_bytes: FIRST_RUN_BYTES,
             run_records: self.order.limit.map_or(usize::MAX, |limit| {
                 usize::try_from(limit.saturating_mul(4))
@@ -131,9 +136,15 @@ impl Sorter {
         })
     }
 
-    pub fn finish(self) -> Sorted {
-        let runs = self.runs.into_inner().expect("a worker's panic ends the job");
-        Sorted::new(self.context, self.order, runs)
+    /// Adds a run of blocks that [`Merge::encode`](super::Merge::encode) made in another task, in
+    /// which no record has more than `longest` bytes.
+    pub fn add_run(&self, chain: Chain, longest: usize) -> Result<()> {
+        lock(&self.runs).push(Run { chain, large_block_bytes: self.large_block_bytes(longest) })
+    }
+
+    fn large_block_bytes(&self, longest_record: usize) -> usize {
+        let bytes = lone_block_bytes(longest_record);
+        if bytes > self.context.plan.run_block_bytes { bytes.next_multiple_of(4096) } else { 0 }
     }
 }
 
@@ -144,7 +155,7 @@ pub struct SortWriter<'a> {
     encoder: Encoder,
     run_bytes: usize,
     run_records: usize,
-    /// The start of a key that, under a limit, has enough records at or before it.
+    /// Under a limit, the start of a key that has enough records at or before it. Later keys go.
     cutoff: Option<Vec<u8>>,
 }
 
@@ -152,28 +163,27 @@ impl SortWriter<'_> {
     /// Adds a record whose tail is made of the given pieces.
     #[inline]
     pub fn push(&mut self, key: Padded<'_>, tail: &[&[u8]]) -> Result<()> {
-        self.push_with_head(&[0; 16], 0, key, tail)
+        self.push_with_head(&Normalized::default(), key, tail)
     }
 
-    /// Adds a record whose key is the first `head_len` bytes of `head`, and then `key`.
+    /// Adds a record whose key is `head` and then `key`.
     #[inline]
     pub fn push_with_head(
         &mut self,
-        head: &[u8; 16],
-        head_len: usize,
+        head: &Normalized,
         key: Padded<'_>,
         tail: &[&[u8]],
     ) -> Result<()> {
-        if self.is_past_cutoff(&head[..head_len], key.bytes()) {
+        if self.is_past_cutoff(head.as_slice(), key.bytes()) {
             return Ok(());
         }
         if self.buffer.used_bytes() < self.run_bytes
             && self.buffer.len() < self.run_records
-            && self.buffer.try_push(head, head_len, key, tail)
+            && self.buffer.try_push(head, key, tail)
         {
             return Ok(());
         }
-        self.push_to_new_run(head, head_len, key, tail)
+        self.push_to_new_run(head, key, tail)
     }
 
     #[inline]
@@ -186,19 +196,18 @@ impl SortWriter<'_> {
     #[inline(never)]
     fn push_to_new_run(
         &mut self,
-        head: &[u8; 16],
-        head_len: usize,
+        head: &Normalized,
         key: Padded<'_>,
         tail: &[&[u8]],
     ) -> Result<()> {
         self.write_run()?;
-        if self.buffer.try_push(head, head_len, key, tail) {
+        if self.buffer.try_push(head, key, tail) {
             return Ok(());
         }
-        let bytes = head_len + key.len() + tail.iter().map(|piece| piece.len()).sum::<usize>();
+        let bytes = head.len + key.len() + tail.iter().map(|piece| piece.len()).sum::<usize>();
         let mut run = self.new_run(bytes);
-        self.note_record(&mut run.large_block_bytes, bytes);
-        emit_alone(&[&head[..head_len], key.bytes()], tail, &mut |pieces| run.append(pieces))?;
+        run.large_block_bytes = self.sorter.large_block_bytes(bytes);
+        emit_alone(&[head.as_slice(), key.bytes()], tail, &mut |pieces| run.append(pieces))?;
         lock(&self.sorter.runs).push(run)
     }
 
@@ -237,7 +246,7 @@ impl SortWriter<'_> {
             },
         )?;
         self.encoder.flush(&mut emit)?;
-        self.note_record(&mut run.large_block_bytes, longest);
+        run.large_block_bytes = self.sorter.large_block_bytes(longest);
         Ok(())
     }
 
@@ -245,12 +254,6 @@ impl SortWriter<'_> {
         Run {
             chain: Chain::expecting(&self.sorter.context, expected_bytes as u64),
             large_block_bytes: 0,
-        }
-    }
-
-    fn note_record(&self, large_block_bytes: &mut usize, record_bytes: usize) {
-        if lone_block_bytes(record_bytes) > self.sorter.context.plan.run_block_bytes {
-            *large_block_bytes = lone_block_bytes(record_bytes).next_multiple_of(4096);
         }
     }
 

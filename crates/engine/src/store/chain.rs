@@ -1,12 +1,12 @@
 use std::mem;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use super::extents::Extents;
-use super::frames::{self, FrameReader};
-use crate::memory::Page;
-use crate::sequencer::ByteSink;
-use crate::{Context, Plan, Result};
+use super::frames::{FrameReader, FrameSource, FrameWriter};
+use crate::memory::{Page, Region, Reservation};
+use crate::sink::ByteSink;
+use crate::{Context, Error, Plan, Result};
 
 /// A consuming reader gives disk space back in steps of this size.
 const RELEASE_STEP: u64 = 4 << 20;
@@ -16,7 +16,7 @@ const STEPS_AHEAD: u64 = 3;
 const FETCH_STEPS: RangeInclusive<u64> = 256 << 10..=1 << 20;
 const MOST_EARLY_FETCH: u64 = 32 << 20;
 
-/// An append-only sequence of bytes: first those on disk, in [`frames`], then those in pages.
+/// An append-only sequence of bytes: first those on disk, in frames, then those in pages.
 pub struct Chain {
     context: Arc<Context>,
     extents: Extents,
@@ -27,12 +27,14 @@ pub struct Chain {
     page_bytes: u64,
 }
 
-/// A reader's place in a chain that is no longer written to. It may hold one frame, which is as
-/// large as a run's block.
+/// A reader's place in a chain that is no longer written to.
 #[derive(Default)]
 pub struct Cursor {
     position: u64,
     frames: FrameReader,
+    /// A frame that is asked for in parts, and what is left of it.
+    frame: Option<Region>,
+    unread: Range<usize>,
     fetched: u64,
     /// The other cursors that are fetched for at the same time.
     rivals: u64,
@@ -41,8 +43,26 @@ pub struct Cursor {
 }
 
 impl Cursor {
-    pub(crate) fn one_of(cursors: usize) -> Cursor {
-        Cursor { rivals: cursors as u64, ..Cursor::default() }
+    /// A cursor for one of many chains that are read at once, too many for the plan's slack.
+    pub(crate) fn one_of(cursors: usize, chain: &Chain, memory: &Reservation) -> Result<Cursor> {
+        let frame = chain.is_on_disk().then(|| chain.frame_buffer(memory)).transpose()?;
+        Ok(Cursor { rivals: cursors as u64, frame, ..Cursor::default() })
+    }
+}
+
+impl FrameSource for &Chain {
+    type Error = Error;
+
+    fn end(&self) -> u64 {
+        self.extents.len
+    }
+
+    fn read(&mut self, offset: u64, buffers: [&mut [u8]; 2]) -> Result<()> {
+        self.extents.read(&self.context.spill, offset, buffers)
+    }
+
+    fn damaged(&self) -> Error {
+        self.context.spill.damaged()
     }
 }
 
@@ -69,7 +89,7 @@ impl Chain {
         self.len() == 0
     }
 
-    pub(crate) fn context(&self) -> &Arc<Context> {
+    pub fn context(&self) -> &Arc<Context> {
         &self.context
     }
 
@@ -81,7 +101,7 @@ impl Chain {
         self.pages.len()
     }
 
-    /// Appends a page for which [`Context::try_hold_page`] has said yes.
+    /// Appends a page whose bytes have been taken from the context's held share.
     pub(crate) fn push_held(&mut self, page: Page) {
         self.page_bytes += page.len() as u64;
         self.pages.push(page);
@@ -93,7 +113,7 @@ impl Chain {
         for (index, mut part) in parts.iter().copied().enumerate() {
             while !part.is_empty() {
                 if self.pages.last().is_none_or(|page| page.len() == page_size) {
-                    if !self.context.try_hold_page() {
+                    if !self.context.held.try_take(page_size) {
                         return self.append_to_disk(&[&[part], &parts[index + 1..]].concat());
                     }
                     let mut page = self.context.pool.take()?;
@@ -140,7 +160,34 @@ impl Chain {
 
     fn write<'a>(&mut self, parts: impl Iterator<Item = &'a [u8]>) -> Result<()> {
         let parts = parts.inspect(|part| self.disk_bytes += part.len() as u64);
-        frames::append(&self.context, &mut self.extents, parts)
+        let Context { plan, compression, spill, .. } = &*self.context;
+        FrameWriter::new(0, plan.run_block_bytes, self.extents.len).encode(
+            parts,
+            compression,
+            |slices| self.extents.append(spill, slices),
+        )
+    }
+
+    /// Passes on all bytes, some parts at a time. Pages are not copied.
+    pub fn drain<E: From<Error>>(
+        &self,
+        mut visit: impl FnMut(&[&[u8]]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut cursor = Cursor::default();
+        if self.is_on_disk() {
+            let mut frame = self.frame_buffer(&self.context.slack)?;
+            while cursor.position < self.disk_bytes {
+                let len = self.next_step(&mut cursor, frame.len())?;
+                self.consume(&mut cursor, &mut frame[..len])?;
+                visit(&[&frame[..len]])?;
+            }
+        }
+        let mut pages = self.pages.chunks(256);
+        pages.try_for_each(|pages| visit(&pages.iter().map(|page| &page[..]).collect::<Vec<_>>()))
+    }
+
+    fn frame_buffer(&self, memory: &Reservation) -> Result<Region> {
+        Region::full(memory.split(self.context.plan.run_block_bytes)?)
     }
 
     /// Has the disk start on this chain, one of `chains` that are soon to be read.
@@ -173,7 +220,7 @@ impl Chain {
             let len;
             if cursor.position < self.disk_bytes {
                 self.fetch_ahead(cursor);
-                len = cursor.frames.read(&self.context, &self.extents, buffer)?;
+                len = self.read_from_disk(cursor, buffer)?;
             } else {
                 let available = &self.pages[cursor.page][cursor.page_offset..];
                 len = available.len().min(buffer.len());
@@ -189,10 +236,33 @@ impl Chain {
         Ok(())
     }
 
+    /// Fills the start of `target`, at most to the end of a frame, and says how far.
+    fn read_from_disk(&self, cursor: &mut Cursor, target: &mut [u8]) -> Result<usize> {
+        let (available, mut source) = (self.next_step(cursor, usize::MAX)?, self);
+        let Cursor { frames, frame, unread, .. } = cursor;
+        if Range::is_empty(unread) && available <= target.len() {
+            return frames.read(&mut source, target);
+        }
+        let frame = match frame {
+            Some(frame) => frame,
+            None => frame.insert(self.frame_buffer(&self.context.slack)?),
+        };
+        if Range::is_empty(unread) {
+            *unread = 0..frames.read(&mut source, frame)?;
+        }
+        let len = available.min(target.len());
+        target[..len].copy_from_slice(&frame[unread.start..][..len]);
+        unread.start += len;
+        Ok(len)
+    }
+
     /// How many bytes, up to `most`, are best read next: whole frames need no copy.
     pub(crate) fn next_step(&self, cursor: &mut Cursor, most: usize) -> Result<usize> {
         if cursor.position < self.disk_bytes {
-            return Ok(cursor.frames.available(&self.context, &self.extents)?.min(most));
+            return Ok(most.min(match cursor.unread.len() {
+                0 => cursor.frames.next_len(&mut &*self, self.context.plan.run_block_bytes)?,
+                len => len,
+            }));
         }
         Ok(self.remaining(cursor).min(most as u64) as usize)
     }
@@ -206,7 +276,7 @@ impl Chain {
         Ok(())
     }
 
-    /// Moves this chain to disk and appends its whereabouts to `shelf`, so that it costs no memory.
+    /// Moves this chain to disk and appends its extents to `shelf`, so that it costs no memory.
     pub(crate) fn shelve(mut self, shelf: &mut Chain) -> Result<()> {
         self.spill()?;
         let Extents { list, len, .. } = mem::take(&mut self.extents);
@@ -237,7 +307,7 @@ impl Drop for Chain {
     fn drop(&mut self) {
         // The pages go back first: whoever gets their allowance will ask the pool for them.
         let count = mem::take(&mut self.pages).len();
-        self.context.release_pages(count);
+        self.context.held.give_back(count * self.context.plan.page_bytes);
         self.extents.release(&self.context.spill, 0..u64::MAX);
     }
 }

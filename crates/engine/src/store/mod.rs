@@ -10,5 +10,6 @@ mod spill;
 pub use chain::{Chain, Cursor};
 pub use compression::Compress;
 pub(crate) use compression::SpillCompression;
-pub(crate) use frames::{MOST_FRAME_BYTES, compressor_bytes};
+pub(crate) use frames::compressor_bytes;
+pub use frames::{FrameReader, FrameSource, FrameWriter, MOST_FRAME_BYTES};
 pub(crate) use spill::SpillFiles;

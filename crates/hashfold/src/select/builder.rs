@@ -1,8 +1,8 @@
-//! Puts keys together from their pieces: decode, trim, lower-case, escape.
+//! Puts keys together from their spans: decode, trim, lower-case, escape.
 
 use bstr::ByteSlice;
 use hashfold_engine::keys::{PADDING, Padded, has_control_or};
-use hashfold_engine::memory::Region;
+use hashfold_engine::memory::{Region, Reservation};
 use hashfold_io::blocks::Block;
 use hashfold_io::records::Layout;
 
@@ -18,13 +18,13 @@ pub(super) struct Builder {
 pub(super) struct NoRoom;
 
 impl Builder {
-    pub fn new(bytes: usize) -> Result<Builder> {
-        let mut keys = Region::with_capacity(bytes + 2 * PADDING)?;
+    pub fn new(memory: Reservation) -> Result<Builder> {
+        let mut keys = Region::new(memory)?;
         keys.grow_to(PADDING);
         Ok(Builder { keys, filled: 0 })
     }
 
-    /// Appends a key of one piece if it is of the usual kind: short, not empty, and as it stands.
+    /// Appends a key of one span if it is of the usual kind: short, not empty, and as it stands.
     #[inline(always)]
     pub fn try_copy(&mut self, selector: &Selector, data: &[u8], span: &Span) -> bool {
         let len = span.end - span.start;
@@ -37,7 +37,7 @@ impl Builder {
         true
     }
 
-    /// Appends a key, and returns whether all its parts are empty.
+    /// Appends a key, and returns true if all its parts are empty.
     #[inline]
     pub fn build(
         &mut self,
@@ -58,21 +58,39 @@ impl Builder {
                 if is_bare { Coding::Plain } else { span.coding },
                 block.layout,
             );
-            if selector.options.trim {
-                self.trim(start);
-            }
-            if !selector.options.nulls.is_empty() && self.is_null(selector, span.coding, start) {
-                self.filled = start;
-            }
-            if selector.options.ignore_case {
-                self.lower_case(start)?;
-            }
+            self.normalise(selector, span.coding, start)?;
             is_blank &= self.filled == start;
             if !is_bare {
                 self.escape(start)?;
             }
         }
         Ok(is_blank)
+    }
+
+    /// Appends a key that a closure has made, and returns true if it is empty.
+    pub fn build_from(&mut self, selector: &Selector, key: &[u8]) -> Result<bool, NoRoom> {
+        let start = self.filled;
+        self.make_room(key.len())?;
+        self.push(key);
+        self.normalise(selector, Coding::Plain, start)?;
+        Ok(self.filled == start)
+    }
+
+    /// Trims, empties and lower-cases the part from `start` on, as the settings say.
+    #[inline(always)]
+    fn normalise(
+        &mut self,
+        selector: &Selector,
+        coding: Coding,
+        start: usize,
+    ) -> Result<(), NoRoom> {
+        if selector.options.trim {
+            self.trim(start);
+        }
+        if !selector.options.nulls.is_empty() && self.is_null(selector, coding, start) {
+            self.filled = start;
+        }
+        if selector.options.ignore_case { self.lower_case(start) } else { Ok(()) }
     }
 
     /// MySQL writes the text `\N` with its backslash escaped, to tell it from a null.
@@ -123,30 +141,32 @@ impl Builder {
         if text.is_ascii() || !text.is_utf8() {
             return Ok(());
         }
-        // The result goes behind the text, and is then moved over it.
-        let len = text
-            .to_str()
-            .map_or(0, |text| text.chars().flat_map(char::to_lowercase).map(char::len_utf8).sum());
-        self.make_room(len)?;
-        let (text, mut room) = self.keys.split_at_mut(self.filled);
-        let mut put = |character: char| {
-            let encoded = character.encode_utf8(room).len();
-            room = &mut std::mem::take(&mut room)[encoded..];
-        };
-        let text = text[start..].to_str().unwrap_or_default();
-        for (at, character) in text.char_indices() {
+        // It works in place. The few letters whose lower case is longer wait for a second pass.
+        let (mut read, mut written, mut growth) = (0, 0, 0);
+        while let (Some(letter), len) = bstr::decode_utf8(&text[read..]) {
             let ends_word = || {
-                is_next_to_letter(text[..at].chars().rev())
-                    && !is_next_to_letter(text[at..].chars().skip(1))
+                is_next_to_letter(text[..written].chars().rev())
+                    && !is_next_to_letter(text[read + len..].chars())
             };
-            if character == 'Σ' && ends_word() {
-                put('ς')
-            } else {
-                character.to_lowercase().for_each(&mut put)
+            let (lower, lower_len) =
+                lower_case_of(if letter == 'Σ' && ends_word() { 'ς' } else { letter });
+            match lower_len <= len {
+                true => text[written..written + lower_len].copy_from_slice(&lower[..lower_len]),
+                false => text.copy_within(read..read + len, written),
             }
+            growth += lower_len.saturating_sub(len);
+            (read, written) = (read + len, written + lower_len.min(len));
         }
-        self.keys.copy_within(self.filled..self.filled + len, start);
-        self.filled = start + len;
+        self.filled = start + written;
+        self.make_room(growth)?;
+        let mut end = self.filled;
+        self.filled += growth;
+        while growth > 0 {
+            let (letter, len) = bstr::decode_last_utf8(&self.keys[start..end]);
+            let (lower, lower_len) = lower_case_of(letter.expect("the text is UTF-8"));
+            self.keys[end + growth - lower_len..end + growth].copy_from_slice(&lower[..lower_len]);
+            (end, growth) = (end - len, growth - (lower_len - len));
+        }
         Ok(())
     }
 
@@ -177,7 +197,16 @@ impl Builder {
     }
 }
 
-/// Whether a piece has nothing to decode or to escape.
+/// The bytes of a letter's lower case, and their number.
+#[inline(always)]
+fn lower_case_of(letter: char) -> ([u8; 8], usize) {
+    let mut bytes = [0; 8];
+    let len =
+        letter.to_lowercase().fold(0, |len, it| len + it.encode_utf8(&mut bytes[len..]).len());
+    (bytes, len)
+}
+
+/// True if a span has nothing to decode or to escape.
 #[inline(always)]
 fn is_bare(selector: &Selector, data: &[u8], span: &Span) -> bool {
     span.coding == Coding::Bare
@@ -186,7 +215,7 @@ fn is_bare(selector: &Selector, data: &[u8], span: &Span) -> bool {
             && !span.coding.is_escaped_cell()
 }
 
-/// Whether a cased letter comes first, apart from the marks and punctuation that may lie within a
+/// True if a cased letter comes first, apart from the marks and punctuation that may lie within a
 /// word. Unicode's rule for the final sigma has a longer list, of what Greek text does not use.
 fn is_next_to_letter(mut characters: impl Iterator<Item = char>) -> bool {
     let is_within_word = |character: &char| {

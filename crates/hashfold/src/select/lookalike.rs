@@ -2,11 +2,12 @@
 
 use hashfold_io::InputSet;
 use hashfold_io::blocks::Block;
-use hashfold_io::notices::Topic;
+use hashfold_io::findings::Topic;
 use hashfold_io::records::table::has_quoted_line_end;
 use memchr::{memchr, memchr2, memmem};
 
-use super::{Key, Selector};
+use super::Selector;
+use crate::settings::Key;
 
 const TABLE: &str = "it looks like a table, but is read as lines, so its quotes and its header mean \
     nothing; give `Job::csv`, or `Job::csv` `Job::no_header` if it has none, or `Job::raw` to mean lines";
@@ -17,6 +18,7 @@ pub(super) fn check(selector: &Selector, session: &InputSet<'_>, block: &Block<'
     let (options, bytes) = (&selector.options, block.bytes());
     if session.syntax.raw
         || options.counted
+        || options.key_fn.is_some()
         || matches!(options.key, Key::Json(_))
         || bytes.is_empty()
     {
@@ -55,7 +57,7 @@ fn after_line_starts<'a>(
     bytes.starts_with(start).then_some(1).into_iter().chain(later)
 }
 
-/// Whether some field starts with a quote, and the next quote ends a field or the line has none.
+/// True if some field starts with a quote, and the next quote ends a field or the line has none.
 fn has_quoted_cell(bytes: &[u8], separator: u8) -> bool {
     let openings: [&[u8]; 2] = [&[separator, b'"'], &[separator, b' ', b'"']];
     let after = |opening: &&[u8]| {

@@ -5,39 +5,43 @@ mod counted;
 mod fields;
 mod json;
 mod lookalike;
-mod options;
+mod parts;
+mod places;
 mod reader;
 mod regex;
+mod tally;
 mod weight;
 
 use hashfold_io::Resources;
+use hashfold_io::malformed::OnMalformed;
 use hashfold_io::records::table::{Cell, Columns, Spelling};
 use hashfold_io::records::{InputFormat, Syntax};
-use hashfold_io::rejects::OnMalformed;
 
-pub use options::Key;
-pub(crate) use options::KeyOptions;
+pub(crate) use parts::{KeyEncoding, KeyPart};
+pub(crate) use places::{Place, each_place_batch, lines_before};
 pub(crate) use reader::{KeyReader, Keyed};
+pub(crate) use tally::{Presence, Tally};
 
-use crate::run::Purpose;
-use crate::tally::Lack;
+use crate::settings::{Key, KeyFn, Purpose, Settings};
 use crate::{Error, Result};
+use tally::Lack;
 
-/// Options that have been checked, ready for use on records.
+/// Settings that have been checked, ready for use on records.
 pub(crate) struct Selector {
+    pub syntax: Syntax,
     finder: Finder,
-    options: KeyOptions,
+    options: Settings,
     /// One for each part of the key.
     pub part_names: Vec<String>,
-    /// Whether keys are escaped cells.
-    pub escapes: bool,
-    /// Whether a record whose parts are all blank counts as one without a key.
+    /// True if keys are escaped cells.
+    escapes: bool,
+    /// True if a record whose parts are all blank counts as one without a key.
     blank_is_keyless: bool,
-    /// Whether a record that lacks some of its parts still has a key.
+    /// True if a record that lacks some of its parts still has a key.
     missing_is_empty: bool,
-    /// Whether a piece goes into the key as it is, and nothing else does if it is the only one.
+    /// True if a span goes into the key unchanged, and so is the key if there is no other.
     copies_verbatim: bool,
-    /// Whether the command would move or drop a header that it took for a line.
+    /// True if the command would move or drop a header that it took for a line.
     moves_header: bool,
 }
 
@@ -45,6 +49,7 @@ pub(crate) struct Selector {
 enum Finder {
     Line,
     Counted,
+    Closure(KeyFn),
     Fields(fields::Fields),
     Columns,
     /// All cells of a row, however many.
@@ -96,11 +101,7 @@ impl From<Cell> for Span {
 }
 
 impl Selector {
-    pub fn new(
-        options: &KeyOptions,
-        purpose: Purpose,
-        resources: &Resources,
-    ) -> Result<(Selector, Syntax)> {
+    pub fn new(options: &Settings, purpose: Purpose, resources: &Resources) -> Result<Selector> {
         options.check(purpose)?;
         let mut syntax = Syntax {
             has_text_options: true,
@@ -115,6 +116,9 @@ impl Selector {
             names.iter().cloned().chain(options.weight.clone()).collect::<Vec<_>>()
         };
         let (finder, mut part_names) = match &options.key {
+            _ if let Some(key_fn) = &options.key_fn => {
+                (Finder::Closure(key_fn.clone()), vec![String::new()])
+            }
             Key::Line if options.csv => {
                 syntax.format = InputFormat::Table(options.table(Columns::All));
                 (Finder::Row, vec![String::new()])
@@ -156,7 +160,8 @@ impl Selector {
             1 => part_names[0] = "key".into(),
             _ => {}
         }
-        let selector = Selector {
+        Ok(Selector {
+            syntax,
             escapes: has_named_parts || part_names.len() > 1,
             blank_is_keyless: !matches!(purpose, Purpose::Counting | Purpose::Locating)
                 && matches!(finder, Finder::Fields(_) | Finder::Columns | Finder::Json(_)),
@@ -169,11 +174,10 @@ impl Selector {
             finder,
             options: options.clone(),
             part_names,
-        };
-        Ok((selector, syntax))
+        })
     }
 
-    /// Whether each key is its line, unchanged.
+    /// True if each key is its line, unchanged.
     pub fn is_whole_line(&self) -> bool {
         matches!(self.finder, Finder::Line) && self.copies_verbatim
     }
@@ -182,14 +186,19 @@ impl Selector {
         self.options.nulls.iter().any(|null| null.as_bytes() == text)
     }
 
-    /// Whether each key has as many parts as its row has cells.
+    /// True if each key has as many parts as its row has cells.
     pub fn is_whole_row(&self) -> bool {
         matches!(self.finder, Finder::Row)
     }
 
-    /// Whether two records with one key can differ in more than their spelling.
+    /// True if two records with one key can differ in more than their spelling.
     pub fn is_partial(&self) -> bool {
-        self.options.key != Key::Line
+        self.options.key != Key::Line || self.options.key_fn.is_some()
+    }
+
+    pub fn key_encoding(&self) -> KeyEncoding {
+        let most_parts = if self.is_whole_row() { usize::MAX } else { self.part_names.len() };
+        KeyEncoding { is_escaped: self.escapes, most_parts }
     }
 
     pub fn is_weighted(&self) -> bool {
@@ -204,8 +213,12 @@ impl Selector {
         }
     }
 
-    /// The error for inputs in which no record has `lack`.
-    pub fn no_record_has(&self, lack: Lack) -> String {
+    /// The problem with some records, if none of them has some part of the key.
+    pub fn lack_in(&self, presence: Presence) -> Option<String> {
+        presence.lack().map(|lack| self.no_record_has(lack))
+    }
+
+    fn no_record_has(&self, lack: Lack) -> String {
         let named = |parts: Vec<String>| match lack {
             Lack::Part(part) => {
                 parts.get(part).or(self.options.weight.as_ref()).cloned().into_iter().collect()
@@ -230,6 +243,9 @@ impl Selector {
                 quoted(paths)
             ),
             Key::Regex(_) => "no record matches the pattern; check `Key::Regex`".into(),
+            Key::Line if self.options.key_fn.is_some() => {
+                "`Job::key_fn` gives no record a key".into()
+            }
             Key::Line => "no record is a row of a table".into(),
         }
     }

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use hashfold::{ErrorKind, Inputs, Job, Key, OutputFile, Sort};
 use hashfold_engine::store::Compress;
 
-use crate::check::{Case, execute, writes};
+use crate::check::{Case, writes};
 use crate::model::*;
 use crate::setup::{MIB, Setup, Shrunk, Source};
 use crate::texts::urls;
@@ -112,9 +112,9 @@ impl Write for Head {
 #[test]
 fn a_closed_pipe_leaves_no_temporary_files() {
     let (dir, text, rng) = (tempfile::tempdir().unwrap(), urls(0..9000), &mut Rng::with_seed(1));
-    for command in [&[COUNT, Command::Locate(1), SORT], &UNIQS[..]].concat() {
+    for command in [&[COUNT, locate(1), SORT], &UNIQS[..]].concat() {
         let job = Setup::tight(rng, text.len()).apply(&Job::new().temp_dir(dir.path()));
-        let error = execute(&job, command, Inputs::new().reader("in", &text[..]), Head(100_000));
+        let error = job.run(command, Inputs::new().reader("in", &text[..]), Head(100_000));
         assert_eq!(error.unwrap_err().kind(), ErrorKind::ClosedOutput, "{command:?}");
         assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 0);
     }

@@ -8,11 +8,12 @@ use bstr::ByteSlice;
 use fastrand::Rng;
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use hashfold::{ErrorKind, Format, Inputs, Job, Result, Stats};
+use hashfold::{ErrorKind, Inputs, Job, Result, Spec, Stats};
 use tempfile::TempDir;
 
-use crate::model::{Command, Document, Rules, commands};
+use crate::model::{BOM, Command, Document, Rules, commands};
 use crate::setup::{Setup, Source};
+use crate::staged;
 
 /// A job with its inputs, which are named `in0`, `in1` and so on.
 pub struct Case {
@@ -111,10 +112,32 @@ impl Case {
 
     pub fn run(&self, command: Command, setup: &Setup) -> Result<(Vec<u8>, Stats)> {
         let (job, mut output) = (setup.apply(&self.job), Vec::new());
-        let run = AssertUnwindSafe(|| execute(&job, command, self.inputs(setup).0, &mut output));
+        let run = AssertUnwindSafe(|| {
+            let (inputs, names) = self.inputs(setup);
+            let Some(stages) = setup.stages else { return job.run(command, inputs, &mut output) };
+            let names: Vec<_> = names.into_iter().map(Into::into).collect();
+            let (parts, stats) =
+                staged::run(&Spec::new(command, job.clone()), &names, stages, |_| {})?;
+            output = self.join(command, &parts);
+            Ok(stats)
+        });
         let stats =
             catch_unwind(run).unwrap_or_else(|_| panic!("{}", self.describe(command, setup)));
         Ok((output, stats?))
+    }
+
+    /// What one machine would write. Each part of a table starts with the end of its heading.
+    fn join(&self, command: Command, parts: &[Vec<u8>]) -> Vec<u8> {
+        let heading = self.documents.first().map_or(&[][..], |first| &first.heading);
+        let unmarked = heading.strip_prefix(BOM).unwrap_or(heading);
+        if unmarked.is_empty() || matches!(command, Command::Rank { .. } | Command::Locate { .. }) {
+            return parts.concat();
+        }
+        let rows = parts.iter().flat_map(|part| {
+            let part = part.strip_prefix(&heading[..heading.len() - unmarked.len()]).unwrap();
+            (0..unmarked.len()).find_map(|at| part.strip_prefix(&unmarked[at..])).expect("a header")
+        });
+        heading.iter().chain(rows).copied().collect()
     }
 
     fn inputs(&self, setup: &Setup) -> (Inputs<'_>, Vec<String>) {
@@ -154,22 +177,6 @@ impl Case {
     }
 }
 
-pub fn execute(
-    job: &Job,
-    command: Command,
-    inputs: Inputs<'_>,
-    output: impl Write + Send,
-) -> Result<Stats> {
-    match command {
-        Command::Rank(rank) => job.rank(inputs, rank)?.write(Format::Tsv, output),
-        Command::Locate(min_count) => job.locate(inputs, min_count, output),
-        Command::Uniq(keep) => job.uniq(inputs, keep, output),
-        Command::Intersect(matches) => job.intersect(inputs, matches, output),
-        Command::Diff(matches) => job.diff(inputs, matches, output),
-        Command::Sort(how) => job.sort(inputs, how, output),
-    }
-}
-
 /// Setups for a literal case: a range of block sizes from 1, and anything else at random.
 fn setups(input_bytes: usize) -> impl Iterator<Item = Setup> {
     let mut rng = Rng::with_seed(input_bytes as u64);
@@ -189,6 +196,8 @@ pub fn writes(
 ) -> Stats {
     let (case, mut last) = (Case::opaque(job, texts), Stats::default());
     for setup in setups(case.bytes()) {
+        // The parts of a cluster are joined by a heading, which these inputs do not tell.
+        let setup = Setup { stages: None, ..setup };
         let (output, stats) = case.succeed(command, &setup);
         assert_same(&output, expected.as_ref(), &case.describe(command, &setup));
         last = stats;

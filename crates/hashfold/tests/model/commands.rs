@@ -51,6 +51,22 @@ fn set_operations_take_two_to_ten_inputs() {
 }
 
 #[test]
+fn intersect_takes_more_inputs_than_a_state_has_bits() {
+    for_seeds(300..304, |rng| {
+        let inputs = pick(rng, &[65, 66, 66, 80]);
+        // Each input lacks a key of its own, and has some twice.
+        let text = |input: usize| urls((0..150).chain(90..110).filter(|&key| key != input + 40));
+        let case = Case::lines(&(0..inputs).map(text).collect::<Vec<_>>());
+        for command in SET_OPERATIONS {
+            let setup = Setup::tight(rng, case.bytes());
+            case.check(command, &setup);
+            case.check(command, &Setup::plain(3 * MIB, Source::Pipe));
+            case.check(command, &setup.in_stages(rng, case.bytes()));
+        }
+    });
+}
+
+#[test]
 fn inputs_with_next_to_nothing_match_the_model() {
     let texts: [&[u8]; 7] = [b"", b"\n", b"\r\n", b"a", BOM, b"\xef\xbb\xbfa", b"\n\na\r"];
     let rng = &mut Rng::with_seed(1);

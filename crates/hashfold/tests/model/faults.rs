@@ -8,7 +8,7 @@ use std::path::Path;
 use fastrand::Rng;
 use hashfold::{ErrorKind, Inputs, Job, Key, Result, Stats};
 
-use crate::check::{Case, execute};
+use crate::check::Case;
 use crate::model::*;
 use crate::setup::{KIB, MIB, Setup, Source};
 use crate::texts::*;
@@ -102,12 +102,7 @@ fn run_changed(command: Command, change: fn(&Path), output: &mut Vec<u8>) -> Res
     let paths = ["first", "second"].map(|name| dir.path().join(name));
     paths.iter().for_each(|path| fs::write(path, "a\nb\na\n").unwrap());
     let inputs = Inputs::paths(&paths);
-    execute(
-        &Job::new().memory(MIB).adjust_plan(move |_| change(&paths[0])),
-        command,
-        inputs,
-        output,
-    )
+    Job::new().memory(MIB).adjust_plan(move |_| change(&paths[0])).run(command, inputs, output)
 }
 
 #[track_caller]
@@ -192,7 +187,7 @@ fn a_file_that_changes_between_passes_is_an_error() {
         for command in UNIQS {
             fs::write(&path, urls(0..9000)).unwrap();
             let output = Meddler(&path, Some(change));
-            assert_says(execute(&job, command, Inputs::paths([&path]), output), words);
+            assert_says(job.run(command, Inputs::paths([&path]), output), words);
         }
     }
 }

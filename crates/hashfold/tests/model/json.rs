@@ -108,7 +108,7 @@ fn records_are_accepted_and_read_as_serde_json_does() {
         let (document, bad) = document(rng, paths, 5000);
         let rules = Rules { named: true, blank_is_missing: true, ..Rules::default() };
         let case = Case::new(job(paths).skip_bad(true), rules, vec![document]);
-        for command in [SORT, Command::Locate(1)] {
+        for command in [SORT, locate(1)] {
             assert_eq!(case.check(command, &Setup::plain(4 * MIB, Source::File)).bad_records, bad);
         }
     });
@@ -185,7 +185,9 @@ fn arrays_and_values_of_several_lines_match_the_model() {
         let rules = Rules { named: true, blank_is_missing: true, ..any_rules(rng) };
         let case = Case::new(job(&["b"]), rules, documents);
         for command in commands(2) {
-            case.check(command, &Setup::any(rng, case.bytes()).without_keys());
+            let setup = Setup::any(rng, case.bytes()).without_keys();
+            // Each part of a cluster is an array of its own.
+            case.check(command, &Setup { stages: setup.stages.filter(|_| !is_array), ..setup });
         }
     });
 }
@@ -212,8 +214,7 @@ fn jumbled_json_reads_the_same_at_every_block_size() {
         let text =
             [start.as_bytes(), &jumble(rng, &pieces, 30), "{\"b\":4}\n".repeat(20).as_bytes()]
                 .concat();
-        let (job, command) =
-            (job(&["b"]).skip_bad(true), pick(rng, &[Command::Locate(1), UNIQS[1], SORT]));
+        let (job, command) = (job(&["b"]).skip_bad(true), pick(rng, &[locate(1), UNIQS[1], SORT]));
         let case = Case::opaque(&job, &[&text]);
         let [whole, cut] = [None, Some(rng.usize(1..40))].map(|block_bytes| {
             let run = case.run(command, &Setup { block_bytes, ..Setup::plain(MIB, Source::Pipe) });

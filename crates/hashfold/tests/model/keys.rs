@@ -160,3 +160,12 @@ fn options_that_make_no_sense_are_usage_errors() {
         assert_eq!(run.unwrap_err().kind(), ErrorKind::Usage);
     }
 }
+
+#[test]
+fn every_capital_is_lower_cased_beside_letters_that_grow_and_shrink() {
+    let capitals = ('\0'..=char::MAX).filter(|&letter| !letter.to_lowercase().eq([letter]));
+    let text: String = capitals.map(|it| format!("İ{it}\u{212a}Σ {it}Ⱥ{it}Σ{it}\n")).collect();
+    let rules = Rules { ignore_case: true, ..Rules::default() };
+    let case = Case::new(Job::new(), rules, vec![Document::lines(text.as_bytes())]);
+    case.check(COUNT, &Setup::any(&mut fastrand::Rng::with_seed(1), case.bytes()));
+}

@@ -1,11 +1,12 @@
 //! Compares every command with a small in-memory model, on seeded inputs and under seeded plans.
 //!
-//! It is one binary because linking is slow. `check`, `model`, `setup` and `texts` are the means;
+//! It is one binary because linking is slow. `check`, `model`, `setup`, `staged` and `texts` are the means;
 //! each other module tests one subject.
 
 mod check;
 mod model;
 mod setup;
+mod staged;
 mod texts;
 
 mod cases;
@@ -15,5 +16,7 @@ mod faults;
 mod formats;
 mod json;
 mod keys;
+mod library;
 mod pipes;
 mod spilling;
+mod strategies;

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use bstr::ByteSlice;
-pub use hashfold::stages::Command;
-use hashfold::{Keep, Matches, Rank, RankOrder, Sort};
+pub use hashfold::Command;
+use hashfold::{Format, Keep, Matches, Rank, RankOrder, Sort};
 
 pub const BOM: &[u8] = b"\xef\xbb\xbf";
 
@@ -39,7 +39,7 @@ pub const RANKINGS: [Command; 8] = [
     rank(RankOrder::Key, None, 0),
     rank(RankOrder::Key, None, 3),
 ];
-pub const LOCATIONS: [Command; 2] = [Command::Locate(2), Command::Locate(1)];
+pub const LOCATIONS: [Command; 2] = [locate(2), locate(1)];
 pub const UNIQS: [Command; 3] = [UNIQ, Command::Uniq(Keep::Last), Command::Uniq(Keep::Once)];
 pub const SORTS: [Command; 4] = [SORT, sort(true, false), sort(false, true), sort(true, true)];
 pub const SET_OPERATIONS: [Command; 4] = [
@@ -50,7 +50,11 @@ pub const SET_OPERATIONS: [Command; 4] = [
 ];
 
 pub const fn rank(order: RankOrder, limit: Option<u64>, min_count: u64) -> Command {
-    Command::Rank(Rank { order, limit, min_count })
+    Command::Rank { rank: Rank { order, limit, min_count }, format: Format::Tsv }
+}
+
+pub const fn locate(min_count: u64) -> Command {
+    Command::Locate { min_count }
 }
 
 pub const fn top(rows: u64) -> Command {
@@ -169,7 +173,7 @@ impl Rules {
     }
 
     fn entry(self, input: usize, record: &Record, command: Command) -> Option<Entry<'_>> {
-        let writes = !matches!(command, Command::Rank(_) | Command::Locate(_));
+        let writes = !matches!(command, Command::Rank { .. } | Command::Locate { .. });
         let parts = filled(record.parts.clone(), |_| matches!(command, Command::Sort(_)));
         let Some(parts) = parts.into_iter().collect::<Option<Vec<_>>>() else {
             return Some(Entry { input, key: None, record });
@@ -188,7 +192,7 @@ impl Rules {
     }
 
     pub fn expect(self, command: Command, documents: &[Document], names: &[String]) -> Expected {
-        let writes = !matches!(command, Command::Rank(_) | Command::Locate(_));
+        let writes = !matches!(command, Command::Rank { .. } | Command::Locate { .. });
         let mut entries = Vec::new();
         for (input, document) in documents.iter().enumerate() {
             entries.extend(document.records.iter().filter_map(|it| self.entry(input, it, command)));
@@ -203,12 +207,12 @@ impl Rules {
         let mut output = if writes { documents[0].heading.clone() } else { Vec::new() };
         let end = [if self.zero_terminated { 0 } else { b'\n' }];
         match command {
-            Command::Rank(rank) => {
+            Command::Rank { rank, .. } => {
                 for (key, count) in ranking(&entries, &groups, rank) {
                     output.extend([format!("{count}\t").as_bytes(), key, &end].concat());
                 }
             }
-            Command::Locate(min_count) => {
+            Command::Locate { min_count } => {
                 for (key, _) in ranking(&entries, &groups, Rank { min_count, ..Rank::default() }) {
                     for Entry { input, record, .. } in groups[key].iter().map(|&at| &entries[at]) {
                         let place = format!("{}:{}\t", names[*input], record.line);

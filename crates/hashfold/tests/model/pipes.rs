@@ -7,7 +7,6 @@ use std::thread;
 use fastrand::Rng;
 use hashfold::{ErrorKind, Inputs, Job, Keep};
 
-use crate::check::execute;
 use crate::model::*;
 use crate::setup::{MIB, Setup};
 use crate::texts::urls;
@@ -42,7 +41,7 @@ fn a_reader_that_fails_or_panics_ends_the_job() {
         let job = Setup::tight(rng, text.len()).apply(&Job::new());
         let run = |broken| {
             let inputs = Inputs::new().reader("cut", text.chain(broken)).reader("whole", &text[..]);
-            execute(&job, command, inputs, io::sink())
+            job.run(command, inputs, io::sink())
         };
         let error = run(Broken(|| io::Error::other("unplugged"))).unwrap_err();
         assert_eq!(error.to_string(), "cut:3001: unplugged", "{command:?}");
@@ -53,10 +52,10 @@ fn a_reader_that_fails_or_panics_ends_the_job() {
 #[test]
 fn a_full_output_is_an_error() {
     let (text, rng) = (urls(0..3000), &mut Rng::with_seed(2));
-    for command in [&[COUNT, Command::Locate(1)], &UNIQS[..], &SORTS, &SET_OPERATIONS].concat() {
+    for command in [&[COUNT, locate(1)], &UNIQS[..], &SORTS, &SET_OPERATIONS].concat() {
         let job = Setup::tight(rng, text.len()).apply(&Job::new());
         let inputs = Inputs::new().reader("all", &text[..]).reader("half", &text[..30_000]);
-        let error = execute(&job, command, inputs, &mut [0; 9000][..]).unwrap_err();
+        let error = job.run(command, inputs, &mut [0; 9000][..]).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Output, "{command:?}");
     }
 }

@@ -31,6 +31,14 @@ pub struct Setup {
     pub shrunk: Option<Shrunk>,
     /// Inputs take these in turn.
     pub sources: Vec<Source>,
+    /// The exchange is in files, and not in the process.
+    pub stages: Option<Stages>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Stages {
+    pub split_size: u64,
+    pub partitions: usize,
 }
 
 /// Sizes under which some tens of kilobytes spill, are partitioned again, and merge in rounds.
@@ -55,14 +63,16 @@ impl Setup {
             hash_mask: u64::MAX,
             shrunk: None,
             sources: vec![source],
+            stages: None,
         }
     }
 
     /// Any setup that is quick enough for `input_bytes`.
     pub fn any(rng: &mut Rng, input_bytes: usize) -> Setup {
         let tight = Setup::tight(rng, input_bytes);
-        match pick(rng, &[0, 0, 0, MIB, MIB, 3 * MIB, 16 * MIB]) {
+        match pick(rng, &[0, 0, 0, 1, 1, MIB, MIB, 3 * MIB, 16 * MIB, 256 * MIB]) {
             0 => tight,
+            1 => tight.in_stages(rng, input_bytes),
             memory => Setup {
                 memory,
                 threads: tight.threads.min((memory / (4 * MIB)).max(2)),
@@ -78,8 +88,9 @@ impl Setup {
         let block_bytes = pick(rng, &[1, 2, 3, 7, 16, 63, 64, 65, 300, KIB]);
         let masks = [u64::MAX, u64::MAX, 0, 0x8001_0000_0000_0003];
         Setup {
-            memory: 16 * MIB,
-            threads: rng.usize(1..=4),
+            // In a smaller budget, decoders would take more than all of the shrunk work memory.
+            memory: 64 * MIB,
+            threads: if rng.u8(..8) == 0 { pick(rng, &[7, 16, 64]) } else { rng.usize(1..=4) },
             block_bytes: Some(block_bytes.max(input_bytes / 100).min(2 * KIB)),
             simd: pick(rng, &Simd::available()),
             hash_mask: if input_bytes < 20 * KIB { pick(rng, &masks) } else { u64::MAX },
@@ -94,6 +105,18 @@ impl Setup {
             sources: (0..rng.usize(1..=3))
                 .map(|_| pick(rng, &[File, File, File, Pipe, Pipe, Gzip, Keys]))
                 .collect(),
+            stages: None,
+        }
+    }
+
+    /// The same plan for each task of a cluster, which reads only files.
+    pub fn in_stages(self, rng: &mut Rng, input_bytes: usize) -> Setup {
+        let split_size = rng.u64(1..=4) * input_bytes as u64 / 5 + 1;
+        let to_file = |&source| if source == Source::Gzip { source } else { Source::File };
+        Setup {
+            sources: self.sources.iter().map(to_file).collect(),
+            stages: Some(Stages { split_size, partitions: rng.usize(1..=4) }),
+            ..self
         }
     }
 
@@ -110,12 +133,11 @@ impl Setup {
     }
 
     fn adjust(&self, plan: &mut Plan) {
-        // Small files would otherwise get one thread.
-        plan.threads = self.threads;
         plan.simd = self.simd;
         plan.hash_mask = self.hash_mask;
         plan.block_bytes = self.block_bytes.unwrap_or(plan.block_bytes);
         if let Some(shrunk) = self.shrunk {
+            plan.threads = self.threads;
             plan.record_bytes = 4 * KIB;
             plan.work_bytes = shrunk.share_bytes * self.threads + 4 * plan.record_bytes;
             plan.hot_bytes = shrunk.share_bytes / 6;

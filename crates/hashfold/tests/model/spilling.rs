@@ -11,7 +11,11 @@ use crate::texts::*;
 #[track_caller]
 fn check_tight(case: &Case, commands: &[Command], rng: &mut Rng) {
     for &command in commands {
-        case.check(command, &Setup::tight(rng, case.bytes()));
+        let setup = Setup::tight(rng, case.bytes());
+        case.check(
+            command,
+            &if rng.u8(..3) == 0 { setup.in_stages(rng, case.bytes()) } else { setup },
+        );
     }
 }
 
@@ -30,8 +34,7 @@ fn every_command_spills_under_a_tight_plan() {
 fn every_command_spills_under_the_least_budget() {
     let rng = &mut Rng::with_seed(1);
     let case = Case::lines(&[flat(rng, 60_000, 50_000), flat(rng, 60_000, 50_000)]);
-    for command in [&[COUNT, DUPS, Command::Locate(2), SORT], &UNIQS[..], &SET_OPERATIONS].concat()
-    {
+    for command in [&[COUNT, DUPS, locate(2), SORT], &UNIQS[..], &SET_OPERATIONS].concat() {
         let setup = Setup::plain(MIB, pick(rng, &[Source::File, Source::Pipe, Source::Gzip]));
         assert!(case.check(command, &setup).spilled_bytes > 0, "{command:?} {setup:?}");
     }
@@ -42,7 +45,9 @@ fn colliding_keys_spill_and_stay_apart() {
     for_seeds(10..12, |rng| {
         let case = Case::lines(&[flat(rng, 1200, 1500), flat(rng, 600, 1500)]);
         for command in commands(2) {
-            case.check(command, &Setup { hash_mask: 0, ..Setup::tight(rng, case.bytes()) });
+            let setup = Setup { hash_mask: 0, ..Setup::tight(rng, case.bytes()) };
+            case.check(command, &setup);
+            case.check(command, &setup.in_stages(rng, case.bytes()));
         }
     });
 }
@@ -175,7 +180,7 @@ fn small_against_huge_spills_nothing() {
 #[test]
 fn rare_repeats_spill_little() {
     let case = Case::lines(&[urls((0..100_000).chain(0..500))]);
-    for command in [DUPS, Command::Locate(2), UNIQ] {
+    for command in [DUPS, locate(2), UNIQ] {
         let spilled = case.check(command, &Setup::plain(MIB, Source::File)).spilled_bytes;
         assert!(spilled < case.bytes() as u64 / 4, "{command:?} spilled {spilled}");
     }

@@ -1,7 +1,7 @@
 use std::ops::{Deref, DerefMut};
 
 use hashfold_engine::keys::PADDING;
-use hashfold_engine::memory::Region;
+use hashfold_engine::memory::{Region, Reservation};
 use hashfold_engine::{Context, Plan};
 
 use super::in_flight::InFlight;
@@ -14,6 +14,7 @@ const UNCOUNTED_BYTES: usize = 5;
 pub(super) struct BlockBuffer<'s> {
     context: &'s Context,
     in_flight: &'s InFlight,
+    memory: &'s Reservation,
     number: u64,
     own: Region,
     long: Option<Region>,
@@ -28,9 +29,13 @@ impl<'s> BlockBuffer<'s> {
         plan.record_bytes + 2 * plan.block_bytes + 3 * PADDING
     }
 
-    pub fn new(session: &'s InputSet<'_>, in_flight: &'s InFlight) -> Result<BlockBuffer<'s>> {
-        let own = Region::with_capacity(BlockBuffer::own_bytes(&session.context.plan))?;
-        Ok(BlockBuffer { context: &session.context, in_flight, number: 0, own, long: None })
+    pub fn new(
+        session: &'s InputSet<'_>,
+        in_flight: &'s InFlight,
+        memory: &'s Reservation,
+    ) -> Result<BlockBuffer<'s>> {
+        let own = Region::new(memory.split(BlockBuffer::own_bytes(&session.context.plan))?)?;
+        Ok(BlockBuffer { context: &session.context, in_flight, memory, number: 0, own, long: None })
     }
 
     /// The most that is read of one record.
@@ -56,14 +61,14 @@ impl<'s> BlockBuffer<'s> {
             Some(long) => long,
             None => {
                 self.in_flight.wait_until_oldest(self.context, self.number)?;
-                let mut long = Region::with_capacity(BlockBuffer::long_bytes(&self.context.plan))?;
+                let mut long =
+                    Region::new(self.memory.split(BlockBuffer::long_bytes(&self.context.plan))?)?;
                 long.grow_to(kept);
                 long[..kept].copy_from_slice(&self.own[..kept]);
                 self.long.insert(long)
             }
         };
-        assert!(long.grow_to(bytes), "readers stop at the longest record");
-        Ok(())
+        Ok(long.require(bytes)?)
     }
 }
 

@@ -32,7 +32,7 @@ impl InFlight {
         lock(&self.blocks).chunk_by(|left, right| left.input == right.input).count()
     }
 
-    /// Whether a block lies before this one in the order of the inputs.
+    /// True if a block lies before this one in the order of the inputs.
     pub fn has_any_before(&self, input: usize, number: u64) -> bool {
         lock(&self.blocks).iter().any(|block| (block.input, block.number) < (input, number))
     }

@@ -1,4 +1,4 @@
-//! Prepares a piece of lines: counts them, looks for CRs, and takes out the byte-order marks that
+//! Prepares a block of lines: counts them, looks for CRs, and takes out the byte-order marks that
 //! start a line, as where `cat` has joined files.
 
 use hashfold_engine::keys::ByteStats;
@@ -7,9 +7,9 @@ use memchr::memmem;
 use super::RawBlock;
 use crate::InputSet;
 use crate::bytes::UTF8_MARK;
-use crate::notices::Topic;
+use crate::findings::Topic;
 
-/// The census has the lines, if they are to be counted, and finds CR.
+/// The result counts the lines, if `counts`, and tells whether there is a CR.
 pub(super) fn prepare(
     session: &InputSet<'_>,
     raw: &mut RawBlock,

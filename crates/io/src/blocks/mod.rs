@@ -7,6 +7,7 @@
 mod buffer;
 mod in_flight;
 mod lines;
+mod open;
 mod order;
 mod queue;
 mod range;
@@ -23,20 +24,21 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use hashfold_engine::Plan;
 use hashfold_engine::keys::PADDING;
+use hashfold_engine::memory::Reservation;
 use hashfold_engine::sequencer::Sequencer;
 use rapidhash::v3::{RapidSecrets, rapidhash_v3_seeded};
 
-pub use order::{ScanOrder, cannot_be_mixed};
-pub(crate) use range::count_terminators;
+pub use order::ScanOrder;
 pub use spool::Spool;
 
-use crate::bytes::{NeedsMemory, PinnedFile, blame_change, check_unchanged};
-use crate::inputs::Other;
+use crate::bytes::{NeedsMemory, PinnedFile};
+use crate::malformed::{OnMalformed, Problem};
 use crate::records::{CR_ALONE, Layout, Text};
-use crate::rejects::{MOSTLY_MALFORMED, OnMalformed, PassId, Problem};
+use crate::rejects::{MOSTLY_MALFORMED, PassId};
 use crate::text::printable;
-use crate::{Error, ErrorKind, InputSet, Result, Size};
+use crate::{Error, ErrorKind, Heading, InputSet, Result, Size};
 use buffer::BlockBuffer;
+use open::{blame_change, check_unchanged};
 use order::Numbering;
 use queue::Queue;
 
@@ -79,13 +81,23 @@ pub struct Blocks<'s> {
     queue: Queue<'s>,
     numbering: Sequencer<'s, Numbering>,
     fingerprint: Option<AtomicU64>,
+    /// For the workers' buffers and the decoders.
+    memory: Reservation,
+}
+
+/// What a pass has found of its feed as a whole.
+pub struct PassResult {
+    /// A hash of the bytes, if the pass was asked for one.
+    pub fingerprint: Option<u64>,
+    /// Empty unless the pass is in [`ScanOrder::Output`].
+    pub heading: Heading,
 }
 
 /// Whole records of one input.
 pub struct Block<'b> {
     pub text: Text<'b>,
     pub layout: &'b Arc<Layout>,
-    /// Whether its last terminator was added here, because the input ended without one.
+    /// True if its last terminator was added here, because the input ended without one.
     pub unterminated: bool,
     /// Blocks are numbered from 0 without gaps; in an ordered pass, in the order of the input.
     pub number: u64,
@@ -96,12 +108,10 @@ pub struct Block<'b> {
     /// or in a JSON array each element.
     pub position: u64,
     pub positions: u64,
-    /// Whether it is of lines, in which a CR may be part of a line end, and has one.
+    /// True if it has a CR, and is text in which that may be part of a line end.
     pub has_cr: bool,
     /// In [`ScanOrder::Output`], what must be written before its records.
     pub heading: &'b [u8],
-    /// The length of the header row that ends the heading, unless the block comes from a spool.
-    pub header_bytes: usize,
     origin: &'b Origin,
     pass: Option<PassId>,
     session: &'b InputSet<'b>,
@@ -124,7 +134,7 @@ struct RawBlock {
     layout: Arc<Layout>,
     is_known_regular: bool,
     origin: Origin,
-    /// In an input's first piece, its byte-order mark, title rows and header.
+    /// In an input's first block, its byte-order mark, title rows and header.
     heading: Vec<u8>,
     header_bytes: usize,
 }
@@ -144,13 +154,14 @@ impl<'s> Blocks<'s> {
         phase: &'static str,
         feed: Feed<'s>,
         order: ScanOrder,
-    ) -> Blocks<'s> {
-        session.progress().begin(phase, feed.stored_bytes(session));
+    ) -> Result<Blocks<'s>> {
+        session.context.progress.begin(phase, feed.stored_bytes(session));
         let pass = (!matches!(feed, Feed::Sample { .. })).then(|| session.rejects.begin_pass());
         // Records are set aside in the order of the inputs, and with their lines' numbers.
         let sets_aside = pass.is_some() && session.syntax.on_malformed == OnMalformed::SetAside;
         let queue_order = if sets_aside { order.max(ScanOrder::Numbered) } else { order };
-        Blocks {
+        Ok(Blocks {
+            memory: session.context.work.split(Blocks::memory_bytes(session))?,
             session,
             pass,
             queue: Queue::new(session, &feed, queue_order),
@@ -158,7 +169,7 @@ impl<'s> Blocks<'s> {
             order,
             numbering: Sequencer::new(&session.context, Numbering::default()),
             fingerprint: None,
-        }
+        })
     }
 
     /// Makes [`Blocks::finish`] tell whether two passes saw the same bytes.
@@ -172,7 +183,7 @@ impl<'s> Blocks<'s> {
 
     /// Passes this worker's blocks to `visit`. Of several faults in the inputs, the first is reported.
     pub fn for_each(&self, mut visit: impl FnMut(&Block<'_>) -> Result<()>) -> Result<()> {
-        let mut buffer = BlockBuffer::new(self.session, &self.queue.in_flight)?;
+        let mut buffer = BlockBuffer::new(self.session, &self.queue.in_flight, &self.memory)?;
         while let Some((number, task)) = self.queue.claim()? {
             buffer.begin(number);
             let (input, raw) = (task.input(), self.queue.fetch(task, &mut buffer));
@@ -197,7 +208,8 @@ impl<'s> Blocks<'s> {
         let (bytes, syntax) = (&buffer[raw.bytes.clone()], &self.session.syntax);
         if let Some(sum) = &self.fingerprint {
             let (Origin::Line(place) | Origin::Offset(_, place)) = raw.origin;
-            sum.fetch_add(rapidhash_v3_seeded(bytes, &RapidSecrets::seed(place)), Relaxed);
+            let hash = |bytes| rapidhash_v3_seeded(bytes, &RapidSecrets::seed(place));
+            sum.fetch_add(hash(bytes) ^ hash(&raw.heading).rotate_left(1), Relaxed);
         }
         let input_bytes = match self.feed {
             Feed::Spool(_) => 0,
@@ -235,7 +247,6 @@ impl<'s> Blocks<'s> {
             positions,
             has_cr: byte_stats.is_some_and(|byte_stats| byte_stats.is_found),
             heading: &raw.heading,
-            header_bytes: raw.header_bytes.min(raw.heading.len()),
             origin: &raw.origin,
             pass: self.pass,
             session: self.session,
@@ -244,8 +255,8 @@ impl<'s> Blocks<'s> {
     }
 
     /// Checks that the files are still the ones that were pinned and that none is mostly
-    /// malformed, and returns the fingerprint.
-    pub fn finish(self) -> Result<Option<u64>> {
+    /// malformed.
+    pub fn finish(self) -> Result<PassResult> {
         let (session, inputs) = (self.session, self.feed.inputs());
         if let Feed::Inputs(_) = self.feed {
             for input in inputs.clone() {
@@ -255,13 +266,14 @@ impl<'s> Blocks<'s> {
         }
         session.rejects.end_pass()?;
         for (input, surplus) in inputs.clone().zip(session.rejects.surpluses(inputs)) {
-            // A cluster's commit judges a file that may have been cut, from all its parts.
-            let may_be_cut = matches!(session.inputs.other_at(input), Some(Other::FileSlice(slice)) if slice.is_plain);
+            // A cluster's commit judges a file that may have been cut, from all its slices.
+            let may_be_cut = session.inputs.slice_at(input).is_some_and(|slice| slice.is_plain);
             if surplus < 0 && !may_be_cut {
                 return Err(session.error(input, None, MOSTLY_MALFORMED));
             }
         }
-        Ok(self.fingerprint.map(AtomicU64::into_inner))
+        let fingerprint = self.fingerprint.map(AtomicU64::into_inner);
+        Ok(PassResult { fingerprint, heading: self.numbering.into_inner().heading })
     }
 }
 
@@ -355,6 +367,9 @@ fn read_failure(
     line: Option<u64>,
     error: io::Error,
 ) -> Error {
+    if let Err(cancelled @ hashfold_engine::Error::Cancelled) = session.context.check() {
+        return cancelled.into();
+    }
     match error.get_ref().and_then(|inner| inner.downcast_ref()) {
         Some(&NeedsMemory(bytes)) => {
             let budget = session.budget_for_decoder(bytes);

@@ -1,8 +1,8 @@
-use std::sync::Arc;
-
 use super::{Origin, RawBlock};
-use crate::records::{Framing, InputFormat, Layout, Syntax};
-use crate::{InputSet, Result};
+use crate::heading::Stretch;
+use crate::records::Framing;
+use crate::text::printable;
+use crate::{Heading, InputSet, Result};
 
 /// How much a pass cares for the order of its blocks.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,12 +21,11 @@ pub(super) struct Numbering {
     position: u64,
     /// The current input, and its first position.
     input: (usize, u64),
-    /// The first input with a header or a record.
-    first: Option<(usize, Arc<Layout>)>,
+    pub heading: Heading,
 }
 
 impl Numbering {
-    /// Returns the next piece's position, and leaves it a heading only if that is to be written.
+    /// Returns the next block's position, and leaves it a heading only if that is to be written.
     pub fn place(
         &mut self,
         raw: &mut RawBlock,
@@ -43,40 +42,18 @@ impl Numbering {
             raw.origin = Origin::Line(position - self.input.1);
         }
         let framing = raw.layout.framing();
-        let is_empty = framing == Framing::None && raw.bytes.is_empty();
-        match &self.first {
-            _ if order != ScanOrder::Output => raw.heading.clear(),
-            // An empty input goes with any other, and only the first has its mark written.
-            _ if is_empty && raw.input > 0 => raw.heading.clear(),
-            _ if is_empty => {}
-            None => {
-                self.first = Some((raw.input, raw.layout.clone()));
-                if raw.input > 0 && framing == Framing::None {
-                    raw.heading.clear();
-                }
-            }
-            Some((_, first)) if first.framing() == framing => raw.heading.clear(),
-            Some((first, _)) => {
-                let first = crate::text::printable(session.name(*first));
-                return Err(session.error(
-                    raw.input,
-                    None,
-                    cannot_be_mixed(&session.syntax, &first),
-                ));
-            }
+        let next = Stretch {
+            heading: &raw.heading,
+            header_bytes: raw.header_bytes,
+            framing: (framing != Framing::None || !raw.bytes.is_empty()).then_some(framing),
+            is_first_input: raw.input == 0,
+        };
+        let admit = || self.heading.admit(next, || printable(session.name(raw.input)));
+        match (order == ScanOrder::Output).then(admit) {
+            Some(Ok(true)) => {}
+            Some(Err(problem)) => return Err(session.error(raw.input, None, problem)),
+            Some(Ok(false)) | None => raw.heading.clear(),
         }
         Ok(position)
-    }
-}
-
-/// The error for an input whose records cannot be written after those of `first`.
-pub fn cannot_be_mixed(syntax: &Syntax, first: &str) -> String {
-    match syntax.format {
-        InputFormat::Json { .. } => {
-            format!("only one of it and {first} is a JSON array, so their records cannot be mixed")
-        }
-        _ => format!(
-            "its columns or separator differ from those of {first}, so their rows cannot be mixed"
-        ),
     }
 }

@@ -9,11 +9,12 @@ use hashfold_engine::serial::Lane;
 
 use super::buffer::BlockBuffer;
 use super::in_flight::{InFlight, Signal};
+use super::open::{self, OpenInput};
 use super::range::{FileRange, needs_sequence};
 use super::spool::SpoolReader;
 use super::stream::StreamReader;
 use super::{Feed, RawBlock, ScanOrder, read_failure};
-use crate::bytes::{self, Access, OpenInput};
+use crate::bytes::Access;
 use crate::input_set::OPEN_INPUTS;
 use crate::records::{InputFormat, Layout};
 use crate::{InputSet, Result};
@@ -30,7 +31,7 @@ pub(super) struct Queue<'s> {
     lines: Arc<Layout>,
     state: Mutex<State<'s>>,
     changed: Signal,
-    /// Reading the streams and spools that cannot be read side by side.
+    /// The serial step of reading streams and spools, which cannot be read side by side.
     reading: Lane,
     pub in_flight: InFlight,
 }
@@ -131,7 +132,7 @@ impl<'s> Queue<'s> {
         self.changed.notify();
     }
 
-    /// Lands a block that has a fault, and returns once no fault can come before it in the inputs.
+    /// Completes a block that has a fault, and returns once no fault can come before it in the inputs.
     /// Fails if one does, as that stops the job.
     pub fn complete_faulty(&self, input: usize, number: u64) -> Result<()> {
         let (mut state, place) = (lock(&self.state), (input, number));
@@ -225,14 +226,15 @@ impl<'s> Queue<'s> {
         let (session, pin) = (self.session, &self.session.pins[input]);
         let open = || {
             let format = &session.syntax.format;
-            match bytes::open(session, input, matches!(format, InputFormat::Table(_)))? {
+            match open::open(session, input, matches!(format, InputFormat::Table(_)))? {
                 OpenInput::File(file) if needs_sequence(&file, format)? => {
-                    bytes::open(session, input, true)
+                    open::open(session, input, true)
                 }
                 opened => Ok(opened),
             }
         };
-        let live = self.order == ScanOrder::Output && pin.access == Access::Stream;
+        let is_pipe = pin.access == Access::Stream && session.inputs.slice_at(input).is_none();
+        let live = self.order == ScanOrder::Output && is_pipe;
         let reader = match open().map_err(|error| read_failure(session, input, None, error))? {
             OpenInput::File(file) => {
                 return Ok(Claimed::Range(FileRange { input, file, offset: skip }));

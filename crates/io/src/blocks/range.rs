@@ -4,11 +4,11 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::sync::Arc;
 
 use hashfold_engine::Plan;
-use memchr::{memchr, memchr_iter, memrchr};
+use memchr::{memchr, memrchr};
 
 use super::buffer::BlockBuffer;
 use super::{Origin, RawBlock, check_sole_line, read_failure, too_long};
-use crate::bytes::{PinnedFile, UTF8_MARK};
+use crate::bytes::{PinnedFile, UTF8_MARK, count_terminators};
 use crate::records::{InputFormat, Layout, json};
 use crate::{InputSet, Result};
 
@@ -24,7 +24,7 @@ pub(super) struct FileRange {
     pub offset: u64,
 }
 
-/// Whether a file's start shows JSON that is not a value to a line, and so has no ranges.
+/// True if a file's start shows JSON that is not a value to a line, and so has no ranges.
 pub(super) fn needs_sequence(file: &PinnedFile, format: &InputFormat) -> io::Result<bool> {
     let InputFormat::Json { wants_members } = *format else { return Ok(false) };
     let mut head = vec![0; json::HEAD_BYTES];
@@ -57,7 +57,7 @@ impl FileRange {
         };
         let range_end = (offset - from) as usize + size;
         let mut filled = read_to(buffer, 0, range_end + OVERHANG.min(size))?;
-        session.progress().advance((file.len - offset).min(size as u64));
+        session.context.progress.advance((file.len - offset).min(size as u64));
 
         let mut searched = range_end.min(filled).saturating_sub(1);
         let first_start = if offset == 0 {
@@ -100,7 +100,8 @@ impl FileRange {
         }
 
         let mut heading = Vec::new();
-        if offset == 0 && !session.syntax.raw && buffer[bytes.clone()].starts_with(UTF8_MARK) {
+        let is_start = offset == 0 && session.inputs.later_slice(input).is_none();
+        if is_start && !session.syntax.raw && buffer[bytes.clone()].starts_with(UTF8_MARK) {
             (heading, bytes.start) = (UTF8_MARK.to_vec(), UTF8_MARK.len());
         }
         unterminated &= !bytes.is_empty();
@@ -124,19 +125,6 @@ impl FileRange {
 
 pub(super) fn count_lines(file: &PinnedFile, before: u64, terminator: u8) -> io::Result<u64> {
     count_terminators(file.read_from(0).take(before), terminator)
-}
-
-pub(crate) fn count_terminators(reader: impl Read, terminator: u8) -> io::Result<u64> {
-    let (mut reader, mut lines) = (BufReader::with_capacity(32 << 10, reader), 0);
-    loop {
-        let bytes = reader.fill_buf()?;
-        let len = bytes.len();
-        if len == 0 {
-            return Ok(lines);
-        }
-        lines += memchr_iter(terminator, bytes).count() as u64;
-        reader.consume(len);
-    }
 }
 
 /// The bytes up to the next terminator, or somewhat more than any record may have.

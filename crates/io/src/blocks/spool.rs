@@ -14,9 +14,8 @@ use crate::{InputSet, Result};
 
 pub struct Spool {
     chain: Chain,
-    /// The few that there are: inputs whose records are written together have one header.
+    /// There are few layouts, since inputs whose records are written together have one header.
     layouts: Vec<Arc<Layout>>,
-    heading: Vec<u8>,
     lines: u64,
     /// The inputs from that of its first block to that of its last.
     inputs: Range<usize>,
@@ -35,19 +34,12 @@ struct SpoolHeader {
 
 impl Spool {
     pub fn new(context: &Arc<Context>) -> Spool {
-        Spool {
-            chain: Chain::new(context),
-            layouts: Vec::new(),
-            heading: Vec::new(),
-            lines: 0,
-            inputs: 0..0,
-        }
+        Spool { chain: Chain::new(context), layouts: Vec::new(), lines: 0, inputs: 0..0 }
     }
 
     /// Keeps a block of a pass in [`ScanOrder::Output`](super::Order::Output), in its turn.
     pub fn push(&mut self, block: &Block<'_>) -> Result<()> {
-        // A heading is read back with the first block, which must be of the same input.
-        if block.text.len == 0 && block.heading.is_empty() {
+        if block.text.len == 0 {
             return Ok(());
         }
         let layout =
@@ -68,14 +60,9 @@ impl Spool {
         Ok(self.chain.append(&[bytemuck::bytes_of(&header), block.bytes()])?)
     }
 
-    /// Keeps a block's heading too.
-    pub fn push_heading(&mut self, block: &Block<'_>) {
-        self.heading.extend_from_slice(block.heading);
-    }
-
     /// Moves a large spool to disk, since the later phases have more use for memory.
-    pub fn settle(&mut self, context: &Context) -> Result<()> {
-        if self.bytes() > context.plan.held_bytes as u64 / 3 {
+    pub fn settle(&mut self) -> Result<()> {
+        if self.bytes() > self.chain.context().plan.held_bytes as u64 / 3 {
             self.chain.spill()?;
         }
         Ok(())
@@ -94,14 +81,13 @@ impl Spool {
     }
 
     pub(super) fn reader(&self) -> SpoolReader<'_> {
-        SpoolReader { spool: self, cursor: Cursor::default(), heading: self.heading.clone() }
+        SpoolReader { spool: self, cursor: Cursor::default() }
     }
 }
 
 pub(super) struct SpoolReader<'s> {
     spool: &'s Spool,
     cursor: Cursor,
-    heading: Vec<u8>,
 }
 
 impl SpoolReader<'_> {
@@ -121,7 +107,7 @@ impl SpoolReader<'_> {
         let len = header.len as usize;
         buffer.grow(len, 0)?;
         self.spool.chain.read(&mut self.cursor, &mut buffer[..len])?;
-        session.progress().advance((size_of::<SpoolHeader>() + len) as u64);
+        session.context.progress.advance((size_of::<SpoolHeader>() + len) as u64);
         Ok(RawBlock {
             input: header.input as usize,
             bytes: 0..len,
@@ -134,7 +120,7 @@ impl SpoolReader<'_> {
                 .unwrap_or_else(|| Arc::new(Layout::Lines)),
             is_known_regular: false,
             origin: Origin::Line(header.lines_before),
-            heading: std::mem::take(&mut self.heading),
+            heading: Vec::new(),
             header_bytes: 0,
         })
     }

@@ -7,7 +7,7 @@ use hashfold_engine::keys::PADDING;
 use super::range::measure_line;
 use super::{check_sole_line, read_failure, too_long};
 use crate::bytes::{Peek, UTF8_MARK};
-use crate::notices::Topic;
+use crate::findings::Topic;
 use crate::records::table::{
     Arrival, Columns, Dialect, Header, HeaderLine, TableOptions, find_header,
 };
@@ -78,7 +78,7 @@ impl Input<'_> {
         (self.session.context.plan.record_bytes / HEADER_EXPANSION).max(LEAST_HEADER_BYTES)
     }
 
-    /// Returns whether there was less to be had than was asked for.
+    /// Returns true if it got fewer bytes than it asked for.
     fn read_more(self, bytes: &mut Peek<'_>) -> Result<bool> {
         let read = bytes.buffered().len();
         let wanted = read.max(4096).min(self.limit() - read);
@@ -140,7 +140,7 @@ impl Input<'_> {
                     dialect: header.table.dialect,
                 });
                 if matches!(options.columns, Columns::All) {
-                    session.note_columns(self.index, &header.table)?;
+                    session.note_table(self.index, &header.table)?;
                 }
                 start.layout = Layout::Table(Box::new(header.table));
                 bytes.consume(heading.len());
@@ -203,7 +203,7 @@ impl Input<'_> {
             .map_err(|problem| session.error(self.index, None, problem))
     }
 
-    /// Holds a header that was taken early against further `rows`. Returns whether it is now sure.
+    /// Checks a header that was taken early against further `rows`. Returns true if it is now sure.
     pub fn confirm(self, header: &mut Unconfirmed, rows: &[u8], ended: bool) -> Result<bool> {
         let InputFormat::Table(options) = &self.session.syntax.format else { return Ok(true) };
         let room = self.limit().saturating_sub(header.seen.len());

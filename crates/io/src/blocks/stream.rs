@@ -21,10 +21,10 @@ pub(super) struct StreamReader<'s> {
     header_bytes: usize,
     /// The lines that have been handed out or passed over.
     lines: u64,
-    /// Whether a block ends with what has arrived so far.
+    /// True if a block ends with what has arrived so far.
     live: bool,
     unconfirmed: Option<Unconfirmed>,
-    /// Whether the end of a JSON array is yet to be read.
+    /// True if the end of a JSON array is yet to be read.
     is_within_array: bool,
 }
 
@@ -142,7 +142,7 @@ impl<'s> StreamReader<'s> {
         })
     }
 
-    /// Reads once, or until `target` is full. Returns whether the stream has ended.
+    /// Reads once, or until `target` is full. Returns true if the stream has ended.
     fn fill(&mut self, target: &mut [u8], filled: &mut usize, once: bool) -> Result<bool> {
         while *filled < target.len() {
             match self.bytes.read(&mut target[*filled..]) {

@@ -1,8 +1,8 @@
 //! Reads regular files to their pinned length, and pipes to their end.
 
-use std::fmt::{self, Display};
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, BufRead, BufReader, Read};
+use std::ops::Range;
 use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
@@ -11,16 +11,16 @@ use hashfold_engine::Context;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
 
-use super::Pin;
+use crate::error::Changed;
 
 const PATIENCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
 
-pub(super) fn open(path: &Path, is_stdin: bool) -> io::Result<File> {
+pub(crate) fn open(path: &Path, is_stdin: bool) -> io::Result<File> {
     if is_stdin { Ok(io::stdin().as_fd().try_clone_to_owned()?.into()) } else { File::open(path) }
 }
 
 /// As [`open`], but leaves the wait for a FIFO's writer to [`Pipe`], where a failure can end it.
-pub(super) fn open_stream(path: &Path, is_stdin: bool) -> io::Result<File> {
+fn open_stream(path: &Path, is_stdin: bool) -> io::Result<File> {
     // Other systems report the end of a FIFO that has had no writer yet.
     if is_stdin || !cfg!(target_os = "linux") {
         return open(path, is_stdin);
@@ -44,39 +44,22 @@ pub(super) fn peek_pipe<const N: usize>(_pipe: &File) -> Option<[u8; N]> {
     None
 }
 
-/// What happened to a file while the job ran.
-#[derive(Debug)]
-pub(crate) struct Changed(pub &'static str);
-
-impl Display for Changed {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "the file {} while it was being read; run again, or on a copy", self.0)
-    }
-}
-
-impl std::error::Error for Changed {}
-
-impl From<Changed> for io::Error {
-    fn from(changed: Changed) -> io::Error {
-        io::Error::other(changed)
-    }
-}
-
+/// The stretch of a file that a job reads. Offsets count from its start.
 pub(crate) struct PinnedFile {
     file: File,
+    start: u64,
     pub len: u64,
 }
 
 impl PinnedFile {
-    pub(super) fn new(file: File, pin: &Pin) -> io::Result<PinnedFile> {
-        pin.check(&file.metadata()?, || Ok(&file))?;
-        Ok(PinnedFile { file, len: pin.len() })
+    pub fn new(file: File, range: Range<u64>) -> PinnedFile {
+        PinnedFile { file, start: range.start, len: range.end - range.start }
     }
 
     /// Fills as much of `buffer` as the file has from `offset` on, and says how much that was.
     pub fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.len.saturating_sub(offset).min(buffer.len() as u64) as usize;
-        match self.file.read_exact_at(&mut buffer[..count], offset) {
+        match self.file.read_exact_at(&mut buffer[..count], self.start + offset) {
             Ok(()) => Ok(count),
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
                 Err(Changed("shrank").into())
@@ -96,7 +79,7 @@ pub(crate) struct FileStream<F> {
 }
 
 impl FileStream<PinnedFile> {
-    pub(super) fn new(file: PinnedFile) -> Self {
+    pub fn new(file: PinnedFile) -> Self {
         FileStream { file, offset: 0 }
     }
 }
@@ -110,17 +93,18 @@ impl<F: std::borrow::Borrow<PinnedFile>> Read for FileStream<F> {
 }
 
 /// A pipe, a FIFO or a device. A silent writer does not keep a failed job from ending.
-pub(super) struct Pipe<'a> {
+pub(crate) struct Pipe<'a> {
     file: File,
     context: &'a Context,
 }
 
 impl<'a> Pipe<'a> {
-    pub fn new(file: File, context: &'a Context) -> Pipe<'a> {
+    pub fn open(path: &Path, is_stdin: bool, context: &'a Context) -> io::Result<Pipe<'a>> {
+        let file = open_stream(path, is_stdin)?;
         // A wider pipe means fewer switches between its ends; any width works.
         #[cfg(target_os = "linux")]
         let _ = rustix::pipe::fcntl_setpipe_size(&file, 1 << 20);
-        Pipe { file, context }
+        Ok(Pipe { file, context })
     }
 }
 
@@ -135,5 +119,18 @@ impl Read for Pipe<'_> {
             }
             self.context.check().map_err(io::Error::other)?;
         }
+    }
+}
+
+pub(crate) fn count_terminators(reader: impl Read, terminator: u8) -> io::Result<u64> {
+    let (mut reader, mut lines) = (BufReader::with_capacity(32 << 10, reader), 0);
+    loop {
+        let bytes = reader.fill_buf()?;
+        let len = bytes.len();
+        if len == 0 {
+            return Ok(lines);
+        }
+        lines += memchr::memchr_iter(terminator, bytes).count() as u64;
+        reader.consume(len);
     }
 }

@@ -1,18 +1,18 @@
+//! Records which version of a file a job reads, and notices when it changes.
+
 use std::borrow::Borrow;
 use std::fs::{self, File, Metadata};
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{Hash, Hasher};
 use std::io::{self, Read, Seek};
 use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::Path;
 use std::thread;
 use std::time::Duration;
 
-use super::Compression;
-use super::file::{self, Changed};
 use super::peek::HEAD_BYTES;
 use super::sniff::{self, MAGIC_BYTES};
-use crate::Inputs;
-use crate::error::invalid;
-use crate::inputs::Other;
+use super::{Compression, file};
+use crate::error::{Changed, invalid};
 use crate::records::Syntax;
 
 /// What an input was when the job began. There is one for each input, so it is small.
@@ -25,7 +25,7 @@ pub(crate) struct Pin {
     /// A hash of which file it is and of its first and last bytes, which appending leaves alone.
     edges: u32,
     pub access: Access,
-    /// For a stream, whether it is known not to be compressed.
+    /// True if it is a stream that is known not to be compressed.
     is_text: bool,
 }
 
@@ -39,20 +39,22 @@ pub(crate) enum Access {
     Stream,
 }
 
-impl Pin {
-    const STREAM: Pin =
-        Pin { len: 0, version: 0, edges: 0, access: Access::Stream, is_text: false };
+/// Where a pin must hold.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Scope {
+    Machine,
+    /// A file's device and inode differ from one machine to the next, so they cannot show that a
+    /// longer file is the same one.
+    Cluster,
+}
 
-    pub fn new(inputs: &Inputs<'_>, index: usize, syntax: &Syntax) -> io::Result<Pin> {
-        let name = inputs.name(index);
-        let stdin = match inputs.other_at(index) {
-            None => None,
-            Some(Other::Stdin) => Some(file::open(name, true)?),
-            Some(Other::FileSlice(slice)) => {
-                return slice.open().map(|_| Pin { is_text: slice.is_plain, ..Pin::STREAM });
-            }
-            Some(_) => return Ok(Pin::STREAM),
-        };
+impl Pin {
+    pub fn stream(is_text: bool) -> Pin {
+        Pin { len: 0, version: 0, edges: 0, access: Access::Stream, is_text }
+    }
+
+    pub fn new(name: &Path, is_stdin: bool, syntax: &Syntax) -> io::Result<Pin> {
+        let stdin = is_stdin.then(|| file::open(name, true)).transpose()?;
         let metadata = stdin.as_ref().map_or_else(|| fs::metadata(name), File::metadata)?;
         if metadata.is_dir() {
             // The command puts a folder in the place of a closed standard input.
@@ -66,37 +68,50 @@ impl Pin {
             // Text leaves the job the memory that a decoder would take.
             let head = stdin.as_ref().and_then(file::peek_pipe::<MAGIC_BYTES>);
             let is_text = head.is_some_and(|head| sniff::compression(&head).is_none());
-            return Ok(Pin { is_text, ..Pin::STREAM });
+            return Ok(Pin::stream(is_text));
         }
-        let is_stdin = stdin.is_some();
         let mut file = stdin.map_or_else(|| file::open(name, false), Ok)?;
-        let metadata = file.metadata()?;
         if is_stdin && file.stream_position()? > 0 {
-            return Ok(Pin::STREAM);
+            return Ok(Pin::stream(false));
         }
-        // The files of /proc and /sys have lengths that are not their content's.
-        let len = metadata.len();
-        if len == 0 && Read::by_ref(&mut file).take(1).read_to_end(&mut Vec::new())? > 0 {
-            return file.rewind().map(|()| Pin::STREAM);
-        }
-        let (head, edges) = match read_edges(&file, &metadata, len) {
-            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => return Ok(Pin::STREAM),
-            read => read?,
-        };
+        let pin = Pin::of_file(&file, name, syntax, Scope::Machine)?;
         if is_stdin {
             // It is read by offset. Whoever reads it next should find it used up.
-            file.seek(io::SeekFrom::Start(len))?;
+            file.seek(io::SeekFrom::Start(pin.len))?;
         }
+        Ok(pin)
+    }
+
+    /// Pins a regular file, which is at its start.
+    pub fn of_file(mut file: &File, name: &Path, syntax: &Syntax, scope: Scope) -> io::Result<Pin> {
+        let metadata = file.metadata()?;
+        // The files of /proc and /sys have lengths that are not their content's.
+        let len = metadata.len();
+        if len == 0 && file.take(1).read_to_end(&mut Vec::new())? > 0 {
+            return file.rewind().map(|()| Pin::stream(false));
+        }
+        let (head, edges) = match read_edges(file, &metadata, len, scope) {
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+                return Ok(Pin::stream(false));
+            }
+            read => read?,
+        };
         let access = match sniff::compression(&head) {
             Some(compression) => Access::Compressed(compression),
             None if sniff::encoding(&head, Some(name), syntax)?.is_some() => Access::Encoded,
             None => Access::Plain,
         };
-        Ok(Pin { len, version: version(&metadata), edges, access, is_text: false })
+        Ok(Pin { len, version: version(&metadata, scope), edges, access, is_text: false })
     }
 
     pub fn len(&self) -> u64 {
         self.len
+    }
+
+    /// Text that differs for another version of the file.
+    pub fn tag(self) -> String {
+        let Pin { len, version, edges, .. } = self;
+        format!("{len} {version:08x}{edges:08x}")
     }
 
     pub fn possible_compression(&self) -> Option<Compression> {
@@ -112,18 +127,22 @@ impl Pin {
     pub fn check<F: Borrow<File>>(
         &self,
         now: &Metadata,
+        scope: Scope,
         open: impl FnOnce() -> io::Result<F>,
     ) -> io::Result<()> {
         let shrank = || Changed("shrank or was replaced").into();
+        if now.len() == self.len && version(now, scope) == self.version {
+            return Ok(());
+        }
+        if scope == Scope::Cluster {
+            return Err(Changed("changed").into());
+        }
         if now.len() < self.len {
             return Err(shrank());
         }
-        if now.len() == self.len && version(now) == self.version {
-            return Ok(());
-        }
         if now.is_file() {
             let file = open()?;
-            let (_, edges) = read_edges(file.borrow(), now, self.len).map_err(|error| {
+            let (_, edges) = read_edges(file.borrow(), now, self.len, scope).map_err(|error| {
                 if error.kind() == io::ErrorKind::UnexpectedEof { shrank() } else { error }
             })?;
             if edges == self.edges && grows_past(file.borrow(), self.len)? {
@@ -146,23 +165,29 @@ fn grows_past(file: &File, len: u64) -> io::Result<bool> {
 }
 
 /// The first bytes of a file of `len`, and the hash of its edges.
-fn read_edges(file: &File, metadata: &Metadata, len: u64) -> io::Result<(Vec<u8>, u32)> {
+fn read_edges(
+    file: &File,
+    metadata: &Metadata,
+    len: u64,
+    scope: Scope,
+) -> io::Result<(Vec<u8>, u32)> {
     let mut head = vec![0; len.min(HEAD_BYTES as u64) as usize];
     let mut tail = vec![0; (len - head.len() as u64).min(HEAD_BYTES as u64) as usize];
     let tail_start = len - tail.len() as u64;
     file.read_exact_at(&mut head, 0)?;
     file.read_exact_at(&mut tail, tail_start)?;
-    let edges = hash_with_identity(metadata, (&head, &tail));
+    let edges = hash_with_identity(metadata, scope, (&head, &tail));
     Ok((head, edges))
 }
 
-fn version(metadata: &Metadata) -> u32 {
-    hash_with_identity(metadata, (metadata.mtime(), metadata.mtime_nsec()))
+fn version(metadata: &Metadata, scope: Scope) -> u32 {
+    hash_with_identity(metadata, scope, (metadata.mtime(), metadata.mtime_nsec()))
 }
 
 /// A new file often gets the number of one just deleted; the time of birth tells them apart.
-fn hash_with_identity(metadata: &Metadata, more: impl Hash) -> u32 {
-    let mut hasher = DefaultHasher::new();
-    (metadata.dev(), metadata.ino(), metadata.created().ok(), more).hash(&mut hasher);
+fn hash_with_identity(metadata: &Metadata, scope: Scope, more: impl Hash) -> u32 {
+    let mut hasher = rapidhash::quality::RapidHasher::new(0);
+    let identity = (metadata.dev(), metadata.ino(), metadata.created().ok());
+    ((scope == Scope::Machine).then_some(identity), more).hash(&mut hasher);
     hasher.finish() as u32
 }

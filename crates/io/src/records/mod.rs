@@ -4,13 +4,16 @@ pub mod json;
 pub(crate) mod keys;
 pub mod table;
 
+use std::borrow::Cow;
+
 use encoding_rs::Encoding;
 use hashfold_engine::keys::Simd;
 use memchr::{memchr, memchr_iter, memrchr};
+use serde::{Deserialize, Serialize};
 
 use table::{Table, TableOptions};
 
-use crate::rejects::OnMalformed;
+use crate::malformed::OnMalformed;
 use crate::{Error, Result};
 
 pub(crate) const CR_ALONE: &str = r"its lines end in CR alone; pipe it in through `tr '\r' '\n'`";
@@ -23,8 +26,7 @@ pub struct Syntax {
     pub raw: bool,
     pub encoding: Option<&'static Encoding>,
     pub format: InputFormat,
-    /// Whether the job has `--raw` and `--encoding`, by which a user can overrule what is assumed
-    /// of text.
+    /// True if the user can overrule what is assumed of text, by `raw` and `encoding`.
     pub has_text_options: bool,
     pub on_malformed: OnMalformed,
 }
@@ -140,15 +142,18 @@ impl Layout {
         }
     }
 
-    /// Whether a record is a line, or may be.
+    /// True if a record is a line, or may be.
     pub fn is_lines(&self) -> bool {
         matches!(self, Layout::Lines | Layout::JsonValues)
     }
 
     /// What must be equal for the records of two inputs to be written together.
-    pub fn framing(&self) -> Framing<'_> {
+    pub(crate) fn framing(&self) -> Framing<'_> {
         match self {
-            Layout::Table(table) => Framing::Table(table.identity()),
+            Layout::Table(table) => {
+                let (separator, columns) = table.identity();
+                Framing::Table(separator, columns.into())
+            }
             Layout::JsonArray => Framing::Array,
             Layout::Lines | Layout::Keys | Layout::JsonValues => Framing::None,
         }
@@ -156,12 +161,24 @@ impl Layout {
 }
 
 /// What surrounds the records in an output.
-#[derive(Clone, Copy, PartialEq, Hash)]
-pub enum Framing<'a> {
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Framing<'a> {
     None,
     Array,
     /// With its separator and its columns.
-    Table((u8, &'a [u8])),
+    Table(u8, Cow<'a, [u8]>),
+}
+
+impl Framing<'_> {
+    pub fn into_owned(self) -> Framing<'static> {
+        match self {
+            Framing::None => Framing::None,
+            Framing::Array => Framing::Array,
+            Framing::Table(separator, columns) => {
+                Framing::Table(separator, columns.to_vec().into())
+            }
+        }
+    }
 }
 
 /// Bytes that begin with a record.
@@ -171,9 +188,9 @@ pub struct Text<'a> {
     pub padded: &'a [u8],
     pub len: usize,
     pub terminator: u8,
-    /// Whether nothing that follows could change where these records end.
+    /// True if nothing that follows could change where these records end.
     pub complete: bool,
-    /// Whether these are rows whose quotes have been found to be all in their places.
+    /// True if these are rows in which every quote is known to open or close a cell.
     pub is_known_regular: bool,
     pub simd: Simd,
 }

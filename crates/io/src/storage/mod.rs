@@ -3,24 +3,21 @@
 mod name;
 #[cfg_attr(not(feature = "s3"), path = "no_s3.rs")]
 mod s3;
-mod slice;
 
 use std::fmt::{self, Display};
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use name::{is_within, local_path, resolve};
 pub use s3::abort_uploads;
-pub use slice::FileSlice;
 
-use crate::bytes::Changed;
 use crate::error::invalid;
-use crate::{OutputFile, Result};
+use crate::{Error, OutputFile, Result};
 use name::S3_PREFIX;
 
 /// What S3's client takes for its code, its certificates and a download.
@@ -32,17 +29,16 @@ pub const S3_WRITE_BYTES: usize = 20 << 20;
 #[derive(Clone)]
 pub struct Location(PathBuf);
 
-/// One version of a file.
+/// A file or an object that is open for reading.
 pub struct StoredFile {
-    source: Backend,
+    backend: Backend,
     pub len: u64,
-    /// A file's length and time, or an object's tag.
-    pub version: String,
 }
 
 enum Backend {
     File(Arc<File>),
-    Object(s3::Object),
+    /// With its ETag. No bytes of another version are read.
+    Object(s3::Object, String),
 }
 
 /// A file that appears, whole, at [`Draft::commit`].
@@ -59,6 +55,12 @@ enum Target {
 impl Location {
     pub fn new(name: impl Into<PathBuf>) -> Location {
         Location(name.into())
+    }
+
+    /// What a user's name stands for, if `directory` is the current folder.
+    pub fn of_name(name: &Path, directory: &Path) -> Result<Location> {
+        let path = resolve(name).map_err(|error| Error::unreadable(name, error))?;
+        Ok(Location(if Location::is_in_s3(&path) { path.into() } else { directory.join(path) }))
     }
 
     pub fn is_in_s3(name: &Path) -> bool {
@@ -81,8 +83,8 @@ impl Location {
 
     pub fn open(&self) -> io::Result<StoredFile> {
         if let Some(object) = self.object()? {
-            let (len, version) = object.head()?;
-            return Ok(StoredFile { source: Backend::Object(object), len, version });
+            let (len, tag) = object.head()?;
+            return Ok(StoredFile { backend: Backend::Object(object, tag), len });
         }
         match fs::metadata(&self.0)?.file_type() {
             kind if kind.is_dir() => {
@@ -98,11 +100,7 @@ impl Location {
         if metadata.len() == 0 && file.read_at(&mut [0], 0)? > 0 {
             return Err(invalid("its length is not that of its content; make a copy"));
         }
-        Ok(StoredFile {
-            source: Backend::File(file.into()),
-            len: metadata.len(),
-            version: version(&metadata),
-        })
+        Ok(StoredFile { backend: Backend::File(file.into()), len: metadata.len() })
     }
 
     pub fn create(&self) -> Result<Draft> {
@@ -177,40 +175,37 @@ impl Display for Location {
     }
 }
 
-/// Device and inode numbers would differ from one machine to the next.
-fn version(metadata: &Metadata) -> String {
-    format!("{} {}.{:09}", metadata.len(), metadata.mtime(), metadata.mtime_nsec())
-}
-
 impl StoredFile {
-    /// The reader fails if the file is changed before the range has been read.
+    /// `None` for an object.
+    pub(crate) fn file(&self) -> Option<&File> {
+        if let Backend::File(file) = &self.backend { Some(file) } else { None }
+    }
+
+    /// Empty for a file.
+    pub(crate) fn etag(&self) -> &str {
+        if let Backend::Object(_, tag) = &self.backend { tag } else { "" }
+    }
+
     pub fn read(&self, range: Range<u64>) -> Box<dyn Read + Send> {
-        match &self.source {
+        match &self.backend {
             _ if range.is_empty() => Box::new(io::empty()),
-            Backend::Object(object) => Box::new(object.get(range, &self.version)),
-            Backend::File(file) => {
-                Box::new(FileRange { file: file.clone(), range, version: self.version.clone() })
-            }
+            Backend::Object(object, tag) => Box::new(object.get(range, tag)),
+            Backend::File(file) => Box::new(RangeReader { file: file.clone(), range }),
         }
     }
 }
 
-struct FileRange {
+struct RangeReader {
     file: Arc<File>,
     range: Range<u64>,
-    version: String,
 }
 
-impl Read for FileRange {
+impl Read for RangeReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let wanted = (self.range.end - self.range.start).min(buffer.len() as u64) as usize;
-        let count = self.file.read_at(&mut buffer[..wanted], self.range.start)?;
-        self.range.start += count as u64;
-        let is_cut = count == 0 && wanted > 0;
-        if is_cut || self.range.is_empty() && version(&self.file.metadata()?) != self.version {
-            return Err(Changed("changed").into());
-        }
-        Ok(count)
+        let len = (self.range.end - self.range.start).min(buffer.len() as u64) as usize;
+        self.file.read_exact_at(&mut buffer[..len], self.range.start)?;
+        self.range.start += len as u64;
+        Ok(len)
     }
 }
 

@@ -1,8 +1,8 @@
 //! Tells a broken line from a valid one of another syntax, which must not be skipped.
 
 use super::error::{Cause, Class, ParseError};
+use super::filter::{MOST_TRIPLE_TERMS, TokenFilter};
 use super::reader::RdfReader;
-use super::screen::{MOST_TRIPLE_TERMS, TokenFilter};
 use super::tokens::{Kind, Lexer, Token};
 use super::{Document, RdfSyntax};
 use crate::{Jena, Load};

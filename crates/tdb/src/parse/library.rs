@@ -10,7 +10,7 @@ use oxttl::turtle::LowLevelTurtleParser;
 use oxttl::{NQuadsParser, NTriplesParser, TriGParser, TurtleParser, TurtleSyntaxError};
 
 use super::error::{Cause, Class, truncated};
-use super::screen::TokenFilter;
+use super::filter::TokenFilter;
 use super::statements::{Statements, UNION_GRAPH, as_stored};
 use super::{Document, RdfSyntax};
 use crate::terms::{Annotation, Term, record};

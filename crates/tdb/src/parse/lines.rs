@@ -2,13 +2,13 @@
 
 use hashfold_io::Result;
 use hashfold_io::blocks::Block;
-use hashfold_io::rejects::Problem;
+use hashfold_io::malformed::Problem;
 
 use super::diagnosis::diagnose;
 use super::error::Class;
 use super::fast::FastParser;
+use super::filter::{TokenFilter, UNCLOSED_STRING};
 use super::reader::{ParseResult, RdfReader};
-use super::screen::{TokenFilter, UNCLOSED_STRING};
 use super::statements::{Statements, UNION_GRAPH};
 use super::{Document, RdfSyntax};
 use crate::terms::Term;

@@ -1,7 +1,7 @@
 //! Reads RDF into stored statements and scattered terms.
 //!
 //! The usual lines of N-Triples and N-Quads take the [`fast`] parser. All other text is cut into
-//! [`tokens`], which pass a [`screen`] on their way to the [`library`]'s parser.
+//! [`tokens`], which pass a [`filter`] on their way to the [`library`]'s parser.
 
 mod diagnosis;
 mod error;
@@ -10,13 +10,13 @@ mod fast;
 mod fast_check;
 #[cfg(test)]
 mod fast_tests;
+mod filter;
 mod footprint;
 mod iri;
 mod library;
 mod lines;
 mod prefixes;
 mod reader;
-mod screen;
 mod statements;
 mod terse;
 mod tokens;
@@ -30,20 +30,22 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use hashfold_engine::fold::Partitions;
 use hashfold_engine::lock;
+use hashfold_engine::store::Chain;
 use hashfold_io::blocks::{Blocks, Feed, ScanOrder};
 use hashfold_io::{InputSet, Result};
+use serde::{Deserialize, Serialize};
 
 #[cfg(any(test, feature = "fuzzing"))]
 pub use fast_check::check_fast_parser;
 pub(crate) use iri::resolve_alone;
 pub(crate) use prefixes::Prefixes;
-pub(crate) use statements::{INLINE, NO_GRAPH, SegmentHeader, StatementLog, UNION_GRAPH};
+pub(crate) use statements::{INLINE, NO_GRAPH, SegmentHeader, UNION_GRAPH};
 
 use crate::Load;
 use statements::Statements;
 use terse::TerseFiles;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum RdfSyntax {
     NTriples,
     NQuads,
@@ -82,7 +84,7 @@ impl RdfSyntax {
         extension(name)?.parse().ok()
     }
 
-    /// Whether each line stands alone, so that a file can be split.
+    /// True if each line stands alone, so that a file can be split.
     pub fn is_line_based(self) -> bool {
         matches!(self, RdfSyntax::NTriples | RdfSyntax::NQuads)
     }
@@ -107,13 +109,15 @@ fn unknown_syntax(name: &[u8]) -> String {
     format!("{format} is not read; {}, or if the name misleads, {choice}", diagnosis::CONVERT)
 }
 
-#[derive(Clone, Copy, Default, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(crate) struct Counts {
     pub input_bytes: u64,
     pub triples: u64,
     pub quads: u64,
     pub bad_lines: u64,
     pub warnings: u64,
+    /// The slots of the largest segment.
+    pub most_slots: usize,
 }
 
 impl Counts {
@@ -122,13 +126,14 @@ impl Counts {
     }
 }
 
+/// What some inputs hold, apart from their statements.
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Parsed {
-    /// The first occurrences of terms, each with its position.
-    pub terms: Partitions,
-    /// In the order of their positions.
-    pub streams: Vec<StatementLog>,
-    pub prefixes: Prefixes,
+    /// Each name with its IRI.
+    pub prefixes: Vec<(String, String)>,
     pub counts: Counts,
+    /// The index of the first among all the job's inputs.
+    pub first_input: usize,
     /// For each input, whether it has any statement.
     pub has_statements: Vec<bool>,
 }
@@ -144,14 +149,14 @@ struct Document<'a> {
     is_strict: bool,
 }
 
-/// Each thread fills a stream of its own, numbered from `first_stream`. The inputs' blank nodes
-/// are in the scopes from `first_scope` on.
+/// Returns the first occurrences of terms, each with its position, and the logs of statements in
+/// order. Each thread fills a log of its own, numbered from `first_log`.
 pub(crate) fn parse(
     session: &InputSet<'_>,
     load: &Load,
-    first_stream: u64,
-    first_scope: usize,
-) -> Result<Parsed> {
+    first_log: u64,
+    first_input: usize,
+) -> Result<(Partitions, Vec<Chain>, Parsed)> {
     let graph = load.graph.as_ref().and_then(|graph| resolve_alone(graph, load.jena).ok());
     let load = &Load { graph, ..load.clone() };
     let syntax_of = |input| {
@@ -163,7 +168,7 @@ pub(crate) fn parse(
     let source = |input: usize| Document {
         load,
         syntax: syntaxes[input],
-        scope: first_scope + input,
+        scope: first_input + input,
         record_bytes: session.context.plan.record_bytes,
         is_strict: load.strict,
     };
@@ -175,9 +180,9 @@ pub(crate) fn parse(
             .stored_bytes(session.all_inputs())
             .filter(|_| session.is_plain(session.all_inputs())),
     );
-    let spare_bytes = (context.plan.work_bytes - Blocks::memory_bytes(session)) / threads;
-    let workers = (0..threads as u64)
-        .map(|stream| Statements::new(context, &terms, load, first_stream + stream, spare_bytes));
+    let share = context.work.bytes().saturating_sub(Blocks::memory_bytes(session)) / threads;
+    let workers = (first_log..).take(threads);
+    let workers = workers.map(|log| Statements::new(&terms, load, log, context.work.split(share)?));
     let idle = Mutex::new(workers.collect::<Result<Vec<_>>>()?);
     let has_statements: Vec<_> = session.all_inputs().map(|_| AtomicBool::new(false)).collect();
     let mut terse = TerseFiles::new(session);
@@ -190,9 +195,9 @@ pub(crate) fn parse(
         if order == ScanOrder::Any && terse.has_outgrown_budget() {
             continue;
         }
-        let blocks = Blocks::new(session, "parsing", Feed::Inputs(inputs.clone()), order);
+        let blocks = Blocks::new(session, "parsing", Feed::Inputs(inputs.clone()), order)?;
         if order == ScanOrder::Any {
-            let mut busy = context.run(threads, || {
+            let mut busy = context.run(threads, |_| {
                 let mut statements = lock(&idle).pop().expect("each thread has its statements");
                 blocks.for_each(|block| {
                     let added = lines::parse(block, source(block.input), &mut statements)?;
@@ -210,15 +215,18 @@ pub(crate) fn parse(
         blocks.finish()?;
     }
 
-    let prefixes = terse.finish()?;
-    let (mut streams, mut counts) = (Vec::new(), Counts::default());
-    for statements in idle.into_inner().expect("a worker's panic ends the job") {
-        counts += statements.counts;
-        streams.push(statements.finish()?);
+    let prefixes = terse.finish()?.into_list();
+    let (mut workers, mut logs, mut counts) =
+        (std::mem::take(&mut *lock(&idle)), Vec::new(), Counts::default());
+    workers.sort_by_key(|statements| statements.number);
+    for statements in workers {
+        let (log, own) = statements.finish()?;
+        logs.push(log);
+        counts += own;
     }
-    streams.sort_by_key(|stream| stream.number);
+    drop(idle);
     let has_statements = has_statements.into_iter().map(AtomicBool::into_inner).collect();
-    Ok(Parsed { terms, streams, prefixes, counts, has_statements })
+    Ok((terms, logs, Parsed { prefixes, counts, first_input, has_statements }))
 }
 
 impl std::ops::AddAssign for Counts {
@@ -228,5 +236,6 @@ impl std::ops::AddAssign for Counts {
         self.quads += other.quads;
         self.bad_lines += other.bad_lines;
         self.warnings += other.warnings;
+        self.most_slots = self.most_slots.max(other.most_slots);
     }
 }

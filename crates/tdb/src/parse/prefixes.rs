@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use hashfold_engine::Plan;
 use hashfold_io::{Error, ErrorKind, InputSet, Result};
 
 use super::footprint::{ROOM_IN_RECORDS, needs_memory};
@@ -17,8 +18,8 @@ pub(crate) struct Prefixes {
 }
 
 impl Prefixes {
-    pub fn new(inputs: &InputSet<'_>) -> Prefixes {
-        let room = ROOM_IN_RECORDS * inputs.context.plan.record_bytes;
+    pub fn new(plan: &Plan) -> Prefixes {
+        let room = ROOM_IN_RECORDS * plan.record_bytes;
         Prefixes { map: BTreeMap::new(), bytes: 0, room }
     }
 
@@ -44,17 +45,21 @@ impl Prefixes {
         self.bytes
     }
 
-    /// Fails if a declaration was left out.
-    pub fn check(&self, inputs: &InputSet<'_>) -> Result<()> {
+    /// Fails if a declaration was left out. The budget that it asks for is planned as for `inputs`.
+    pub fn check<'a>(&self, inputs: impl FnOnce() -> Result<InputSet<'a>>) -> Result<()> {
         if self.fit() {
             return Ok(());
         }
-        let needs = needs_memory(inputs, self.bytes.div_ceil(ROOM_IN_RECORDS));
+        let needs = needs_memory(&inputs()?, self.bytes.div_ceil(ROOM_IN_RECORDS));
         Err(Error::new(ErrorKind::Input, format_args!("the prefixes of all inputs hold {needs}")))
     }
 
     fn fit(&self) -> bool {
         self.bytes <= self.room
+    }
+
+    pub fn into_list(self) -> Vec<(String, String)> {
+        self.map.into_iter().map(|(name, (iri, _))| (name, iri)).collect()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {

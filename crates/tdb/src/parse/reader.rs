@@ -8,9 +8,9 @@ use hashfold_io::Result;
 
 use super::Document;
 use super::error::{Cause, Class, ParseError, Position, column_after, truncated};
+use super::filter::TokenFilter;
 use super::footprint::Footprint;
 use super::library::{ErrorAt, Oxttl};
-use super::screen::TokenFilter;
 use super::statements::Statements;
 use super::tokens::{Kind, Lexer, Token};
 

@@ -1,17 +1,18 @@
 //! Stores statements, and scatters their terms.
 //!
-//! A stream is a series of segments: a [`SegmentHeader`], four 32-bit slots for each statement
+//! A log is a series of segments: a [`SegmentHeader`], four 32-bit slots for each statement
 //! (subject, predicate, object, graph), and the inlined ids. A slot holds the index of an earlier
 //! slot with the same term, or its own if it is the first. Only such first slots go through the
-//! fold, which spares it most subjects and nearly all predicates.
+//! fold, which spares it most subjects and nearly all predicates. A position is a log's number above
+//! the number of a slot in it.
 
 use std::io::Write;
-use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
-use hashfold_engine::Context;
-use hashfold_engine::fold::{Fold, Found, HashTable, Partitions, Scatter, Sum};
+use hashfold_cluster::SPLIT_SHIFT;
+use hashfold_engine::fold::{Found, HashTable, Min, Partitions, Scatter};
 use hashfold_engine::keys::{BATCH, Batch, PADDING, Selection};
+use hashfold_engine::memory::Reservation;
 use hashfold_engine::store::Chain;
 use hashfold_io::Result;
 
@@ -25,8 +26,6 @@ pub(crate) const INLINE: u32 = u32::MAX;
 /// In a graph's slot, for the default graph.
 pub(crate) const NO_GRAPH: u32 = u32::MAX - 1;
 
-/// A position is a stream's number above the number of a slot in it.
-const SLOT_BITS: u32 = 42;
 const MOST_SLOTS: usize = 1 << 17;
 /// A larger table would spare the fold few more terms, and miss the cache.
 const TABLE_BYTES: usize = 2 << 20;
@@ -44,34 +43,15 @@ pub(crate) struct SegmentHeader {
     pub inlined: u32,
 }
 
-pub(crate) struct StatementLog {
-    pub number: u64,
-    pub chain: Chain,
-}
-
-impl StatementLog {
-    pub fn first_position(number: u64) -> u64 {
-        number << SLOT_BITS
-    }
-}
-
-/// Within a segment, slots come in order.
-#[derive(Clone, Copy)]
-struct KeepFirst;
-
-impl Fold for KeepFirst {
-    #[inline(always)]
-    fn next(self, first: u64, _later: u64) -> Option<u64> {
-        Some(first)
-    }
-}
-
-/// One worker's way into a stream.
+/// One worker's way into a log.
 pub(super) struct Statements<'a> {
     pub counts: Counts,
     load: &'a Load,
-    scatter: Scatter<'a, Sum>,
-    stream: StatementLog,
+    scatter: Scatter<'a, Min>,
+    pub number: u64,
+    log: Chain,
+    /// For the vectors below.
+    _memory: Reservation,
     /// The position of the segment's first slot.
     position: u64,
     slots: Vec<u32>,
@@ -79,7 +59,7 @@ pub(super) struct Statements<'a> {
     first_slots: u32,
     inlined: Vec<u64>,
     /// The segment's terms, each with its first slot.
-    known: HashTable,
+    known: HashTable<Min>,
     is_full: bool,
     /// The terms whose slots are yet to be filled, with the slots as values.
     pending: Batch<'static>,
@@ -91,23 +71,25 @@ pub(super) struct Statements<'a> {
 
 impl<'a> Statements<'a> {
     pub fn new(
-        context: &Arc<Context>,
         terms: &'a Partitions,
         load: &'a Load,
         number: u64,
-        bytes: usize,
+        memory: Reservation,
     ) -> Result<Statements<'a>> {
+        let (bytes, hasher) = (memory.bytes(), terms.hasher().clone());
         Ok(Statements {
             counts: Counts::default(),
             load,
-            scatter: Scatter::keeping_all(terms),
-            stream: StatementLog { number, chain: Chain::new(context) },
-            position: StatementLog::first_position(number),
+            scatter: Scatter::without_combining(terms),
+            number,
+            log: Chain::new(terms.context()),
+            position: number << SPLIT_SHIFT,
             slots: Vec::new(),
             most_slots: MOST_SLOTS.min(bytes / 64),
             first_slots: 0,
             inlined: Vec::new(),
-            known: HashTable::new(TABLE_BYTES.min(bytes / 3), 0, terms.hasher().clone())?,
+            known: HashTable::new(Min, memory.split(TABLE_BYTES.min(bytes / 3))?, 0, hasher)?,
+            _memory: memory,
             is_full: false,
             pending: Batch::new(&[]),
             records: Vec::new(),
@@ -204,7 +186,7 @@ impl<'a> Statements<'a> {
         self.records.extend_from_slice(&[0; PADDING]);
         let (mut batch, mut found) = (self.pending.with_data(&self.records), Found::default());
         self.known.hasher().hash_batch(&mut batch);
-        self.known.fold_batch(&batch, &mut found, KeepFirst)?;
+        self.known.fold_batch(&batch, &mut found)?;
         self.is_full |= !found.misses.is_empty();
         self.known.find(&batch, &mut found);
         found.hits.iter().for_each(|index| {
@@ -233,24 +215,25 @@ impl<'a> Statements<'a> {
             first_slots: self.first_slots,
             inlined: self.inlined.len() as u32,
         };
-        self.stream.chain.append(&[
+        self.log.append(&[
             bytemuck::bytes_of(&header),
             bytemuck::cast_slice(&self.slots),
             bytemuck::cast_slice(&self.inlined),
         ])?;
         (self.position, self.first_slots, self.is_full) =
             (self.position + self.slots.len() as u64, 0, false);
+        self.counts.most_slots = self.counts.most_slots.max(self.slots.len());
         self.slots.clear();
         self.inlined.clear();
         self.known.reset(self.known.hasher().clone(), self.known.len() + self.known.len() / 4);
         Ok(())
     }
 
-    pub fn finish(mut self) -> Result<StatementLog> {
+    pub fn finish(mut self) -> Result<(Chain, Counts)> {
         self.fill_slots()?;
         self.end_segment()?;
         self.scatter.finish()?;
-        Ok(self.stream)
+        Ok((self.log, self.counts))
     }
 }
 

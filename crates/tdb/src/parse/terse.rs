@@ -9,10 +9,10 @@ use hashfold_io::{Error, InputSet, Result};
 
 use super::diagnosis::diagnose;
 use super::error::{Class, ParseError};
+use super::filter::TokenFilter;
 use super::footprint::needs_memory;
 use super::prefixes::Prefixes;
 use super::reader::RdfReader;
-use super::screen::TokenFilter;
 use super::statements::Statements;
 use super::{Document, iri};
 
@@ -38,7 +38,7 @@ struct Shortage {
 
 impl<'a> TerseFiles<'a> {
     pub fn new(inputs: &'a InputSet<'a>) -> TerseFiles<'a> {
-        TerseFiles { inputs, prefixes: Prefixes::new(inputs), shortage: None }
+        TerseFiles { inputs, prefixes: Prefixes::new(&inputs.context.plan), shortage: None }
     }
 
     /// True if the load will fail, once the remaining files have been measured.

@@ -1,3 +1,4 @@
+use std::io::{self, Write};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -7,18 +8,11 @@ use super::Folder;
 use super::file::NewFile;
 use crate::terms::record;
 
-/// Term records end to end (`.obj`), and their length (`.bdf`). Any thread may add a stretch.
+/// Term records end to end (`.obj`), and their length (`.bdf`).
 pub(crate) struct TermFile {
     records: NewFile,
     state: NewFile,
     len: AtomicU64,
-}
-
-/// A part of the file that one thread fills.
-pub(crate) struct Stretch<'a> {
-    file: &'a NewFile,
-    offset: u64,
-    buffer: Vec<u8>,
 }
 
 impl TermFile {
@@ -30,19 +24,6 @@ impl TermFile {
 
     pub fn len(&self) -> u64 {
         self.len.load(Relaxed)
-    }
-
-    /// Sets `bytes` aside, and returns where they start.
-    pub fn reserve(&self, bytes: u64, buffer_bytes: usize) -> (u64, Stretch<'_>) {
-        let offset = self.len.fetch_add(bytes, Relaxed);
-        (
-            offset,
-            Stretch {
-                file: &self.records,
-                offset,
-                buffer: Vec::with_capacity(bytes.min(buffer_bytes as u64) as usize),
-            },
-        )
     }
 
     /// Bytes that begin with the whole record of the term with this id.
@@ -60,29 +41,13 @@ impl TermFile {
     }
 }
 
-impl Stretch<'_> {
-    #[inline]
-    pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        if self.buffer.len() + bytes.len() > self.buffer.capacity() {
-            self.flush()?;
-            if bytes.len() > self.buffer.capacity() {
-                self.file.write_at(bytes, self.offset)?;
-                self.offset += bytes.len() as u64;
-                return Ok(());
-            }
-        }
-        self.buffer.extend_from_slice(bytes);
-        Ok(())
+impl Write for &TermFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let offset = self.len.fetch_add(bytes.len() as u64, Relaxed);
+        self.records.write_at(bytes, offset).map(|()| bytes.len())
     }
 
-    fn flush(&mut self) -> Result<()> {
-        self.file.write_at(&self.buffer, self.offset)?;
-        self.offset += self.buffer.len() as u64;
-        self.buffer.clear();
+    fn flush(&mut self) -> io::Result<()> {
         Ok(())
-    }
-
-    pub fn finish(mut self) -> Result<()> {
-        self.flush()
     }
 }

@@ -10,7 +10,7 @@ use std::hint::select_unpredictable;
 
 use bstr::ByteSlice;
 use hashfold_engine::keys::{find_control_or, find_non_digit};
-use hashfold_io::rejects::Problem;
+use hashfold_io::malformed::Problem;
 use hashfold_io::text::excerpt;
 
 pub(super) use shape::Shape;

@@ -4,18 +4,19 @@ mod rows;
 mod values;
 
 use hashfold_engine::Plan;
-use hashfold_engine::keys::{BATCH, Batch, Ends, Selection};
+use hashfold_engine::keys::{BATCH, Batch, Ends, PADDING, Selection};
+use hashfold_engine::memory::Reservation;
 use hashfold_io::InputSet;
 use hashfold_io::blocks::Block;
+use hashfold_io::malformed::Problem;
 use hashfold_io::records::Layout;
-use hashfold_io::rejects::Problem;
 
 use super::builder::{Builder, NoRoom};
+use super::places::{Place, each_place_batch};
 use super::regex::Searcher;
+use super::tally::{Presence, Tally};
 use super::{Coding, Finder, Selector, Span, counted, json, lookalike, weight};
 use crate::Result;
-use crate::places::{self, Place};
-use crate::tally::{Presence, Tally};
 
 /// Some records of a block, in order.
 pub(crate) struct Keyed<'k, 'a> {
@@ -39,6 +40,8 @@ pub(crate) struct KeyReader<'s> {
     searcher: Option<Searcher>,
     shape: Option<json::Shape<'s>>,
     builder: Builder,
+    /// For the builders of all workers, and for one with room for a long key.
+    memory: &'s Reservation,
     /// The keys in the builder.
     batch: Batch<'static>,
     places: [Place; BATCH],
@@ -51,11 +54,11 @@ fn longest_key(plan: &Plan) -> usize {
 }
 
 fn long_builder_bytes(selector: &Selector, plan: &Plan) -> usize {
-    longest_key(plan) * if selector.options.ignore_case { 2 } else { 1 }
+    2 * PADDING + if selector.is_whole_line() { 0 } else { longest_key(plan) }
 }
 
-fn own_builder_bytes(plan: &Plan) -> usize {
-    plan.share() / 16
+fn own_builder_bytes(selector: &Selector, plan: &Plan) -> usize {
+    2 * PADDING + if selector.is_whole_line() { 0 } else { plan.share() / 16 }
 }
 
 fn is_blank(record: &[u8]) -> bool {
@@ -65,17 +68,14 @@ fn is_blank(record: &[u8]) -> bool {
 impl<'s> KeyReader<'s> {
     /// The work memory that the readers of all workers take.
     pub fn memory_bytes(selector: &Selector, plan: &Plan) -> usize {
-        if selector.is_whole_line() {
-            0
-        } else {
-            long_builder_bytes(selector, plan) + plan.threads * own_builder_bytes(plan)
-        }
+        long_builder_bytes(selector, plan) + plan.threads * own_builder_bytes(selector, plan)
     }
 
     pub fn new(
         selector: &'s Selector,
         session: &'s InputSet<'s>,
         ordered: bool,
+        memory: &'s Reservation,
     ) -> Result<KeyReader<'s>> {
         let plan = &session.context.plan;
         let parts = selector.part_names.len() + usize::from(selector.is_weighted());
@@ -96,11 +96,8 @@ impl<'s> KeyReader<'s> {
             } else {
                 None
             },
-            builder: Builder::new(if selector.is_whole_line() {
-                0
-            } else {
-                own_builder_bytes(plan)
-            })?,
+            builder: Builder::new(memory.split(own_builder_bytes(selector, plan))?)?,
+            memory,
             batch: Batch::new(&[]),
             places: [Place::default(); BATCH],
             keyless: Vec::new(),
@@ -122,16 +119,8 @@ impl<'s> KeyReader<'s> {
     }
 
     fn read_records(&mut self, block: &Block<'_>, visit: &mut Visit<'_>) -> Result<()> {
-        let line_end = usize::from(**block.layout != Layout::JsonArray);
-        let content_end = |place: Place| {
-            let mut end = place.end as usize - line_end;
-            let may_have_cr = block.has_cr && !(block.unterminated && end + 1 == block.text.len);
-            // Text that was given CRLF twice on its way out ends in CR CR LF.
-            while may_have_cr && end > place.start as usize && block.text.padded[end - 1] == b'\r' {
-                end -= 1;
-            }
-            end
-        };
+        let is_array = **block.layout == Layout::JsonArray;
+        let content_end = |place: Place| place.content_end(block, is_array);
         let simd = self.plan.simd;
         match (&**block.layout, self.shape.take()) {
             (Layout::Lines, _)
@@ -144,13 +133,13 @@ impl<'s> KeyReader<'s> {
             }
             (Layout::Table(table), _) => self.read_rows(block, table, visit)?,
             (_, Some(mut shape)) => {
-                let read = places::each_batch(block, simd, &mut |places| {
+                let read = each_place_batch(block, simd, &mut |places| {
                     self.read_json(&mut shape, block, places, content_end, visit)
                 });
                 self.shape = Some(shape);
                 read?
             }
-            (_, None) => places::each_batch(block, simd, &mut |places| {
+            (_, None) => each_place_batch(block, simd, &mut |places| {
                 places.iter().try_for_each(|&place| {
                     self.read_record(block, place, content_end(place), visit)
                 })
@@ -186,7 +175,7 @@ impl<'s> KeyReader<'s> {
         visit: &mut Visit<'_>,
     ) -> Result<()> {
         let mut batch = Batch::new(block.text.padded);
-        places::each_batch(block, self.plan.simd, &mut |places| {
+        each_place_batch(block, self.plan.simd, &mut |places| {
             for (index, &place) in places.iter().enumerate().take(BATCH) {
                 batch.starts[index] = place.start;
                 batch.lens[index] = content_end(place) as u32 - place.start;
@@ -224,6 +213,12 @@ impl<'s> KeyReader<'s> {
         self.spans.fill(None);
         match &self.selector.finder {
             Finder::Line => self.spans[0] = Some(Span::plain(start, end)),
+            Finder::Closure(key_fn) => {
+                if let Some(key) = key_fn(&data[start..end]) {
+                    self.tally.records += 1;
+                    return self.add_key(block, place, 1, Some(&key), visit);
+                }
+            }
             Finder::Counted => match counted::split(data, start, end) {
                 Some(key_and_count) => self.spans.copy_from_slice(&key_and_count.map(Some)),
                 None if is_blank(&data[start..end]) => return Ok(()),
@@ -262,7 +257,7 @@ impl<'s> KeyReader<'s> {
         Ok(())
     }
 
-    /// Takes the record whose pieces have just been found.
+    /// Takes the record whose spans have just been found.
     #[inline(always)]
     fn add(&mut self, block: &Block<'_>, place: Place, visit: &mut Visit<'_>) -> Result<()> {
         let start = self.builder.filled;
@@ -315,10 +310,23 @@ impl<'s> KeyReader<'s> {
             self.tally.partial += 1;
             self.tally.parts_seen |= presence(true);
         }
-        match self.try_add(block, place, weight) {
+        self.add_key(block, place, weight, None, visit)
+    }
+
+    /// Adds the key that a closure has `made`, or else that of the spans.
+    #[inline(always)]
+    fn add_key(
+        &mut self,
+        block: &Block<'_>,
+        place: Place,
+        weight: u64,
+        made: Option<&[u8]>,
+        visit: &mut Visit<'_>,
+    ) -> Result<()> {
+        match self.try_add(block, place, weight, made) {
             Ok(()) if self.batch.len < BATCH && self.keyless.len() < BATCH => Ok(()),
             Ok(()) => self.flush(visit),
-            Err(NoRoom) => self.add_long(block, place, weight, visit),
+            Err(NoRoom) => self.add_long(block, place, weight, made, visit),
         }
     }
 
@@ -350,10 +358,17 @@ impl<'s> KeyReader<'s> {
     }
 
     #[inline]
-    fn try_add(&mut self, block: &Block<'_>, place: Place, weight: u64) -> Result<(), NoRoom> {
+    fn try_add(
+        &mut self,
+        block: &Block<'_>,
+        place: Place,
+        weight: u64,
+        made: Option<&[u8]>,
+    ) -> Result<(), NoRoom> {
         let (selector, start) = (self.selector, self.builder.filled);
         let parts = &self.spans[..selector.part_names.len()];
         let is_blank = match &**block.layout {
+            _ if let Some(key) = made => self.builder.build_from(selector, key)?,
             Layout::Table(table) if selector.is_whole_row() => {
                 let cells = table.dialect.cells(block.text, place.start as usize).map(Span::from);
                 // Under a header every row has its columns, however many separators it has.
@@ -389,19 +404,21 @@ impl<'s> KeyReader<'s> {
         block: &Block<'_>,
         place: Place,
         weight: u64,
+        made: Option<&[u8]>,
         visit: &mut Visit<'_>,
     ) -> Result<()> {
         self.flush(visit)?;
-        if self.try_add(block, place, weight).is_ok() {
+        if self.try_add(block, place, weight, made).is_ok() {
             return Ok(());
         }
         block.wait_until_oldest()?;
         let own = std::mem::replace(
             &mut self.builder,
-            Builder::new(long_builder_bytes(self.selector, self.plan))?,
+            Builder::new(self.memory.split(long_builder_bytes(self.selector, self.plan))?)?,
         );
-        if self.try_add(block, place, weight).is_err() {
+        if self.try_add(block, place, weight, made).is_err() {
             let bytes: usize = match self.selector.is_whole_row() {
+                _ if let Some(key) = made => key.len(),
                 true => place.record(block).len(),
                 false => self.spans.iter().flatten().map(|span| span.end - span.start + 1).sum(),
             };

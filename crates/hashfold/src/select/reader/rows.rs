@@ -1,13 +1,13 @@
 //! Takes the keys of a table's rows.
 
 use hashfold_io::blocks::Block;
-use hashfold_io::notices::Topic;
+use hashfold_io::findings::Topic;
 use hashfold_io::records::InputFormat;
 use hashfold_io::records::table::{Columns, Row, RowKind, Rows, Table, TableOptions};
 
 use super::{KeyReader, Visit};
 use crate::Result;
-use crate::places::Place;
+use crate::select::Place;
 
 impl KeyReader<'_> {
     pub(super) fn read_rows(
@@ -64,7 +64,7 @@ impl KeyReader<'_> {
         }
     }
 
-    /// Takes a row, whose pieces have been found, that may be something else than data.
+    /// Takes a row, whose spans have been found, that may not be data.
     #[inline(never)]
     fn add_odd_row(
         &mut self,

@@ -5,7 +5,7 @@ use hashfold_io::records::Layout;
 
 use super::{KeyReader, Visit};
 use crate::Result;
-use crate::places::Place;
+use crate::select::Place;
 use crate::select::json::{self, Fault, Shape};
 
 impl KeyReader<'_> {

@@ -9,8 +9,8 @@ use super::names::Names;
 use super::rows::Row;
 use super::{Above, Table};
 use crate::bytes::UTF8_MARK;
+use crate::malformed::Problem;
 use crate::records::Text;
-use crate::rejects::Problem;
 
 pub enum RowKind {
     Data,

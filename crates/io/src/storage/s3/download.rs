@@ -13,7 +13,7 @@ use object_store::{GetOptions, ObjectStore};
 
 use super::bucket::Object;
 use super::error::{explain, is_refusal};
-use crate::bytes::Changed;
+use crate::error::Changed;
 
 /// A download fails when this many requests in a row have ended without a further byte.
 const MOST_FAILURES: usize = 3;

@@ -5,7 +5,7 @@ use std::{env, io, iter};
 
 use object_store::RetryError;
 
-use crate::bytes::Changed;
+use crate::error::Changed;
 
 /// Variables whose values servers may echo in an error.
 const SECRETS: [&str; 4] =

@@ -1,0 +1,123 @@
+//! The commands. Each is written once, as its stages in order, over an exchange.
+//!
+//! | commands | scatter, by split | fold, by hash | then |
+//! |---|---|---|---|
+//! | `count`, `top`, `dups` | keys with their weights | rows, in their order | merge, by key range |
+//! | `dups --locate` | keys with their places | the same | the same |
+//! | `uniq`, `intersect`, `diff` | keys with their positions | the winners | write, by split |
+//! | `sort` | the records, sorted | | merge, by key range |
+
+pub(crate) mod count;
+pub(crate) mod keep;
+pub(crate) mod locate;
+pub(crate) mod sort;
+
+use std::io::Write;
+
+use hashfold_cluster::Stage;
+use serde::{Deserialize, Serialize};
+
+use crate::execution::Execution;
+use crate::settings::Purpose;
+use crate::{Error, Format, RecordOutput, Result, Stats};
+use count::Rank;
+use keep::{Keep, Matches, Rule};
+use sort::Sort;
+
+/// What a job does. Each is also a method of [`Job`](crate::Job), which describes it.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+#[non_exhaustive]
+pub enum Command {
+    /// Writes a ranking, as `count`, `top` and `dups` do.
+    Rank {
+        /// Its rows and their order.
+        #[serde(default)]
+        rank: Rank,
+        /// The layout of a row.
+        #[serde(default)]
+        format: Format,
+    },
+    /// Writes where each occurrence of a frequent key is.
+    Locate {
+        /// Only keys that occur at least this often.
+        min_count: u64,
+    },
+    /// Writes one record of each key.
+    Uniq(Keep),
+    /// Writes the first input's records whose key is in every other input.
+    Intersect(Matches),
+    /// Writes the first input's records whose key is in no other input.
+    Diff(Matches),
+    /// Writes the records in the order of their keys.
+    Sort(Sort),
+}
+
+impl Command {
+    pub(crate) fn purpose(self) -> Purpose {
+        match self {
+            Command::Rank { .. } => Purpose::Counting,
+            Command::Locate { .. } => Purpose::Locating,
+            Command::Uniq(_) | Command::Intersect(_) => Purpose::Keeping,
+            Command::Diff(_) => Purpose::Subtracting,
+            Command::Sort(_) => Purpose::Sorting,
+        }
+    }
+
+    /// True if it compares the first input with the others.
+    pub(crate) fn compares_inputs(self) -> bool {
+        matches!(self, Command::Intersect(_) | Command::Diff(_))
+    }
+
+    pub(crate) fn check_inputs(self, inputs: usize) -> Result<()> {
+        match self.compares_inputs() && inputs < 2 {
+            true => Err(Error::usage("this command compares two or more inputs")),
+            false => Ok(()),
+        }
+    }
+
+    /// Its stages after the scatter, each with its number of tasks. `written` splits have records
+    /// that may be written.
+    pub(crate) fn stages(self, partitions: usize, written: usize) -> Vec<(Stage, usize)> {
+        let fold = (Stage::Fold, partitions);
+        match self {
+            Command::Rank { rank, .. } if rank.limit.is_some() => vec![fold, (Stage::Merge, 1)],
+            Command::Rank { .. } | Command::Locate { .. } => vec![fold, (Stage::Merge, partitions)],
+            Command::Sort(_) => vec![(Stage::Merge, partitions)],
+            _ => vec![fold, (Stage::Write, written)],
+        }
+    }
+
+    pub(crate) fn run(self, job: &Execution<'_>, mut output: impl Write + Send) -> Result<Stats> {
+        match self {
+            Command::Rank { rank, format } => match count::rank(job, rank)? {
+                Some(ranking) => ranking.write(format, output),
+                None => Ok(job.stats(None)),
+            },
+            Command::Locate { min_count } => locate::locate(job, min_count, &mut output),
+            _ => self.write_records(job, output),
+        }
+    }
+
+    /// Runs a command that writes some of its inputs' records.
+    pub(crate) fn write_records(
+        self,
+        job: &Execution<'_>,
+        output: impl RecordOutput,
+    ) -> Result<Stats> {
+        self.check_inputs(job.input_count())?;
+        let (mut sink, others) =
+            (output.into_sink(&job.selector.syntax), job.input_count().saturating_sub(1));
+        let notice = match self {
+            Command::Uniq(keep) => keep::keep(job, Rule::Uniq(keep), &mut sink),
+            Command::Intersect(matches) => {
+                keep::keep(job, Rule::Intersect { matches, others }, &mut sink)
+            }
+            Command::Diff(matches) => keep::keep(job, Rule::Diff(matches), &mut sink),
+            Command::Sort(how) => sort::sort(job, how, &mut sink).map(|()| None),
+            Command::Rank { .. } | Command::Locate { .. } => unreachable!("it writes rows"),
+        }?;
+        sink.writer.finish()?;
+        Ok(job.stats(notice))
+    }
+}

@@ -1,0 +1,202 @@
+//! `sort`. The engine orders by key and then by tail, so the tail is what makes it stable.
+//!
+//! | keys | the engine's key | the tail |
+//! |---|---|---|
+//! | whole lines | the line | its split, its epoch and any CRs before its CRLF, without trailing zeros |
+//! | any other | a byte that puts keyless records below all others, and the key | the position, the record |
+//!
+//! Equal whole lines can differ only in their line ends. An epoch is a stretch of input with one
+//! kind of line end: even for LF, odd for CRLF. So a file of LF lines carries nothing extra.
+
+use hashfold_cluster::{Channel, SPLIT_SHIFT, Stage};
+use hashfold_engine::keys::Padded;
+use hashfold_engine::sequencer::Sequencer;
+use hashfold_engine::sort::{Normalized, Record, SortOrder, SortWriter, Sorter};
+use hashfold_io::blocks::{Block, ScanOrder};
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::execution::Execution;
+use crate::select::Keyed;
+use crate::sink::{RecordEncoding, RecordSink};
+use crate::source::Source;
+
+const RECORDS: Channel = Channel::new(Stage::Scatter, Stage::Merge, 0);
+
+/// How [`Job::sort`](crate::Job::sort) orders.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Sort {
+    /// Only the first record of each key is written.
+    pub unique: bool,
+    /// Keys descend.
+    pub reverse: bool,
+}
+
+pub(super) fn sort(job: &Execution<'_>, how: Sort, sink: &mut RecordSink<'_>) -> Result<()> {
+    let order = SortOrder { descending: how.reverse, unique: how.unique, limit: None };
+    let mut sorter = Sorter::new(&job.context, order);
+    job.note_strategy("sort");
+    if let Some(source) = job.source_in(Stage::Scatter) {
+        sort_records(job, &source, &sorter, sink.is_framed)?;
+    }
+    job.exchange.by_range(RECORDS, &mut sorter)?;
+    if job.exchange.runs(Stage::Merge) { write(job, &sorter, sink) } else { Ok(()) }
+}
+
+fn sort_records(
+    job: &Execution<'_>,
+    source: &Source<'_>,
+    sorter: &Sorter,
+    is_framed: bool,
+) -> Result<()> {
+    let (whole_lines, split) = (job.selector.is_whole_line(), job.exchange.number());
+    let is_raw = whole_lines && job.selector.syntax.raw;
+    let (order, epochs) =
+        (if is_raw { ScanOrder::Any } else { ScanOrder::Output }, Sequencer::new(&job.context, 0));
+    let scanned = source.scan("sorting", order, |scanner, memory| {
+        let mut writer = sorter.writer(memory)?;
+        scanner.each_block(|block, keys, _| {
+            if !whole_lines {
+                let (encoding, first) =
+                    (RecordEncoding::new(is_framed, block), split << SPLIT_SHIFT);
+                let reverse = sorter.order.descending;
+                return keys.read(block, &mut |keyed| {
+                    push_records(block, &keyed, encoding, first, reverse, &mut writer)
+                });
+            }
+            let (split, epochs) =
+                if is_raw { (0, Epochs::Same(0)) } else { (split, Epochs::of(block, &epochs)?) };
+            keys.read(block, &mut |keyed| push_lines(block, &keyed, split, epochs, &mut writer))
+        })?;
+        Ok(writer.finish()?)
+    })?;
+    job.summary().heading = scanned.heading;
+    job.account(source, scanned.tally)
+}
+
+fn write(job: &Execution<'_>, sorter: &Sorter, sink: &mut RecordSink<'_>) -> Result<()> {
+    let (merge, whole_lines) = (sorter.merge("writing")?, job.selector.is_whole_line());
+    let (is_framed, terminator) = (sink.is_framed, job.selector.syntax.terminator);
+    let after_number = |text: Padded<'_>| Normalized::read_number(text.bytes(), false).1;
+    sink.put_heading(&job.heading())?;
+    Ok(merge.write_to(
+        &mut sink.writer,
+        #[inline(always)]
+        |range, writer| {
+            for Record { key, tail } in range {
+                if !whole_lines {
+                    writer.put_key(tail.skip(after_number(tail)))?;
+                    continue;
+                }
+                if is_framed {
+                    writer.put(&(key.len() as u32).to_ne_bytes())?;
+                    writer.put_key(key)?;
+                    continue;
+                }
+                writer.put_key(key)?;
+                let rest = if tail.is_empty() { tail } else { tail.skip(after_number(tail)) };
+                match (!rest.is_empty()).then(|| Normalized::read_number(rest.bytes(), false)) {
+                    Some((epoch, len)) if epoch % 2 == 1 => {
+                        writer.put_key(rest.skip(len))?;
+                        writer.put(b"\r\n")?
+                    }
+                    _ => writer.put(&[terminator])?,
+                }
+            }
+            Ok::<_, hashfold_engine::Error>(())
+        },
+    )?)
+}
+
+/// The epochs of a block's lines.
+#[derive(Clone, Copy)]
+enum Epochs {
+    Same(u64),
+    /// Each line has two, from this even number on, and takes the one that fits.
+    ByLine(u64),
+}
+
+impl Epochs {
+    fn of(block: &Block<'_>, latest: &Sequencer<'_, u64>) -> Result<Epochs> {
+        let ended = &block.bytes()[..block.text.len - usize::from(block.unterminated)];
+        let count = |end: &str| {
+            if block.has_cr { memchr::memmem::find_iter(ended, end).count() as u64 } else { 0 }
+        };
+        let (crlf_lines, lines) = (count("\r\n"), block.positions);
+        let is_uniform = crlf_lines == 0 || crlf_lines == lines && count("\r\r\n") == 0;
+
+        let mut latest = latest.take(block.number)?;
+        let epochs = if is_uniform {
+            *latest += u64::from(lines > 0 && (crlf_lines > 0) != (*latest % 2 == 1));
+            Epochs::Same(*latest)
+        } else {
+            let first = latest.next_multiple_of(2);
+            *latest = first + 2 * lines;
+            Epochs::ByLine(first)
+        };
+        latest.pass();
+        Ok(epochs)
+    }
+}
+
+fn push_lines(
+    block: &Block<'_>,
+    keyed: &Keyed<'_, '_>,
+    split: u64,
+    epochs: Epochs,
+    writer: &mut SortWriter<'_>,
+) -> Result<()> {
+    let split_bytes = Normalized::number(split, false);
+    for index in 0..keyed.batch.len {
+        let key = keyed.batch.key(index);
+        let (epoch, more_crs) = match epochs {
+            Epochs::Same(epoch) => (epoch, &[][..]),
+            Epochs::ByLine(first) => {
+                let place = keyed.places[index];
+                let line_end = &place.record(block).bytes()[key.len()..];
+                let more_crs = line_end.strip_suffix(b"\r\n");
+                (
+                    first + 2 * u64::from(place.line) + u64::from(more_crs.is_some()),
+                    more_crs.unwrap_or_default(),
+                )
+            }
+        };
+        match (split, epoch) {
+            (0, 0) => writer.push(key, &[]),
+            (_, 0) => writer.push(key, &[split_bytes.as_slice()]),
+            _ => {
+                let epoch = Normalized::number(epoch, false);
+                writer.push(key, &[split_bytes.as_slice(), epoch.as_slice(), more_crs])
+            }
+        }?;
+    }
+    Ok(())
+}
+
+fn push_records(
+    block: &Block<'_>,
+    keyed: &Keyed<'_, '_>,
+    encoding: RecordEncoding,
+    first: u64,
+    reverse: bool,
+    writer: &mut SortWriter<'_>,
+) -> Result<()> {
+    let mut push = |head: &Normalized, key, position, place| {
+        let position = Normalized::number(position, false);
+        encoding.encode(block, place, |prefix, record| {
+            writer.push_with_head(head, key, &[position.as_slice(), prefix, record.bytes()])
+        })
+    };
+    let has_key = Normalized::number(1, false);
+    for (index, &place) in keyed.places[..keyed.batch.len].iter().enumerate() {
+        push(&has_key, keyed.batch.key(index), first + place.position(block), place)?;
+    }
+    // A keyless record equals no other, so its position serves as its key.
+    for &place in keyed.keyless {
+        let position = first + place.position(block);
+        let head = Normalized::pair(0, if reverse { !position } else { position });
+        push(&head, Padded::EMPTY, 0, place)?;
+    }
+    Ok(())
+}

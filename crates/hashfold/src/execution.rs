@@ -1,0 +1,151 @@
+//! One process's part in a job: all of it, or one task.
+
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use hashfold_cluster::{Exchange, Stage};
+use hashfold_engine::fold::Partitions;
+use hashfold_engine::{Context, lock};
+use hashfold_io::findings::Findings;
+use hashfold_io::{Heading, InputSet, Inputs, Resources};
+use serde::{Deserialize, Serialize};
+
+use crate::select::{Presence, Selector, Tally};
+use crate::settings::{Purpose, Settings};
+use crate::source::Source;
+use crate::{Result, Stats};
+
+pub(crate) struct Execution<'a> {
+    pub context: Arc<Context>,
+    pub exchange: Exchange<'a>,
+    pub selector: Selector,
+    /// `None` in a stage that reads no inputs.
+    pub inputs: Option<InputSet<'a>>,
+    resources: Resources,
+    summary: Mutex<Summary>,
+    strategy: Mutex<Vec<&'static str>>,
+}
+
+/// What reading some inputs has shown. It is the receipt of a task of the scatter.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Summary {
+    pub tally: Tally,
+    pub findings: Findings,
+    pub heading: Heading,
+    /// A hash of what was read, by which a later pass or attempt knows that it read the same.
+    pub fingerprint: Option<u64>,
+}
+
+impl Summary {
+    /// Adds the summary of later inputs.
+    pub fn append(&mut self, later: Summary) -> Result<()> {
+        self.tally += later.tally;
+        self.findings.append(later.findings)?;
+        self.heading.append(later.heading)
+    }
+}
+
+impl<'a> Execution<'a> {
+    pub fn open(
+        settings: &Settings,
+        resources: Resources,
+        purpose: Purpose,
+        exchange: Exchange<'a>,
+        inputs: Option<Inputs<'a>>,
+    ) -> Result<Execution<'a>> {
+        let resources = Resources { memory: Some(resources.budget()), ..resources };
+        let selector = Selector::new(settings, purpose, &resources)?;
+        let (reserved, syntax) = (selector.memory_bytes(), selector.syntax.clone());
+        let inputs =
+            inputs.map(|it| InputSet::open(&resources, reserved, syntax, it)).transpose()?;
+        let context = match &inputs {
+            Some(inputs) => inputs.context.clone(),
+            None => resources.context(reserved)?,
+        };
+        let (summary, strategy) = Default::default();
+        Ok(Execution { context, exchange, selector, inputs, resources, summary, strategy })
+    }
+
+    /// The inputs that are read here, if the work of `stage` is done here.
+    pub fn source_in(&self, stage: Stage) -> Option<Source<'_>> {
+        let inputs = self.inputs.as_ref().filter(|_| self.exchange.runs(stage))?;
+        Some(Source::new(inputs, &self.selector))
+    }
+
+    /// True if no other process reads any of the job's inputs. Only then can a first pass over
+    /// them rule keys out.
+    pub fn sees_all(&self) -> bool {
+        self.exchange.task().is_none()
+    }
+
+    pub fn new_partitions(&self) -> Partitions {
+        let source = self.source_in(Stage::Scatter);
+        Partitions::new(&self.context, source.and_then(|source| source.text_bytes()))
+    }
+
+    /// The number of the job's inputs.
+    pub fn input_count(&self) -> usize {
+        let local = || self.inputs.as_ref().map_or(0, |inputs| inputs.all_inputs().len());
+        self.exchange.task().map_or_else(local, |task| task.job.inputs())
+    }
+
+    pub fn summary(&self) -> MutexGuard<'_, Summary> {
+        lock(&self.summary)
+    }
+
+    /// The summary, with what the inputs that were read here have shown.
+    pub fn full_summary(&self) -> Summary {
+        let mut summary = self.summary().clone();
+        self.inputs.iter().for_each(|inputs| summary.findings = inputs.findings());
+        summary
+    }
+
+    /// What is written before the records.
+    pub fn heading(&self) -> Vec<u8> {
+        let heading = self.summary().heading.clone();
+        match self.exchange.task() {
+            Some(task) => heading.for_part(task.number),
+            None => heading.bytes,
+        }
+    }
+
+    /// Adds a pass to the job's figures. Each input must be in one such pass.
+    pub fn account(&self, source: &Source<'_>, tally: Tally) -> Result<()> {
+        self.summary().tally += tally;
+        self.check_has_keys(source, tally.presence())
+    }
+
+    /// Fails if `source` has records and none has some part of the key, as that is a slip in the
+    /// settings. A cluster's commit judges its inputs, from all their splits.
+    pub fn check_has_keys(&self, source: &Source<'_>, presence: Presence) -> Result<()> {
+        let problem = self.selector.lack_in(presence).filter(|_| self.sees_all());
+        problem.map_or(Ok(()), |problem| Err(source.error(&problem)))
+    }
+
+    /// Names the method that the job goes on with.
+    pub fn note_strategy(&self, name: &'static str) {
+        lock(&self.strategy).extend(Some(name).filter(|name| !name.is_empty()));
+    }
+
+    /// The job's figures so far, with a `notice` of the command's own.
+    pub fn stats(&self, notice: Option<String>) -> Stats {
+        let Summary { tally, findings, .. } = self.full_summary();
+        let keyless = tally.missing + tally.emptied;
+        let counted = [
+            (keyless, "record has no key", "records have no key"),
+            (tally.bad, "malformed record was skipped", "malformed records were skipped"),
+        ];
+        let counted = counted.into_iter().filter(|&(count, ..)| count > 0);
+        let counted = counted
+            .map(|(count, one, many)| format!("{count} {}", if count == 1 { one } else { many }));
+        let notice = notice.map(|notice| self.resources.worded(notice));
+        Stats {
+            records: tally.records,
+            input_bytes: tally.input_bytes,
+            spilled_bytes: self.context.spilled_bytes(),
+            keyless_records: keyless,
+            bad_records: tally.bad,
+            strategy: lock(&self.strategy).join("+"),
+            notices: findings.notices().chain(counted).chain(notice).collect(),
+        }
+    }
+}
