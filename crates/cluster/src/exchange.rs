@@ -79,7 +79,7 @@ impl<'a> Exchange<'a> {
         self.send(channel, |writer| {
             writer.section.longest = partitions.longest_key();
             (0..partitions.count()).try_for_each(|index| {
-                writer.add_entry(&[])?;
+                writer.add_entry(&[]);
                 partitions.take(index).drain(|parts| Ok(writer.write_parts(parts)?))
             })
         })?;
@@ -218,9 +218,8 @@ impl<'a> Exchange<'a> {
             Ok(merge.encode(|first_key, block| {
                 let bytes = block.iter().map(|piece| piece.len()).sum::<usize>();
                 writer.section.longest = writer.section.longest.max(bytes);
-                let written =
-                    writer.begin_block(first_key).and_then(|()| writer.write_parts(block));
-                written.map_err(hashfold_engine::Error::Output)
+                writer.begin_block(first_key);
+                writer.write_parts(block).map_err(hashfold_engine::Error::Output)
             })?)
         })
     }

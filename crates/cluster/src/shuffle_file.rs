@@ -8,7 +8,7 @@
 //!
 //! A frame's checksum is seeded by job, task and channel, and covers its offset in its section.
 
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{self, Read, Write};
 use std::mem;
 use std::ops::Range;
 
@@ -60,7 +60,7 @@ impl Section {
 
 pub(crate) struct ShuffleWriter {
     pub directory: Directory,
-    file: BufWriter<Draft>,
+    file: AlignedWriter,
     len: u64,
     seed: u64,
     compress: Compress,
@@ -72,7 +72,10 @@ impl ShuffleWriter {
         let is_remote = Location::is_in_s3(location.path());
         Ok(ShuffleWriter {
             directory: Directory::default(),
-            file: BufWriter::with_capacity(WRITE_BYTES, location.create()?),
+            file: AlignedWriter {
+                draft: location.create()?,
+                buffer: Vec::with_capacity(WRITE_BYTES),
+            },
             len: 0,
             seed,
             compress: if is_remote { Compress::Always } else { Compress::Never },
@@ -107,7 +110,27 @@ impl ShuffleWriter {
         self.section(DIRECTORY_CHANNEL, |section| Ok(section.write_all(&directory)?))?;
         self.file.write_all([MAGIC, start.to_ne_bytes()].as_flattened())?;
         // It is not synced: a file that a crash has cut short is found out, and made again.
-        self.file.into_inner().map_err(|error| error.into_error())?.commit(false)
+        self.file.flush()?;
+        self.file.draft.commit(false)
+    }
+}
+
+/// Writes only full buffers. The system then caches the file in large pieces, which costs less.
+struct AlignedWriter {
+    draft: Draft,
+    buffer: Vec<u8>,
+}
+
+impl Write for AlignedWriter {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.buffer.len() == WRITE_BYTES {
+            self.flush()?;
+        }
+        self.buffer.write(&bytes[..bytes.len().min(WRITE_BYTES - self.buffer.len())])
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.draft.write_all(&self.buffer).map(|()| self.buffer.clear())
     }
 }
 
@@ -115,7 +138,8 @@ pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
     postcard::to_allocvec(value).expect("plain data can be encoded")
 }
 
-/// Cuts bytes into frames at the same places, however they arrive.
+/// Takes parts that are indexed, or else, as a [`Write`], a stream of bytes, which it cuts into
+/// frames at the same places however they arrive.
 pub(crate) struct SectionWriter<'a> {
     pub section: Section,
     shuffle: &'a mut ShuffleWriter,
@@ -129,14 +153,12 @@ pub(crate) struct SectionWriter<'a> {
 
 impl SectionWriter<'_> {
     /// Adds an entry to the index, for what is written next.
-    pub fn add_entry(&mut self, key: &[u8]) -> io::Result<()> {
-        self.end_frame()?;
+    pub fn add_entry(&mut self, key: &[u8]) {
         self.section.index.push((key.to_vec(), self.frames.offset));
-        Ok(())
     }
 
     /// As [`SectionWriter::add_entry`], for as many blocks as the index has room for.
-    pub fn begin_block(&mut self, first_key: &[u8]) -> io::Result<()> {
+    pub fn begin_block(&mut self, first_key: &[u8]) {
         let entry_bytes = |key: &[u8]| key.len() + 64;
         if self.index_bytes > INDEX_BYTES {
             let index = &mut self.section.index;
@@ -146,18 +168,18 @@ impl SectionWriter<'_> {
         }
         if self.blocks.is_multiple_of(self.stride) {
             self.index_bytes += entry_bytes(first_key);
-            self.add_entry(first_key)?;
+            self.add_entry(first_key);
         }
         self.blocks += 1;
-        Ok(())
     }
 
+    /// Writes frames of their own, which saves a copy.
     pub fn write_parts(&mut self, parts: &[&[u8]]) -> io::Result<()> {
-        parts.iter().try_for_each(|part| self.write_all(part))
+        self.frames.write(parts, self.shuffle.compress, &mut self.shuffle.file)
     }
 
     fn end_frame(&mut self) -> io::Result<()> {
-        self.frames.write(&self.frame, self.shuffle.compress, &mut self.shuffle.file)?;
+        self.frames.write(&[&self.frame], self.shuffle.compress, &mut self.shuffle.file)?;
         self.frame.clear();
         Ok(())
     }

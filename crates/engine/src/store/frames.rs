@@ -61,14 +61,14 @@ impl FrameWriter {
         FrameWriter { seed, frame_bytes, offset, checksums: 0 }
     }
 
-    /// Writes `bytes` as frames of their own.
+    /// Writes `parts` as frames of their own.
     pub fn write(
         &mut self,
-        bytes: &[u8],
+        parts: &[&[u8]],
         compress: Compress,
         file: &mut impl Write,
     ) -> io::Result<()> {
-        self.encode([bytes].into_iter(), &SpillCompression::new(compress), |slices| {
+        self.encode(parts.iter().copied(), &SpillCompression::new(compress), |slices| {
             slices.iter().try_for_each(|slice| file.write_all(slice))
         })
     }

@@ -7,6 +7,7 @@ use base64::write::EncoderWriter;
 use bstr::ByteSlice;
 use hashfold_engine::keys::Padded;
 use hashfold_engine::sink::OrderedWriter;
+use hashfold_engine::sort::{MergedRange, Record};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
@@ -48,16 +49,19 @@ impl RowFormat {
         output.write_all(&header)
     }
 
+    /// `read` gives a record's key and count.
     #[inline(always)]
-    pub fn write<'k>(
+    pub fn write(
         &self,
         format: Format,
-        rows: impl Iterator<Item = (Padded<'k>, u64)>,
+        records: MergedRange<'_>,
+        read: impl Fn(Record<'_>) -> (Padded<'_>, u64),
         writer: &mut OrderedWriter<'_, '_>,
     ) -> Result<()> {
         // Most rows have the count of the one before.
         let (mut prefix, mut prefix_len, mut prefixed) = ([0; 32], 0, None);
-        for (key, count) in rows {
+        for record in records {
+            let (key, count) = read(record);
             if prefixed != Some(count) {
                 (prefix_len, prefixed) = (write_count(format, count, &mut prefix)?, Some(count));
             }

@@ -114,16 +114,7 @@ impl Ranking {
         merge.write_to(
             &mut output,
             #[inline(always)]
-            |range, writer| {
-                rows.write(
-                    format,
-                    range.map(
-                        #[inline(always)]
-                        |it| order.read(it),
-                    ),
-                    writer,
-                )
-            },
+            |range, writer| rows.write(format, range, |record| order.read(record), writer),
         )?;
         output.flush()?;
         Ok(stats)

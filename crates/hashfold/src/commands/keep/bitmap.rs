@@ -4,11 +4,12 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::{mem, slice};
 
 use hashfold_cluster::{Channel, Exchange, SPLIT_SHIFT};
 use hashfold_engine::Context;
 use hashfold_engine::keys::Padded;
-use hashfold_engine::memory::{Atomics, Reservation};
+use hashfold_engine::memory::{Atomics, Reservation, prefetch_to_change};
 use hashfold_engine::sequencer::Sequencer;
 use hashfold_engine::sort::{Normalized, SortOrder, SortWriter, Sorter};
 use hashfold_engine::store::{Chain, Cursor};
@@ -17,6 +18,7 @@ use super::writer::Bits;
 use crate::Result;
 
 const ENTRIES_AT_ONCE: usize = 1024;
+const PENDING_WORDS: usize = 16;
 
 pub(super) struct Bitmap {
     dense: DenseWords,
@@ -34,6 +36,12 @@ impl DenseWords {
     #[inline]
     fn of_split(&self, split: usize) -> &[AtomicU64] {
         self.starts.get(split + 1).map_or(&[], |&end| &self.words[self.starts[split]..end])
+    }
+
+    #[inline]
+    fn word(&self, position: u64) -> Option<&AtomicU64> {
+        let words = self.of_split((position >> SPLIT_SHIFT) as usize);
+        words.get((position % (1 << SPLIT_SHIFT) / 64) as usize)
     }
 }
 
@@ -53,7 +61,7 @@ impl Bitmap {
 
     pub fn writer(&self, memory: Reservation) -> Result<BitmapWriter<'_>> {
         let sparse = self.sparse.writer(memory)?;
-        Ok(BitmapWriter { dense: &self.dense, sparse, position: 0, bits: 0 })
+        Ok(BitmapWriter { dense: &self.dense, sparse, pending: [(0, 0); PENDING_WORDS], newest: 0 })
     }
 
     /// Moves the bits of each split to the task that writes it.
@@ -101,33 +109,37 @@ fn push_word(sparse: &mut SortWriter<'_>, position: u64, bits: u64) -> Result<()
 pub(super) struct BitmapWriter<'a> {
     dense: &'a DenseWords,
     sparse: SortWriter<'a>,
-    /// The first position of the word that was set last, and its bits that are yet to be stored.
-    position: u64,
-    bits: u64,
+    /// The latest words, each as its first position and its bits. They wait here while their cache
+    /// lines are fetched.
+    pending: [(u64, u64); PENDING_WORDS],
+    newest: usize,
 }
 
 impl BitmapWriter<'_> {
     #[inline]
     pub fn set(&mut self, position: u64) -> Result<()> {
-        if position / 64 * 64 != self.position {
-            self.store()?;
-            (self.position, self.bits) = (position / 64 * 64, 0);
+        let first = position / 64 * 64;
+        if first != self.pending[self.newest % PENDING_WORDS].0 {
+            self.dense.word(first).inspect(|&word| prefetch_to_change(slice::from_ref(word), 0));
+            self.newest += 1;
+            let oldest = mem::replace(&mut self.pending[self.newest % PENDING_WORDS], (first, 0));
+            self.store(oldest)?;
         }
-        self.bits |= 1 << (position % 64);
+        self.pending[self.newest % PENDING_WORDS].1 |= 1 << (position % 64);
         Ok(())
     }
 
-    fn store(&mut self) -> Result<()> {
-        let words = self.dense.of_split((self.position >> SPLIT_SHIFT) as usize);
-        match words.get((self.position % (1 << SPLIT_SHIFT) / 64) as usize) {
-            Some(word) => drop(word.fetch_or(self.bits, Relaxed)),
-            None => push_word(&mut self.sparse, self.position, self.bits)?,
+    #[inline]
+    fn store(&mut self, (position, bits): (u64, u64)) -> Result<()> {
+        match self.dense.word(position) {
+            Some(word) => drop(word.fetch_or(bits, Relaxed)),
+            None => push_word(&mut self.sparse, position, bits)?,
         }
         Ok(())
     }
 
     pub fn finish(mut self) -> Result<()> {
-        self.store()?;
+        self.pending.into_iter().try_for_each(|word| self.store(word))?;
         Ok(self.sparse.finish()?)
     }
 }
