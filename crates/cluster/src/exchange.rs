@@ -7,10 +7,10 @@ use std::io::Write;
 use std::sync::Arc;
 
 use hashfold_engine::Context;
-use hashfold_engine::fold::{Aggregate, Partitions};
+use hashfold_engine::fold::Partitions;
 use hashfold_engine::sort::{KeyRange, Sorter};
 use hashfold_engine::store::Chain;
-use hashfold_io::Result;
+use hashfold_io::{InputSet, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -69,9 +69,22 @@ impl<'a> Exchange<'a> {
         self.task().map_or(0, |task| task.number as u64)
     }
 
+    /// Where this task's positions start.
+    pub fn first_position(self) -> u64 {
+        self.number() << SPLIT_SHIFT
+    }
+
     /// The index, among all the job's inputs, of the first that is read here.
     pub fn first_input(self) -> usize {
         self.task().map_or(0, |task| task.split()[0].input)
+    }
+
+    /// The name of any of the job's inputs, as it was given. One process has them all in `own`.
+    pub fn input_name(self, own: Option<&'a InputSet<'_>>, input: usize) -> &'a [u8] {
+        match self.task() {
+            Some(task) => task.job.input_name(input).as_bytes(),
+            None => own.expect("one process reads all inputs").name(input),
+        }
     }
 
     /// Gives each task of the later stage all records of some partitions.
@@ -95,19 +108,6 @@ impl<'a> Exchange<'a> {
                 Ok(partitions.append(index, frame, section.longest)?)
             })
         })
-    }
-
-    /// As [`Exchange::by_hash`], and first combines the records of a key where that pays.
-    pub fn by_hash_combining(
-        self,
-        channel: Channel,
-        partitions: &Partitions,
-        aggregate: impl Aggregate,
-    ) -> Result<()> {
-        if self.sends(channel) {
-            partitions.combine(aggregate)?;
-        }
-        self.by_hash(channel, partitions)
     }
 
     /// Gives the tasks of the later stage consecutive ranges of keys, of about equal size.

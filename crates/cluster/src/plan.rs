@@ -89,6 +89,11 @@ impl JobPlan {
         self.splits.iter().flatten()
     }
 
+    pub(crate) fn input_name(&self, input: usize) -> &str {
+        let split = &self.splits[self.splits.partition_point(|it| it[it.len() - 1].input < input)];
+        &split[input - split[0].input].slice.name
+    }
+
     pub fn inputs(&self) -> usize {
         self.slices().next_back().map_or(0, |slice| slice.input + 1)
     }

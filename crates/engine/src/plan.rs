@@ -63,7 +63,7 @@ pub struct Plan {
 
 impl Plan {
     pub const LEAST_MEMORY: usize = MIB;
-    /// Up to this budget the command keeps less of its code resident, and the plan counts on that.
+    /// Up to this budget the plan allows less for the program's code, as the command drops most of it.
     pub const SMALL_MEMORY: usize = 64 * MIB;
     /// The budget over the longest record that it is sure to take.
     pub const RECORD_SHARE: usize = 16;

@@ -33,6 +33,8 @@ pub(crate) struct Summary {
     pub heading: Heading,
     /// A hash of what was read, by which a later pass or attempt knows that it read the same.
     pub fingerprint: Option<u64>,
+    /// What the command has to say of its result.
+    pub notice: Option<String>,
 }
 
 impl Summary {
@@ -123,12 +125,12 @@ impl<'a> Execution<'a> {
 
     /// Names the method that the job goes on with.
     pub fn note_strategy(&self, name: &'static str) {
-        lock(&self.strategy).extend(Some(name).filter(|name| !name.is_empty()));
+        lock(&self.strategy).push(name);
     }
 
-    /// The job's figures so far, with a `notice` of the command's own.
-    pub fn stats(&self, notice: Option<String>) -> Stats {
-        let Summary { tally, findings, .. } = self.full_summary();
+    /// The job's figures so far.
+    pub fn stats(&self) -> Stats {
+        let Summary { tally, findings, notice, .. } = self.full_summary();
         let keyless = tally.missing + tally.emptied;
         let counted = [
             (keyless, "record has no key", "records have no key"),

@@ -301,7 +301,7 @@ impl Job {
     /// # Ok::<(), hashfold::Error>(())
     /// ```
     pub fn uniq(&self, inputs: Inputs<'_>, keep: Keep, output: impl RecordOutput) -> Result<Stats> {
-        self.write_records(inputs, Command::Uniq(keep), output)
+        self.write(inputs, Command::Uniq(keep), output)
     }
 
     /// Writes the first input's records whose key is in every other input, in their order.
@@ -321,7 +321,7 @@ impl Job {
         matches: Matches,
         output: impl RecordOutput,
     ) -> Result<Stats> {
-        self.write_records(inputs, Command::Intersect(matches), output)
+        self.write(inputs, Command::Intersect(matches), output)
     }
 
     /// Writes the first input's records whose key is in no other input, in their order.
@@ -331,12 +331,12 @@ impl Job {
         matches: Matches,
         output: impl RecordOutput,
     ) -> Result<Stats> {
-        self.write_records(inputs, Command::Diff(matches), output)
+        self.write(inputs, Command::Diff(matches), output)
     }
 
     /// Writes the records in the order of their keys' bytes. Those of one key keep their order.
     pub fn sort(&self, inputs: Inputs<'_>, how: Sort, output: impl RecordOutput) -> Result<Stats> {
-        self.write_records(inputs, Command::Sort(how), output)
+        self.write(inputs, Command::Sort(how), output)
     }
 
     /// Runs any command, and writes its result.
@@ -346,16 +346,16 @@ impl Job {
         inputs: Inputs<'_>,
         output: impl Write + Send,
     ) -> Result<Stats> {
-        self.execute(inputs, command.purpose(), |job| command.run(job, output))
+        self.write(inputs, command, output)
     }
 
-    fn write_records(
+    fn write(
         &self,
         inputs: Inputs<'_>,
         command: Command,
         output: impl RecordOutput,
     ) -> Result<Stats> {
-        self.execute(inputs, command.purpose(), |job| command.write_records(job, output))
+        self.execute(inputs, command.purpose(), |job| command.run(job, output))
     }
 
     fn execute<T>(

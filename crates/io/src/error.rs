@@ -144,16 +144,9 @@ pub(crate) fn invalid(problem: impl Display) -> io::Error {
 }
 
 /// What happened to a file while the job ran.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("the file {0} while it was being read; run again, or on a copy")]
 pub(crate) struct Changed(pub &'static str);
-
-impl Display for Changed {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "the file {} while it was being read; run again, or on a copy", self.0)
-    }
-}
-
-impl std::error::Error for Changed {}
 
 impl From<Changed> for io::Error {
     fn from(changed: Changed) -> io::Error {

@@ -16,6 +16,7 @@ use crate::records::Syntax;
 use crate::records::table::Table;
 use crate::rejects::Rejects;
 use crate::resources::{budget_that, plan_or_advise};
+use crate::text::shown_name;
 use crate::{Error, Inputs, Resources, Result, Size};
 
 /// The most inputs that are open at once; few enough for `ulimit -n 32`.
@@ -159,10 +160,6 @@ impl<'a> InputSet<'a> {
         self.inputs.name(input).as_os_str().as_bytes()
     }
 
-    pub fn display_name(&self, input: usize) -> String {
-        display_name(&self.inputs, input)
-    }
-
     /// The inputs' size as they are stored, if all are regular files and so can be read again.
     pub fn stored_bytes(&self, inputs: Range<usize>) -> Option<u64> {
         let bytes =
@@ -229,7 +226,7 @@ impl<'a> InputSet<'a> {
     }
 
     pub(crate) fn note_table(&self, input: usize, table: &Table) -> Result<()> {
-        lock(&self.findings).add_table(input, self.display_name(input), table.column_names())
+        lock(&self.findings).add_table(input, shown_name(self.name(input)), table.column_names())
     }
 
     pub fn findings(&self) -> Findings {
@@ -238,12 +235,6 @@ impl<'a> InputSet<'a> {
 }
 
 fn error_in(inputs: &Inputs<'_>, index: usize, line: Option<u64>, problem: impl Display) -> Error {
-    Error::input(display_name(inputs, index), line, problem).at(inputs.name(index), line)
-}
-
-fn display_name(inputs: &Inputs<'_>, index: usize) -> String {
-    match inputs.other_at(index) {
-        Some(Other::Stdin) => "standard input".into(),
-        _ => crate::text::printable(inputs.name(index).as_os_str().as_bytes()),
-    }
+    Error::input(shown_name(inputs.name(index).as_os_str().as_bytes()), line, problem)
+        .at(inputs.name(index), line)
 }

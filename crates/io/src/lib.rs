@@ -26,10 +26,8 @@ mod slice;
 pub mod storage;
 mod system;
 pub mod text;
-pub mod varint;
 pub mod wording;
 
-pub use bytes::UTF8_MARK;
 pub use error::{Error, ErrorKind, Result};
 pub use heading::Heading;
 pub use input_set::InputSet;
@@ -38,6 +36,7 @@ pub use output::OutputFile;
 pub use resources::{Geometry, Resources};
 pub use size::Size;
 pub use slice::FileSlice;
+pub use text::UTF8_MARK;
 
 /// What text is assumed to shrink by when it is compressed.
 pub const COMPRESSION_RATIO: u64 = 6;

@@ -93,7 +93,7 @@ impl OutputFile {
         }
     }
 
-    /// Whether this may replace what `input` comes from. Only another regular file is ruled out,
+    /// True if this may replace what `input` comes from. Only another regular file is ruled out,
     /// as a pipe can be fed from anything.
     pub fn may_replace(&self, input: impl AsRef<Path>) -> bool {
         let Some(Replacement { replaced: Some(old), .. }) = &self.draft else { return false };

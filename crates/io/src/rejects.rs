@@ -164,7 +164,7 @@ pub fn check_rejects_name<'a>(
     Ok(())
 }
 
-/// Whether two names lead to one regular file or object, or would once it is made.
+/// True if two names lead to one regular file or object, or would once it is made.
 pub fn is_same_file(left: &Path, right: &Path) -> bool {
     let [left, right] = [left, right].map(|name| resolve(name).unwrap_or(name.into()));
     let (left, right) = (&*left, &*right);

@@ -34,6 +34,13 @@ fn push_hex(text: &mut String, byte: u8) {
     write!(text, "\\x{byte:02x}").expect("a string takes any text");
 }
 
+/// An input's name for a message.
+pub fn shown_name(name: &[u8]) -> String {
+    if name == b"-" { "standard input".into() } else { printable(name) }
+}
+
+pub const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
+
 #[cfg(test)]
 mod tests {
     use super::*;

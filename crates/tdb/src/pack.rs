@@ -12,13 +12,13 @@ use hashfold_io::{Error, ErrorKind, Result};
 use crate::Jena;
 use crate::dictionary::TermIds;
 use crate::parse::Prefixes;
-use crate::store::{Folder, Index, Predicates, Shape, TermFile, Tree};
+use crate::store::{DatabaseDir, Index, Predicates, TermFile, Tree, TreeLayout};
 use crate::terms::{Annotation, Term, hash, record};
 use crate::tuples::Packing;
 
 /// Writes the tree from hashes to ids. Jena trusts a hash, so two terms with one are an error.
 pub(crate) fn hash_tree(
-    folder: &Folder,
+    folder: &DatabaseDir,
     name: &str,
     terms: &TermFile,
     jena: Jena,
@@ -26,7 +26,7 @@ pub(crate) fn hash_tree(
 ) -> Result<()> {
     let mut collisions = Collisions::default();
     let mut tree =
-        Tree::create(folder, name, Shape::HASHES, |records: &[u8]| collisions.see(records))?;
+        Tree::create(folder, name, TreeLayout::HASHES, |records: &[u8]| collisions.see(records))?;
     fill(&mut tree)?;
     tree.finish()?;
     collisions.check(terms, jena)
@@ -60,7 +60,7 @@ pub(crate) fn write_tuples(
         let (mut record, mut count) = ([0; 32], 0);
         for tuple in range {
             packing.unpack(tuple.key, &mut record);
-            writer.put_prefix(&record, index.shape().record_bytes)?;
+            writer.put_prefix(&record, index.layout().record_bytes)?;
             count += 1;
         }
         written.fetch_add(count, Relaxed);
@@ -71,7 +71,7 @@ pub(crate) fn write_tuples(
 
 /// Writes the small files.
 pub(crate) fn finish(
-    folder: &Folder,
+    folder: &DatabaseDir,
     terms: TermFile,
     predicates: Predicates,
     prefixes: &Prefixes,
@@ -83,7 +83,7 @@ pub(crate) fn finish(
 }
 
 /// Writes the prefixes, which have a term table of their own and an index over it.
-fn write_prefixes(prefixes: &Prefixes, folder: &Folder, jena: Jena) -> Result<()> {
+fn write_prefixes(prefixes: &Prefixes, folder: &DatabaseDir, jena: Jena) -> Result<()> {
     let (file, mut ids) = (TermFile::create(folder, "prefixes-data")?, BTreeMap::new());
     let mut id_of = |term: Term<'_>| {
         let mut bytes = Vec::new();
@@ -112,7 +112,7 @@ fn write_prefixes(prefixes: &Prefixes, folder: &Folder, jena: Jena) -> Result<()
         .collect::<Result<Vec<_>>>()?;
     tuples.sort_unstable();
 
-    let mut index = Tree::create(folder, "GPU", Shape::TRIPLES, |_: &[u8]| {})?;
+    let mut index = Tree::create(folder, "GPU", TreeLayout::TRIPLES, |_: &[u8]| {})?;
     index.write_all(tuples.as_flattened().as_flattened())?;
     index.finish()?;
     hash_tree(folder, "prefixes", &file, jena, |tree| {

@@ -1,4 +1,4 @@
-use hashfold_io::text::printable;
+use hashfold_io::text::shown_name;
 
 use crate::parse::Counts;
 
@@ -34,10 +34,7 @@ impl Report {
 
     pub(crate) fn add_empty_input(&mut self, name: &[u8]) {
         self.empty_inputs += 1;
-        self.first_empty_input.get_or_insert_with(|| match name {
-            b"-" => "standard input".into(),
-            _ => printable(name),
-        });
+        self.first_empty_input.get_or_insert_with(|| shown_name(name));
     }
 
     /// The figures of the data, by their names in `--stats`.

@@ -9,7 +9,7 @@ use hashfold_io::{Inputs, Resources, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::steps::Steps;
-use crate::store::Folder;
+use crate::store::DatabaseDir;
 use crate::{Load, RdfSyntax};
 
 /// A file by which a second attempt at the commit knows that the database is its job's.
@@ -37,7 +37,7 @@ impl Staged for LoadSpec {
 
     fn splitting(&self, _inputs: usize) -> Result<Splitting<'_>> {
         self.load.open(&self.resources(), Inputs::new())?;
-        Folder::begin(&self.location)?;
+        DatabaseDir::begin(&self.location)?;
         let may_cut = |name: &str| {
             let syntax = self.load.syntax.or_else(|| RdfSyntax::of_name(name.as_bytes()));
             syntax.is_some_and(RdfSyntax::is_line_based)
@@ -66,9 +66,9 @@ impl Staged for LoadSpec {
         }
         task.commit_rejects(self.rejects())?;
         let (location, mark) = (task.job.directory.join(&self.location), task.job.name());
-        let is_done =
-            fs::read(Folder::final_path(&location, JOB_MARK)).is_ok_and(|it| it == mark.as_bytes());
-        let folder = (!is_done).then(|| Folder::begin(&location)).transpose()?;
+        let is_done = fs::read(DatabaseDir::final_path(&location, JOB_MARK))
+            .is_ok_and(|it| it == mark.as_bytes());
+        let folder = (!is_done).then(|| DatabaseDir::begin(&location)).transpose()?;
         let report = steps.run(folder.as_ref())?;
         let manifest = task.commit(&report.figures(), report.notices().collect())?;
         if let Some(folder) = folder {

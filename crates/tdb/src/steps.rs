@@ -14,7 +14,7 @@ use hashfold_io::{InputSet, Inputs, Resources, Result};
 
 use crate::dictionary::{self, Stretch, TermIds};
 use crate::parse::{self, Parsed, Prefixes};
-use crate::store::{Folder, Index, Predicates, TermFile, Tree};
+use crate::store::{DatabaseDir, Index, Predicates, TermFile, Tree};
 use crate::tuples::{self, Packing, Tuples};
 use crate::{Load, Report, pack};
 
@@ -39,7 +39,7 @@ impl Load {
         let rejects = rejects.transpose()?;
         let reserved = resources.reserved + rejects.as_ref().map_or(0, RejectsFile::memory_bytes);
         let resources = &Resources { reserved, ..resources.clone() };
-        let (inputs, folder) = (self.open(resources, inputs)?, Folder::begin(location)?);
+        let (inputs, folder) = (self.open(resources, inputs)?, DatabaseDir::begin(location)?);
         let steps =
             Steps { load: self, resources, exchange: Exchange::InProcess, inputs: Some(&inputs) };
         let report = steps.run(Some(&folder))?;
@@ -58,7 +58,7 @@ pub(crate) struct Steps<'a> {
 
 impl Steps<'_> {
     /// Writes the database's files into `folder`, if there is one.
-    pub fn run(&self, folder: Option<&Folder>) -> Result<Report> {
+    pub fn run(&self, folder: Option<&DatabaseDir>) -> Result<Report> {
         let (exchange, jena, mut report) = (self.exchange, self.load.jena, Report::default());
         let context = &self
             .inputs
@@ -135,12 +135,8 @@ impl Steps<'_> {
             Ok(())
         })?;
         prefixes.check(|| self.load.open(self.resources, Inputs::new()))?;
-        let mut slices = self.exchange.task().into_iter().flat_map(|task| task.job.slices());
         for input in (0..has_statements.len()).filter(|&input| !has_statements[input]) {
-            let planned = slices.find(|it| it.input == input).map(|it| it.slice.name.as_bytes());
-            report.add_empty_input(
-                planned.or_else(|| Some(self.inputs?.name(input))).unwrap_or_default(),
-            );
+            report.add_empty_input(self.exchange.input_name(self.inputs, input));
         }
         Ok(prefixes)
     }
@@ -151,7 +147,7 @@ impl Steps<'_> {
         context: &Arc<Context>,
         tuples: Option<Tuples>,
         packing: Packing,
-        folder: Option<&Folder>,
+        folder: Option<&DatabaseDir>,
         report: &mut Report,
     ) -> Result<Predicates> {
         let (mut predicates, mut records) = (Predicates::default(), [0; 2]);
@@ -161,7 +157,7 @@ impl Steps<'_> {
             self.exchange.by_range(Channel::new(Resolve, Pack, number), &mut sorter)?;
             let watch = |records: &[u8]| predicates.see(index, records);
             let mut tree =
-                folder.map(|it| Tree::create(it, index.name, index.shape(), watch)).transpose()?;
+                folder.map(|it| Tree::create(it, index.name, index.layout(), watch)).transpose()?;
             let channel = Channel::new(Pack, Commit, number);
             self.exchange.concatenate(channel, as_output(&mut tree), |output| {
                 records[usize::from(index.has_graph())] =

@@ -6,8 +6,7 @@ pub trait Aggregate: Copy + Send + Sync {
     /// One to twelve words.
     type State: Pod + Send;
 
-    /// True if a state is a `u64`, and the value that `init` would turn into it. Such a state
-    /// travels as that value, which is shorter.
+    /// Only a [`Combine`] sets this.
     const STATE_IS_VALUE: bool = false;
 
     /// The state of a key that has one value.
@@ -22,11 +21,12 @@ pub trait Aggregate: Copy + Send + Sync {
     }
 }
 
-/// Adds up a key's values.
-#[derive(Clone, Copy)]
-pub struct Sum;
+/// An aggregate whose state is a value like the others. It travels as one, which is shorter.
+pub trait Combine: Copy + Send + Sync {
+    fn combine(self, left: u64, right: u64) -> Option<u64>;
+}
 
-impl Aggregate for Sum {
+impl<C: Combine> Aggregate for C {
     type State = u64;
     const STATE_IS_VALUE: bool = true;
 
@@ -36,26 +36,27 @@ impl Aggregate for Sum {
     }
 
     #[inline(always)]
-    fn merge(self, sum: u64, other: u64) -> Option<u64> {
-        sum.checked_add(other)
+    fn merge(self, state: u64, other: u64) -> Option<u64> {
+        self.combine(state, other)
     }
 }
 
-/// Keeps the least of a key's values.
+#[derive(Clone, Copy)]
+pub struct Sum;
+
+impl Combine for Sum {
+    #[inline(always)]
+    fn combine(self, left: u64, right: u64) -> Option<u64> {
+        left.checked_add(right)
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Min;
 
-impl Aggregate for Min {
-    type State = u64;
-    const STATE_IS_VALUE: bool = true;
-
+impl Combine for Min {
     #[inline(always)]
-    fn init(self, value: u64) -> u64 {
-        value
-    }
-
-    #[inline(always)]
-    fn merge(self, least: u64, other: u64) -> Option<u64> {
-        Some(least.min(other))
+    fn combine(self, left: u64, right: u64) -> Option<u64> {
+        Some(left.min(right))
     }
 }

@@ -18,7 +18,7 @@ mod reducer;
 mod scatter;
 mod table;
 
-pub use aggregate::{Aggregate, Min, Sum};
+pub use aggregate::{Aggregate, Combine, Min, Sum};
 pub use hot::HotKeys;
 pub use partitions::Partitions;
 pub use reducer::{Groups, Reducer, fold};

@@ -1,13 +1,13 @@
 //! Some consecutive records of a sorted run, in memory for a merge: their keys and tails, padding,
 //! and then their [`RecordEnds`].
 
-use std::ops::{Deref, DerefMut};
+use std::ops::DerefMut;
 use std::sync::Arc;
 
 use super::{KeyRange, Record};
 use crate::Result;
 use crate::keys::{PADDING, Padded};
-use crate::memory::{Page, Pool, Region, Reservation, prefetch};
+use crate::memory::{Pool, Region, Reservation, prefetch};
 
 /// Where a record's key ends, and where its tail does.
 pub(super) type RecordEnds = [u32; 2];
@@ -19,36 +19,12 @@ pub(super) fn lone_block_bytes(record_bytes: usize) -> usize {
 }
 
 pub(super) struct RunBlock {
-    storage: Storage,
+    /// A page of the planned size, or a larger region.
+    storage: Box<dyn DerefMut<Target = [u8]> + Send + Sync>,
     ends_start: usize,
     len: usize,
     /// Its size in the run.
     pub stored_bytes: u64,
-}
-
-enum Storage {
-    Planned(Page),
-    Larger(Region),
-}
-
-impl Deref for Storage {
-    type Target = [u8];
-
-    fn deref(&self) -> &[u8] {
-        match self {
-            Storage::Planned(page) => page,
-            Storage::Larger(region) => region,
-        }
-    }
-}
-
-impl DerefMut for Storage {
-    fn deref_mut(&mut self) -> &mut [u8] {
-        match self {
-            Storage::Planned(page) => page,
-            Storage::Larger(region) => region,
-        }
-    }
 }
 
 impl RunBlock {
@@ -60,9 +36,10 @@ impl RunBlock {
         records_bytes: usize,
     ) -> Result<RunBlock> {
         let ends_start = records_bytes + PADDING;
-        let storage = match ends_start + len * ENDS {
-            bytes if bytes <= pool.page_bytes() => Storage::Planned(pool.take()?),
-            bytes => Storage::Larger(Region::full(memory.split(bytes)?)?),
+        let storage: Box<dyn DerefMut<Target = [u8]> + Send + Sync> = match ends_start + len * ENDS
+        {
+            bytes if bytes <= pool.page_bytes() => Box::new(pool.take()?),
+            bytes => Box::new(Region::full(memory.split(bytes)?)?),
         };
         Ok(RunBlock { storage, ends_start, len, stored_bytes: 0 })
     }

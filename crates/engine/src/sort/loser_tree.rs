@@ -30,7 +30,6 @@ const EXHAUSTED: Code = 255;
 
 /// An iterator over one range of the sorted records.
 pub struct MergedRange<'a> {
-    pub bytes: u64,
     order: SortOrder,
     runs: Vec<RunCursor<'a>>,
     /// The loser at each inner node; node 0 has the winner.
@@ -92,8 +91,7 @@ impl<'a> MergedRange<'a> {
         let remaining = order.limit.map_or(u64::MAX, |limit| limit - cut.preceding);
         // With all leaves at one depth, the number of matches for each record is predictable.
         let tree = vec![0; runs.len().next_power_of_two()];
-        let mut range =
-            MergedRange { bytes: cut.bytes, order, runs, tree, remaining, previous: None };
+        let mut range = MergedRange { order, runs, tree, remaining, previous: None };
         range.tree[0] = range.build(1);
         range
     }

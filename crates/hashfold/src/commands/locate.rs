@@ -14,7 +14,7 @@ use crate::execution::Execution;
 use crate::select::lines_before;
 use crate::source::Source;
 use crate::source::bloom::{self, Repeated};
-use crate::{RankOrder, Result, Stats};
+use crate::{RankOrder, Result};
 
 const PLACES: Channel = Channel::new(Stage::Scatter, Stage::Fold, 0).unordered();
 const ROWS: Channel = Channel::new(Stage::Fold, Stage::Merge, 0);
@@ -38,11 +38,7 @@ impl Aggregate for Count {
     }
 }
 
-pub(super) fn locate(
-    job: &Execution<'_>,
-    min_count: u64,
-    output: &mut dyn ByteSink,
-) -> Result<Stats> {
+pub(super) fn locate(job: &Execution<'_>, min_count: u64, output: &mut dyn ByteSink) -> Result<()> {
     let (places, mut rows) =
         (job.new_partitions(), Sorter::new(&job.context, SortOrder::default()));
     if let Some(source) = job.source_in(Stage::Scatter) {
@@ -56,7 +52,7 @@ pub(super) fn locate(
     if job.exchange.runs(Stage::Merge) {
         write(job, &rows, output)?;
     }
-    Ok(job.stats(None))
+    Ok(())
 }
 
 fn scatter(
@@ -113,17 +109,12 @@ fn sort_places(places: Partitions, min_count: u64, rows: &Sorter) -> Result<()> 
 }
 
 fn write(job: &Execution<'_>, rows: &Sorter, output: &mut dyn ByteSink) -> Result<()> {
-    // No input of this command is cut, so each is one slice.
-    let slices: Vec<_> = job.exchange.task().iter().flat_map(|task| task.job.slices()).collect();
-    let name_of = |input: usize| match &job.inputs {
-        Some(inputs) => inputs.name(input),
-        None => slices[input].slice.name.as_bytes(),
-    };
     Ok(rows.merge("writing")?.write_to(output, |mut range, writer| {
         range.try_for_each(|record| {
             let place = record.tail.bytes().try_into().expect("the tail is a place");
             let place = u64::from_be_bytes(place);
-            writer.put(name_of((place >> LINE_BITS) as usize))?;
+            writer
+                .put(job.exchange.input_name(job.inputs.as_ref(), (place >> LINE_BITS) as usize))?;
             writer.put(b":")?;
             writer.put(itoa::Buffer::new().format(place % (1 << LINE_BITS)).as_bytes())?;
             writer.put(b"\t")?;

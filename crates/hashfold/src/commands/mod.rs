@@ -12,9 +12,8 @@ pub(crate) mod keep;
 pub(crate) mod locate;
 pub(crate) mod sort;
 
-use std::io::Write;
-
 use hashfold_cluster::Stage;
+use hashfold_io::records::InputFormat;
 use serde::{Deserialize, Serialize};
 
 use crate::execution::Execution;
@@ -88,36 +87,24 @@ impl Command {
         }
     }
 
-    pub(crate) fn run(self, job: &Execution<'_>, mut output: impl Write + Send) -> Result<Stats> {
-        match self {
-            Command::Rank { rank, format } => match count::rank(job, rank)? {
-                Some(ranking) => ranking.write(format, output),
-                None => Ok(job.stats(None)),
-            },
-            Command::Locate { min_count } => locate::locate(job, min_count, &mut output),
-            _ => self.write_records(job, output),
-        }
-    }
-
-    /// Runs a command that writes some of its inputs' records.
-    pub(crate) fn write_records(
-        self,
-        job: &Execution<'_>,
-        output: impl RecordOutput,
-    ) -> Result<Stats> {
+    pub(crate) fn run(self, job: &Execution<'_>, output: impl RecordOutput) -> Result<Stats> {
         self.check_inputs(job.input_count())?;
+        let may_be_array = !matches!(self, Command::Rank { .. } | Command::Locate { .. })
+            && matches!(job.selector.syntax.format, InputFormat::Json { .. });
         let (mut sink, others) =
-            (output.into_sink(&job.selector.syntax), job.input_count().saturating_sub(1));
-        let notice = match self {
+            (output.into_sink(may_be_array), job.input_count().saturating_sub(1));
+        match self {
+            Command::Rank { rank, format } => (count::rank(job, rank)?)
+                .map_or(Ok(()), |ranking| ranking.write(format, &mut sink.writer).map(drop)),
+            Command::Locate { min_count } => locate::locate(job, min_count, &mut sink.writer),
             Command::Uniq(keep) => keep::keep(job, Rule::Uniq(keep), &mut sink),
             Command::Intersect(matches) => {
                 keep::keep(job, Rule::Intersect { matches, others }, &mut sink)
             }
             Command::Diff(matches) => keep::keep(job, Rule::Diff(matches), &mut sink),
-            Command::Sort(how) => sort::sort(job, how, &mut sink).map(|()| None),
-            Command::Rank { .. } | Command::Locate { .. } => unreachable!("it writes rows"),
+            Command::Sort(how) => sort::sort(job, how, &mut sink),
         }?;
         sink.writer.finish()?;
-        Ok(job.stats(notice))
+        Ok(job.stats())
     }
 }

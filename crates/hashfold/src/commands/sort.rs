@@ -8,7 +8,7 @@
 //! Equal whole lines can differ only in their line ends. An epoch is a stretch of input with one
 //! kind of line end: even for LF, odd for CRLF. So a file of LF lines carries nothing extra.
 
-use hashfold_cluster::{Channel, SPLIT_SHIFT, Stage};
+use hashfold_cluster::{Channel, Stage};
 use hashfold_engine::keys::Padded;
 use hashfold_engine::sequencer::Sequencer;
 use hashfold_engine::sort::{Normalized, Record, SortOrder, SortWriter, Sorter};
@@ -59,7 +59,7 @@ fn sort_records(
         scanner.each_block(|block, keys, _| {
             if !whole_lines {
                 let (encoding, first) =
-                    (RecordEncoding::new(is_framed, block), split << SPLIT_SHIFT);
+                    (RecordEncoding::new(is_framed, block), job.exchange.first_position());
                 let reverse = sorter.order.descending;
                 return keys.read(block, &mut |keyed| {
                     push_records(block, &keyed, encoding, first, reverse, &mut writer)
@@ -79,7 +79,7 @@ fn write(job: &Execution<'_>, sorter: &Sorter, sink: &mut RecordSink<'_>) -> Res
     let (merge, whole_lines) = (sorter.merge("writing")?, job.selector.is_whole_line());
     let (is_framed, terminator) = (sink.is_framed, job.selector.syntax.terminator);
     let after_number = |text: Padded<'_>| Normalized::read_number(text.bytes(), false).1;
-    sink.put_heading(&job.heading())?;
+    sink.put_heading(job)?;
     Ok(merge.write_to(
         &mut sink.writer,
         #[inline(always)]

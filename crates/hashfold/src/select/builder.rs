@@ -224,7 +224,7 @@ fn is_next_to_letter(mut characters: impl Iterator<Item = char>) -> bool {
             '\'' | '.' | ':' | '^' | '`' | '\u{ad}' | '·' | '\u{387}' | '’' | '\u{300}'..='\u{36f}'
         )
     };
-    characters
-        .find(|character| !is_within_word(character))
-        .is_some_and(|next| next.is_lowercase() || next.is_uppercase())
+    // A title-case letter, such as `ᾈ`, is neither lower nor upper case.
+    let is_cased = |it: char| it.is_lowercase() || it.is_uppercase() || !it.to_lowercase().eq([it]);
+    characters.find(|character| !is_within_word(character)).is_some_and(is_cased)
 }

@@ -14,9 +14,9 @@ const TABLE: &str = "it looks like a table, but is read as lines, so its quotes 
 const JSON: &str = "it looks like JSON with values of several lines, but is read as lines; give \
     `Key::Json` with a path, or `Job::raw` to mean lines";
 
-pub(super) fn check(selector: &Selector, session: &InputSet<'_>, block: &Block<'_>) {
+pub(super) fn check(selector: &Selector, input_set: &InputSet<'_>, block: &Block<'_>) {
     let (options, bytes) = (&selector.options, block.bytes());
-    if session.syntax.raw
+    if input_set.syntax.raw
         || options.counted
         || options.key_fn.is_some()
         || matches!(options.key, Key::Json(_))
@@ -24,7 +24,7 @@ pub(super) fn check(selector: &Selector, session: &InputSet<'_>, block: &Block<'
     {
         return;
     }
-    let is_named = |extension| session.has_extension(block.input, extension);
+    let is_named = |extension| input_set.has_extension(block.input, extension);
     let has_quote = || memchr(b'"', bytes).is_some();
     let is_table = match options.delimiter {
         // This is how a user says that the quotes in TSV are text.
@@ -40,11 +40,11 @@ pub(super) fn check(selector: &Selector, session: &InputSet<'_>, block: &Block<'
         }
     };
     if is_table {
-        session.note(Topic::ReadAsLines, block.input, || TABLE.into());
+        input_set.note(Topic::ReadAsLines, block.input, || TABLE.into());
     } else if is_named("json")
         && [b"}", b"]"].iter().any(|start| after_line_starts(bytes, start).next().is_some())
     {
-        session.note(Topic::ReadAsLines, block.input, || JSON.into());
+        input_set.note(Topic::ReadAsLines, block.input, || JSON.into());
     }
 }
 

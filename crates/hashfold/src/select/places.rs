@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use hashfold_engine::keys::{BATCH, Ends, Padded, Simd};
 use hashfold_io::blocks::Block;
-use hashfold_io::records::table::{Row, Rows};
+use hashfold_io::records::table::{Row, RowReader};
 use hashfold_io::records::{Layout, json, key_records};
 
 use crate::Result;
@@ -123,7 +123,7 @@ pub(crate) fn each_place_batch(
             visit,
         ),
         Layout::Table(table) => {
-            let mut rows = Rows::new(table.dialect, text);
+            let mut rows = RowReader::new(table.dialect, text);
             let next =
                 || rows.next_usual().map(|row| row.to_row()).or_else(|| rows.next(|_, _| {}));
             in_batches(std::iter::from_fn(next).map(|row| Place::from(&row)), visit)

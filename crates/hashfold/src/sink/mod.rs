@@ -8,4 +8,4 @@ mod records;
 pub use format::Format;
 pub use ranking::{RankOrder, Ranking, Row, Rows};
 pub use records::{EachRecord, RecordOutput};
-pub(crate) use records::{RecordEncoding, RecordSink};
+pub(crate) use records::{RecordEncoding, RecordSink, TurnSink};

@@ -88,7 +88,7 @@ impl Ranking {
             keys: selector.key_encoding(),
             part_names: findings.into_columns().unwrap_or_else(|| selector.part_names.clone()),
         };
-        let stats = job.stats(None);
+        let stats = job.stats();
         Ranking { merge, order, format, largest_count, total: tally.weight, stats }
     }
 

@@ -4,17 +4,20 @@
 use std::io::{self, Write};
 
 use hashfold_engine::keys::Padded;
+use hashfold_engine::sequencer::Sequencer;
+use hashfold_engine::sink::ByteSink;
 use hashfold_io::blocks::Block;
-use hashfold_io::records::{InputFormat, Layout, Syntax};
+use hashfold_io::records::Layout;
 
 use super::array::ArrayWriter;
 use crate::Result;
+use crate::execution::Execution;
 use crate::select::Place;
 
 /// Where a command's records go: any writer, or [`EachRecord`].
 pub trait RecordOutput {
     #[doc(hidden)]
-    fn into_sink<'a>(self, syntax: &Syntax) -> RecordSink<'a>
+    fn into_sink<'a>(self, may_be_array: bool) -> RecordSink<'a>
     where
         Self: 'a;
 }
@@ -47,17 +50,16 @@ impl<F: FnMut(&[u8]) -> io::Result<()> + Send> EachRecord<F> {
 }
 
 impl<W: Write + Send> RecordOutput for W {
-    fn into_sink<'a>(self, syntax: &Syntax) -> RecordSink<'a>
+    fn into_sink<'a>(self, may_be_array: bool) -> RecordSink<'a>
     where
         W: 'a,
     {
-        let is_json = matches!(syntax.format, InputFormat::Json { .. });
-        RecordSink { writer: ArrayWriter::new(Box::new(self), is_json), is_framed: false }
+        RecordSink { writer: ArrayWriter::new(Box::new(self), may_be_array), is_framed: false }
     }
 }
 
 impl<F: FnMut(&[u8]) -> io::Result<()> + Send> RecordOutput for EachRecord<F> {
-    fn into_sink<'a>(self, _: &Syntax) -> RecordSink<'a>
+    fn into_sink<'a>(self, _: bool) -> RecordSink<'a>
     where
         F: 'a,
     {
@@ -97,9 +99,24 @@ pub struct RecordSink<'a> {
     pub(crate) is_framed: bool,
 }
 
+/// A sink that workers write to in turns.
+pub(crate) struct TurnSink<'a, 's> {
+    pub writer: Sequencer<'a, &'s mut dyn ByteSink>,
+    pub is_framed: bool,
+}
+
 impl RecordSink<'_> {
-    pub(crate) fn put_heading(&mut self, heading: &[u8]) -> Result<()> {
-        Ok(self.writer.write_all(if self.is_framed { &[] } else { heading })?)
+    /// Writes as much of the heading as the job knows. Blocks bring any more of it with them.
+    pub(crate) fn put_heading(&mut self, job: &Execution<'_>) -> Result<()> {
+        Ok(self.writer.write_all(&if self.is_framed { Vec::new() } else { job.heading() })?)
+    }
+
+    pub(crate) fn in_turns<'a>(&mut self, job: &'a Execution<'_>) -> Result<TurnSink<'a, '_>> {
+        self.put_heading(job)?;
+        Ok(TurnSink {
+            is_framed: self.is_framed,
+            writer: Sequencer::new(&job.context, &mut self.writer),
+        })
     }
 }
 

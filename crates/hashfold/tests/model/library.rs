@@ -88,8 +88,7 @@ fn a_callback_gets_the_records_that_would_be_written() {
         let long = |len| [vec![b'x'; len], b"\r\n\n".to_vec()].concat();
         let texts = [(); 2]
             .map(|()| [flat(rng, 900, 700), long(rng.usize(..3 * KIB)), flat(rng, 9, 99)].concat());
-        let job =
-            pick(rng, &[true, false]).then(|| Job::new().ignore_case(true)).unwrap_or_default();
+        let job = Job::new().ignore_case(rng.bool());
         for command in [&UNIQS[..], &SORTS, &SET_OPERATIONS].concat() {
             let (job, mut written) = (Setup::tight(rng, 50 * KIB).apply(&job), Vec::new());
             let inputs = || Inputs::new().reader("a", &texts[0][..]).reader("b", &texts[1][..]);

@@ -31,7 +31,7 @@ fn rankings() {
     // No key stands out here, so the counters prove nothing.
     let mut twice: Vec<_> = (0..150_000).chain(0..150_000).collect();
     rng.shuffle(&mut twice);
-    let even = Case::lines(&[urls(twice.into_iter())]);
+    let even = Case::lines(&[urls(twice)]);
     uses("counters+fold", top(10), &even, 14 * MIB, &[File]);
 }
 

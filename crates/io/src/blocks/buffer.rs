@@ -30,12 +30,19 @@ impl<'s> BlockBuffer<'s> {
     }
 
     pub fn new(
-        session: &'s InputSet<'_>,
+        input_set: &'s InputSet<'_>,
         in_flight: &'s InFlight,
         memory: &'s Reservation,
     ) -> Result<BlockBuffer<'s>> {
-        let own = Region::new(memory.split(BlockBuffer::own_bytes(&session.context.plan))?)?;
-        Ok(BlockBuffer { context: &session.context, in_flight, memory, number: 0, own, long: None })
+        let own = Region::new(memory.split(BlockBuffer::own_bytes(&input_set.context.plan))?)?;
+        Ok(BlockBuffer {
+            context: &input_set.context,
+            in_flight,
+            memory,
+            number: 0,
+            own,
+            long: None,
+        })
     }
 
     /// The most that is read of one record.

@@ -6,27 +6,27 @@ use memchr::memmem;
 
 use super::RawBlock;
 use crate::InputSet;
-use crate::bytes::UTF8_MARK;
+use crate::UTF8_MARK;
 use crate::findings::Topic;
 
 /// The result counts the lines, if `counts`, and tells whether there is a CR.
 pub(super) fn prepare(
-    session: &InputSet<'_>,
+    input_set: &InputSet<'_>,
     raw: &mut RawBlock,
     buffer: &mut [u8],
     counts: bool,
 ) -> ByteStats {
-    let (bytes, simd) = (&buffer[raw.bytes.clone()], session.context.plan.simd);
+    let (bytes, simd) = (&buffer[raw.bytes.clone()], input_set.context.plan.simd);
     let mut byte_stats = simd.byte_stats(bytes, counts.then_some(b'\n'), b'\r');
     if byte_stats.largest >= UTF8_MARK[0] {
         let was_unterminated = raw.unterminated;
-        remove_marks(session, raw, buffer);
+        remove_marks(input_set, raw, buffer);
         byte_stats.count -= u64::from(counts && was_unterminated && !raw.unterminated);
     }
     byte_stats
 }
 
-fn remove_marks(session: &InputSet<'_>, raw: &mut RawBlock, buffer: &mut [u8]) {
+fn remove_marks(input_set: &InputSet<'_>, raw: &mut RawBlock, buffer: &mut [u8]) {
     let bytes = &mut buffer[raw.bytes.clone()];
     // The bytes before `read` have been moved to end at `kept`.
     let (finder, mut kept, mut read, mut searched) = (memmem::Finder::new(UTF8_MARK), 0, 0, 0);
@@ -46,7 +46,7 @@ fn remove_marks(session: &InputSet<'_>, raw: &mut RawBlock, buffer: &mut [u8]) {
     }
     bytes.copy_within(read.., kept);
     raw.bytes.end -= read - kept;
-    session.note(Topic::JoinedFiles, raw.input, || {
+    input_set.note(Topic::JoinedFiles, raw.input, || {
         "a byte-order mark starts a later line, as if files had been joined; it is passed over"
             .into()
     });

@@ -62,9 +62,9 @@ impl Feed<'_> {
         }
     }
 
-    pub fn stored_bytes(&self, session: &InputSet<'_>) -> Option<u64> {
+    pub fn stored_bytes(&self, input_set: &InputSet<'_>) -> Option<u64> {
         match self {
-            Feed::Inputs(inputs) => session.stored_bytes(inputs.clone()),
+            Feed::Inputs(inputs) => input_set.stored_bytes(inputs.clone()),
             Feed::Sample { bytes, .. } => Some(*bytes),
             Feed::Spool(spool) => Some(spool.bytes()),
         }
@@ -73,7 +73,7 @@ impl Feed<'_> {
 
 /// One pass over a feed, shared by its workers.
 pub struct Blocks<'s> {
-    session: &'s InputSet<'s>,
+    input_set: &'s InputSet<'s>,
     feed: Feed<'s>,
     order: ScanOrder,
     /// `None` for a sample.
@@ -114,7 +114,7 @@ pub struct Block<'b> {
     pub heading: &'b [u8],
     origin: &'b Origin,
     pass: Option<PassId>,
-    session: &'b InputSet<'b>,
+    input_set: &'b InputSet<'b>,
     in_flight: &'b in_flight::InFlight,
 }
 
@@ -141,33 +141,33 @@ struct RawBlock {
 
 impl<'s> Blocks<'s> {
     /// The work memory that a pass takes.
-    pub fn memory_bytes(session: &InputSet<'_>) -> usize {
-        let plan = &session.context.plan;
-        session.decoders.work_bytes
+    pub fn memory_bytes(input_set: &InputSet<'_>) -> usize {
+        let plan = &input_set.context.plan;
+        input_set.decoders.work_bytes
             + BlockBuffer::long_bytes(plan)
             + plan.threads * (BlockBuffer::own_bytes(plan) + plan.block_bytes)
     }
 
     /// Begins a pass, as a phase of the job's progress.
     pub fn new(
-        session: &'s InputSet<'s>,
+        input_set: &'s InputSet<'s>,
         phase: &'static str,
         feed: Feed<'s>,
         order: ScanOrder,
     ) -> Result<Blocks<'s>> {
-        session.context.progress.begin(phase, feed.stored_bytes(session));
-        let pass = (!matches!(feed, Feed::Sample { .. })).then(|| session.rejects.begin_pass());
+        input_set.context.progress.begin(phase, feed.stored_bytes(input_set));
+        let pass = (!matches!(feed, Feed::Sample { .. })).then(|| input_set.rejects.begin_pass());
         // Records are set aside in the order of the inputs, and with their lines' numbers.
-        let sets_aside = pass.is_some() && session.syntax.on_malformed == OnMalformed::SetAside;
+        let sets_aside = pass.is_some() && input_set.syntax.on_malformed == OnMalformed::SetAside;
         let queue_order = if sets_aside { order.max(ScanOrder::Numbered) } else { order };
         Ok(Blocks {
-            memory: session.context.work.split(Blocks::memory_bytes(session))?,
-            session,
+            memory: input_set.context.work.split(Blocks::memory_bytes(input_set))?,
+            input_set,
             pass,
-            queue: Queue::new(session, &feed, queue_order),
+            queue: Queue::new(input_set, &feed, queue_order),
             feed,
             order,
-            numbering: Sequencer::new(&session.context, Numbering::default()),
+            numbering: Sequencer::new(&input_set.context, Numbering::default()),
             fingerprint: None,
         })
     }
@@ -177,13 +177,9 @@ impl<'s> Blocks<'s> {
         Blocks { fingerprint: Some(AtomicU64::new(0)), ..self }
     }
 
-    pub fn order(&self) -> ScanOrder {
-        self.order
-    }
-
     /// Passes this worker's blocks to `visit`. Of several faults in the inputs, the first is reported.
     pub fn for_each(&self, mut visit: impl FnMut(&Block<'_>) -> Result<()>) -> Result<()> {
-        let mut buffer = BlockBuffer::new(self.session, &self.queue.in_flight, &self.memory)?;
+        let mut buffer = BlockBuffer::new(self.input_set, &self.queue.in_flight, &self.memory)?;
         while let Some((number, task)) = self.queue.claim()? {
             buffer.begin(number);
             let (input, raw) = (task.input(), self.queue.fetch(task, &mut buffer));
@@ -192,7 +188,7 @@ impl<'s> Blocks<'s> {
             if visited.as_ref().is_err_and(|error| error.kind() == ErrorKind::Input) {
                 self.queue.complete_faulty(input, number)?;
             }
-            visited.map_err(|error| blame_change(self.session, input, error))?;
+            visited.map_err(|error| blame_change(self.input_set, input, error))?;
             self.queue.complete(number);
         }
         Ok(())
@@ -205,7 +201,7 @@ impl<'s> Blocks<'s> {
         buffer: &mut [u8],
         visit: &mut impl FnMut(&Block<'_>) -> Result<()>,
     ) -> Result<()> {
-        let (bytes, syntax) = (&buffer[raw.bytes.clone()], &self.session.syntax);
+        let (bytes, syntax) = (&buffer[raw.bytes.clone()], &self.input_set.syntax);
         if let Some(sum) = &self.fingerprint {
             let (Origin::Line(place) | Origin::Offset(_, place)) = raw.origin;
             let hash = |bytes| rapidhash_v3_seeded(bytes, &RapidSecrets::seed(place));
@@ -218,14 +214,14 @@ impl<'s> Blocks<'s> {
         let is_text = syntax.has_text_options && !syntax.raw && raw.layout.is_lines();
         let is_numbered = self.queue.order != ScanOrder::Any;
         let byte_stats =
-            is_text.then(|| lines::prepare(self.session, &mut raw, buffer, is_numbered));
+            is_text.then(|| lines::prepare(self.input_set, &mut raw, buffer, is_numbered));
         let (bytes, terminator) = (&buffer[raw.bytes.clone()], syntax.terminator);
         let (mut position, mut positions) = (0, 0);
         if is_numbered {
             let count = || raw.layout.count_positions(bytes, terminator);
             positions = byte_stats.map_or_else(count, |byte_stats| byte_stats.count);
             let mut numbering = self.numbering.take(number)?;
-            position = numbering.place(&mut raw, positions, self.order, self.session)?;
+            position = numbering.place(&mut raw, positions, self.order, self.input_set)?;
             numbering.pass();
         }
         let padded = &buffer[raw.bytes.start..raw.bytes.end + PADDING];
@@ -236,7 +232,7 @@ impl<'s> Blocks<'s> {
                 terminator,
                 complete: true,
                 is_known_regular: raw.is_known_regular,
-                simd: self.session.context.plan.simd,
+                simd: self.input_set.context.plan.simd,
             },
             layout: &raw.layout,
             unterminated: raw.unterminated,
@@ -249,7 +245,7 @@ impl<'s> Blocks<'s> {
             heading: &raw.heading,
             origin: &raw.origin,
             pass: self.pass,
-            session: self.session,
+            input_set: self.input_set,
             in_flight: &self.queue.in_flight,
         })
     }
@@ -257,19 +253,19 @@ impl<'s> Blocks<'s> {
     /// Checks that the files are still the ones that were pinned and that none is mostly
     /// malformed.
     pub fn finish(self) -> Result<PassResult> {
-        let (session, inputs) = (self.session, self.feed.inputs());
+        let (input_set, inputs) = (self.input_set, self.feed.inputs());
         if let Feed::Inputs(_) = self.feed {
             for input in inputs.clone() {
-                check_unchanged(session, input)
-                    .map_err(|error| session.io_error(input, None, error))?;
+                check_unchanged(input_set, input)
+                    .map_err(|error| input_set.io_error(input, None, error))?;
             }
         }
-        session.rejects.end_pass()?;
-        for (input, surplus) in inputs.clone().zip(session.rejects.surpluses(inputs)) {
+        input_set.rejects.end_pass()?;
+        for (input, surplus) in inputs.clone().zip(input_set.rejects.surpluses(inputs)) {
             // A cluster's commit judges a file that may have been cut, from all its slices.
-            let may_be_cut = session.inputs.slice_at(input).is_some_and(|slice| slice.is_plain);
+            let may_be_cut = input_set.inputs.slice_at(input).is_some_and(|slice| slice.is_plain);
             if surplus < 0 && !may_be_cut {
-                return Err(session.error(input, None, MOSTLY_MALFORMED));
+                return Err(input_set.error(input, None, MOSTLY_MALFORMED));
             }
         }
         let fingerprint = self.fingerprint.map(AtomicU64::into_inner);
@@ -289,7 +285,7 @@ impl Block<'_> {
 
     /// The error for the record that follows `lines` of this block.
     pub fn error(&self, lines: usize, problem: impl Display) -> Error {
-        self.session.error(self.input, self.line_number(lines), problem)
+        self.input_set.error(self.input, self.line_number(lines), problem)
     }
 
     /// Fails for the malformed `record` that follows `lines` of this block, unless the job skips
@@ -301,42 +297,47 @@ impl Block<'_> {
         record: &[u8],
         problem: impl FnOnce() -> Problem,
     ) -> Result<()> {
-        let Block { session, input, .. } = *self;
-        if session.syntax.on_malformed == OnMalformed::Stop {
+        let Block { input_set, input, .. } = *self;
+        if input_set.syntax.on_malformed == OnMalformed::Stop {
             return Err(self.error(lines, problem().with_advice()));
         }
-        let counting = self.pass.filter(|&pass| session.rejects.count(pass, input, -1));
-        let (Some(pass), OnMalformed::SetAside) = (counting, session.syntax.on_malformed) else {
+        let counting = self.pass.filter(|&pass| input_set.rejects.count(pass, input, -1));
+        let (Some(pass), OnMalformed::SetAside) = (counting, input_set.syntax.on_malformed) else {
             return Ok(());
         };
         self.wait_until_oldest()?;
-        let line = self.line_number(lines).and_then(|line| session.line_in_file(input, line));
+        let line = self.line_number(lines).and_then(|line| input_set.line_in_file(input, line));
         let line = line.map(|line| format!(":{line}")).unwrap_or_default();
-        let reason = session.worded(problem().reason().into());
-        let [name, reason] = [session.name(input), reason.as_bytes()].map(printable);
+        let reason = input_set.worded(problem().reason().into());
+        let [name, reason] = [input_set.name(input), reason.as_bytes()].map(printable);
         let (head, end) = (format!("{name}{line}\t{reason}\t"), [self.text.terminator]);
         let record = record.strip_suffix(&end).unwrap_or(record);
-        session.rejects.set_aside(&session.context, pass, input, &[head.as_bytes(), record, &end])
+        input_set.rejects.set_aside(
+            &input_set.context,
+            pass,
+            input,
+            &[head.as_bytes(), record, &end],
+        )
     }
 
     /// Counts well-formed records of this block, against which the malformed ones are weighed.
     pub fn accept(&self, records: u64) {
-        if self.session.syntax.on_malformed != OnMalformed::Stop
+        if self.input_set.syntax.on_malformed != OnMalformed::Stop
             && let Some(pass) = self.pass
         {
-            self.session.rejects.count(pass, self.input, records as i64);
+            self.input_set.rejects.count(pass, self.input, records as i64);
         }
     }
 
     /// As [`Block::error`], for a record that needs room for `bytes`.
     pub fn too_long(&self, lines: usize, bytes: usize) -> Error {
-        self.error(lines, too_long(self.session, "this record", bytes))
+        self.error(lines, too_long(self.input_set, "this record", bytes))
     }
 
     /// Waits until all earlier blocks are done. From then until it ends, this block alone may use
     /// the memory that is set aside for long records.
     pub fn wait_until_oldest(&self) -> Result<()> {
-        self.in_flight.wait_until_oldest(&self.session.context, self.number)
+        self.in_flight.wait_until_oldest(&self.input_set.context, self.number)
     }
 }
 
@@ -349,8 +350,8 @@ impl Origin {
     }
 }
 
-fn too_long(session: &InputSet<'_>, what: &str, bytes: usize) -> String {
-    match session.budget_for_record(bytes) {
+fn too_long(input_set: &InputSet<'_>, what: &str, bytes: usize) -> String {
+    match input_set.budget_for_record(bytes) {
         Some(budget) => {
             format!("{what} is too long for the budget; it needs `Job::memory` {budget}")
         }
@@ -362,34 +363,41 @@ fn too_long(session: &InputSet<'_>, what: &str, bytes: usize) -> String {
 }
 
 fn read_failure(
-    session: &InputSet<'_>,
+    input_set: &InputSet<'_>,
     input: usize,
     line: Option<u64>,
     error: io::Error,
 ) -> Error {
-    if let Err(cancelled @ hashfold_engine::Error::Cancelled) = session.context.check() {
+    if let Err(cancelled @ hashfold_engine::Error::Cancelled) = input_set.context.check() {
         return cancelled.into();
     }
     match error.get_ref().and_then(|inner| inner.downcast_ref()) {
         Some(&NeedsMemory(bytes)) => {
-            let budget = session.budget_for_decoder(bytes);
-            session.error(input, None, format_args!("{error}, so it needs `Job::memory` {budget}"))
+            let budget = input_set.budget_for_decoder(bytes);
+            input_set.error(
+                input,
+                None,
+                format_args!("{error}, so it needs `Job::memory` {budget}"),
+            )
         }
-        None => session.io_error(input, line, error),
+        None => input_set.io_error(input, line, error),
     }
 }
 
 /// Refuses an input without a line end, if it has CRs. `line` is its start, or the `whole` of it.
-fn check_sole_line(session: &InputSet<'_>, input: usize, line: &[u8], whole: bool) -> Result<()> {
+fn check_sole_line(input_set: &InputSet<'_>, input: usize, line: &[u8], whole: bool) -> Result<()> {
     // An LF may yet follow the last byte.
     let line = if whole { line } else { line.strip_suffix(b"\r").unwrap_or(line) };
-    if session.syntax.raw || !line.contains(&b'\r') || session.inputs.later_slice(input).is_some() {
+    if input_set.syntax.raw
+        || !line.contains(&b'\r')
+        || input_set.inputs.later_slice(input).is_some()
+    {
         return Ok(());
     }
-    let or_raw = if session.syntax.has_text_options {
+    let or_raw = if input_set.syntax.has_text_options {
         ", or use `Job::raw` to take it for one line"
     } else {
         ""
     };
-    Err(session.error(input, None, format_args!("{CR_ALONE}{or_raw}")))
+    Err(input_set.error(input, None, format_args!("{CR_ALONE}{or_raw}")))
 }

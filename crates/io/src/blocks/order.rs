@@ -31,7 +31,7 @@ impl Numbering {
         raw: &mut RawBlock,
         positions: u64,
         order: ScanOrder,
-        session: &InputSet<'_>,
+        input_set: &InputSet<'_>,
     ) -> Result<u64> {
         let position = self.position;
         self.position += positions;
@@ -48,10 +48,10 @@ impl Numbering {
             framing: (framing != Framing::None || !raw.bytes.is_empty()).then_some(framing),
             is_first_input: raw.input == 0,
         };
-        let admit = || self.heading.admit(next, || printable(session.name(raw.input)));
+        let admit = || self.heading.admit(next, || printable(input_set.name(raw.input)));
         match (order == ScanOrder::Output).then(admit) {
             Some(Ok(true)) => {}
-            Some(Err(problem)) => return Err(session.error(raw.input, None, problem)),
+            Some(Err(problem)) => return Err(input_set.error(raw.input, None, problem)),
             Some(Ok(false)) | None => raw.heading.clear(),
         }
         Ok(position)

@@ -23,7 +23,7 @@ use crate::{InputSet, Result};
 const SAMPLE_BLOCK_BYTES: usize = 32 << 10;
 
 pub(super) struct Queue<'s> {
-    session: &'s InputSet<'s>,
+    input_set: &'s InputSet<'s>,
     pub order: ScanOrder,
     block_bytes: usize,
     /// The distance from one block of a sample to the next.
@@ -68,15 +68,15 @@ pub(super) enum Claimed<'s> {
 }
 
 impl<'s> Queue<'s> {
-    pub fn new(session: &'s InputSet<'s>, feed: &Feed<'s>, order: ScanOrder) -> Queue<'s> {
+    pub fn new(input_set: &'s InputSet<'s>, feed: &Feed<'s>, order: ScanOrder) -> Queue<'s> {
         let (mut block_bytes, mut stride, mut idle) =
-            (session.context.plan.block_bytes, None, VecDeque::new());
+            (input_set.context.plan.block_bytes, None, VecDeque::new());
         let unopened = match feed {
             Feed::Inputs(inputs) => inputs.clone(),
             Feed::Sample { inputs, bytes } => {
                 block_bytes = block_bytes.min(SAMPLE_BLOCK_BYTES);
                 let blocks = bytes.div_ceil(block_bytes as u64).max(1);
-                stride = session
+                stride = input_set
                     .stored_bytes(inputs.clone())
                     .map(|total| (total / blocks).max(block_bytes as u64));
                 inputs.clone()
@@ -87,7 +87,7 @@ impl<'s> Queue<'s> {
             }
         };
         Queue {
-            session,
+            input_set,
             order,
             block_bytes,
             stride,
@@ -108,7 +108,7 @@ impl<'s> Queue<'s> {
 
     /// The number and the source of one more block.
     pub fn claim(&self) -> Result<Option<(u64, Claimed<'s>)>> {
-        self.session.context.check()?;
+        self.input_set.context.check()?;
         let mut state = lock(&self.state);
         loop {
             if let Some(source) = state.idle.pop_front().or_else(|| self.next_input(&mut state)) {
@@ -123,7 +123,7 @@ impl<'s> Queue<'s> {
             if state.unopened.is_empty() && state.busy.is_empty() {
                 return Ok(None);
             }
-            state = self.changed.wait(&self.session.context, state)?;
+            state = self.changed.wait(&self.input_set.context, state)?;
         }
     }
 
@@ -144,13 +144,13 @@ impl<'s> Queue<'s> {
             || !state.idle.is_empty()
             || self.in_flight.has_any_before(input, number)
         {
-            state = self.changed.wait(&self.session.context, state)?;
+            state = self.changed.wait(&self.input_set.context, state)?;
         }
         Ok(())
     }
 
     fn next_input(&self, state: &mut State<'s>) -> Option<Claimed<'s>> {
-        let pins = &self.session.pins;
+        let pins = &self.input_set.pins;
         loop {
             let input = state.unopened.clone().next()?;
             if !self.may_open(input, &state.busy) {
@@ -170,7 +170,7 @@ impl<'s> Queue<'s> {
         if busy.is_empty() {
             return self.in_flight.inputs() < OPEN_INPUTS;
         }
-        let pins = &self.session.pins;
+        let pins = &self.input_set.pins;
         let decoding = busy
             .iter()
             .chain([&input])
@@ -178,7 +178,7 @@ impl<'s> Queue<'s> {
         // One writer may fill FIFOs in turn, so those are opened in turn.
         self.order == ScanOrder::Any
             && pins[input].access != Access::Stream
-            && decoding.count() <= self.session.decoders.count
+            && decoding.count() <= self.input_set.decoders.count
             && self.in_flight.inputs() < OPEN_INPUTS
     }
 
@@ -188,7 +188,7 @@ impl<'s> Queue<'s> {
 
     /// Reads a claimed block, and lets others at its source as soon as it can.
     pub fn fetch(&self, source: Claimed<'s>, buffer: &mut BlockBuffer<'_>) -> Result<RawBlock> {
-        let (input, context) = (source.input(), &self.session.context);
+        let (input, context) = (source.input(), &self.input_set.context);
         match source {
             Claimed::Unopened { skip, .. } => {
                 let source = self.open(input, skip)?;
@@ -198,7 +198,7 @@ impl<'s> Queue<'s> {
                 self.fetch(source, buffer)
             }
             Claimed::Range(range) => {
-                range.read(self.session, self.block_bytes, self.lines.clone(), buffer)
+                range.read(self.input_set, self.block_bytes, self.lines.clone(), buffer)
             }
             Claimed::Stream { mut reader, blocks_left, own_lane } => {
                 let lane = if self.order == ScanOrder::Any { &own_lane } else { &self.reading };
@@ -215,7 +215,7 @@ impl<'s> Queue<'s> {
                 Ok(raw)
             }
             Claimed::Spool(mut reader) => {
-                let raw = self.reading.time(context, || reader.read(self.session, buffer))?;
+                let raw = self.reading.time(context, || reader.read(self.input_set, buffer))?;
                 self.release(input, (!reader.has_ended()).then_some(Claimed::Spool(reader)));
                 Ok(raw)
             }
@@ -223,24 +223,24 @@ impl<'s> Queue<'s> {
     }
 
     fn open(&self, input: usize, skip: u64) -> Result<Claimed<'s>> {
-        let (session, pin) = (self.session, &self.session.pins[input]);
+        let (input_set, pin) = (self.input_set, &self.input_set.pins[input]);
         let open = || {
-            let format = &session.syntax.format;
-            match open::open(session, input, matches!(format, InputFormat::Table(_)))? {
+            let format = &input_set.syntax.format;
+            match open::open(input_set, input, matches!(format, InputFormat::Table(_)))? {
                 OpenInput::File(file) if needs_sequence(&file, format)? => {
-                    open::open(session, input, true)
+                    open::open(input_set, input, true)
                 }
                 opened => Ok(opened),
             }
         };
-        let is_pipe = pin.access == Access::Stream && session.inputs.slice_at(input).is_none();
+        let is_pipe = pin.access == Access::Stream && input_set.inputs.slice_at(input).is_none();
         let live = self.order == ScanOrder::Output && is_pipe;
-        let reader = match open().map_err(|error| read_failure(session, input, None, error))? {
+        let reader = match open().map_err(|error| read_failure(input_set, input, None, error))? {
             OpenInput::File(file) => {
                 return Ok(Claimed::Range(FileRange { input, file, offset: skip }));
             }
-            OpenInput::Text(stream) => StreamReader::of_text(session, input, stream, live)?,
-            OpenInput::Keys(stream) => StreamReader::of_keys(session, input, stream),
+            OpenInput::Text(stream) => StreamReader::of_text(input_set, input, stream, live)?,
+            OpenInput::Keys(stream) => StreamReader::of_keys(input_set, input, stream),
         };
         let blocks_left =
             self.stride.map_or(u64::MAX, |stride| (pin.len() - skip).div_ceil(stride));

@@ -8,7 +8,8 @@ use memchr::{memchr, memrchr};
 
 use super::buffer::BlockBuffer;
 use super::{Origin, RawBlock, check_sole_line, read_failure, too_long};
-use crate::bytes::{PinnedFile, UTF8_MARK, count_terminators};
+use crate::UTF8_MARK;
+use crate::bytes::{PinnedFile, count_terminators};
 use crate::records::{InputFormat, Layout, json};
 use crate::{InputSet, Result};
 
@@ -40,24 +41,24 @@ impl FileRange {
 
     pub fn read(
         self,
-        session: &InputSet<'_>,
+        input_set: &InputSet<'_>,
         size: usize,
         layout: Arc<Layout>,
         buffer: &mut BlockBuffer<'_>,
     ) -> Result<RawBlock> {
         let FileRange { input, file, offset } = self;
-        let terminator = session.syntax.terminator;
+        let terminator = input_set.syntax.terminator;
         let from = offset.saturating_sub(LOOK_BEHIND);
         let read_to = |buffer: &mut BlockBuffer<'_>, filled: usize, target: usize| {
             buffer.grow(target, filled)?;
             let count = file.read_at(from + filled as u64, &mut buffer[filled..target]);
             Result::<usize>::Ok(
-                filled + count.map_err(|error| read_failure(session, input, None, error))?,
+                filled + count.map_err(|error| read_failure(input_set, input, None, error))?,
             )
         };
         let range_end = (offset - from) as usize + size;
         let mut filled = read_to(buffer, 0, range_end + OVERHANG.min(size))?;
-        session.context.progress.advance((file.len - offset).min(size as u64));
+        input_set.context.progress.advance((file.len - offset).min(size as u64));
 
         let mut searched = range_end.min(filled).saturating_sub(1);
         let first_start = if offset == 0 {
@@ -77,7 +78,7 @@ impl FileRange {
                 }
                 let has_ended = from + filled as u64 == file.len;
                 if is_first_line && (has_ended || filled >= limit) {
-                    check_sole_line(session, input, &buffer[..filled], has_ended)?;
+                    check_sole_line(input_set, input, &buffer[..filled], has_ended)?;
                 }
                 if has_ended {
                     unterminated = true;
@@ -88,10 +89,10 @@ impl FileRange {
                         .ok()
                         .map(|lines| lines + 1);
                     let length = measure_line(file.read_from(from + last_start as u64), terminator);
-                    return Err(session.error(
+                    return Err(input_set.error(
                         input,
                         line,
-                        too_long(session, "this record", length),
+                        too_long(input_set, "this record", length),
                     ));
                 }
                 (searched, filled) = (filled, read_to(buffer, filled, limit.min(filled + size))?);
@@ -100,8 +101,8 @@ impl FileRange {
         }
 
         let mut heading = Vec::new();
-        let is_start = offset == 0 && session.inputs.later_slice(input).is_none();
-        if is_start && !session.syntax.raw && buffer[bytes.clone()].starts_with(UTF8_MARK) {
+        let is_start = offset == 0 && input_set.inputs.later_slice(input).is_none();
+        if is_start && !input_set.syntax.raw && buffer[bytes.clone()].starts_with(UTF8_MARK) {
             (heading, bytes.start) = (UTF8_MARK.to_vec(), UTF8_MARK.len());
         }
         unterminated &= !bytes.is_empty();

@@ -97,7 +97,7 @@ impl SpoolReader<'_> {
 
     pub fn read(
         &mut self,
-        session: &InputSet<'_>,
+        input_set: &InputSet<'_>,
         buffer: &mut BlockBuffer<'_>,
     ) -> Result<RawBlock> {
         let mut header = SpoolHeader::zeroed();
@@ -107,7 +107,7 @@ impl SpoolReader<'_> {
         let len = header.len as usize;
         buffer.grow(len, 0)?;
         self.spool.chain.read(&mut self.cursor, &mut buffer[..len])?;
-        session.context.progress.advance((size_of::<SpoolHeader>() + len) as u64);
+        input_set.context.progress.advance((size_of::<SpoolHeader>() + len) as u64);
         Ok(RawBlock {
             input: header.input as usize,
             bytes: 0..len,

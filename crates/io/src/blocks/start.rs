@@ -6,7 +6,8 @@ use hashfold_engine::keys::PADDING;
 
 use super::range::measure_line;
 use super::{check_sole_line, read_failure, too_long};
-use crate::bytes::{Peek, UTF8_MARK};
+use crate::UTF8_MARK;
+use crate::bytes::Peek;
 use crate::findings::Topic;
 use crate::records::table::{
     Arrival, Columns, Dialect, Header, HeaderLine, TableOptions, find_header,
@@ -40,15 +41,15 @@ pub(super) struct Unconfirmed {
 /// One input of a job.
 #[derive(Clone, Copy)]
 pub(super) struct Input<'s> {
-    pub session: &'s InputSet<'s>,
+    pub input_set: &'s InputSet<'s>,
     pub index: usize,
 }
 
 impl Input<'_> {
     /// `live` says that somebody waits for the first record.
     pub fn read_start(self, bytes: &mut Peek<'_>, live: bool) -> Result<Start> {
-        let syntax = &self.session.syntax;
-        let is_start_of_file = self.session.inputs.later_slice(self.index).is_none();
+        let syntax = &self.input_set.syntax;
+        let is_start_of_file = self.input_set.inputs.later_slice(self.index).is_none();
         let mut start = Start {
             layout: Layout::Lines,
             heading: Vec::new(),
@@ -75,7 +76,7 @@ impl Input<'_> {
     }
 
     fn limit(self) -> usize {
-        (self.session.context.plan.record_bytes / HEADER_EXPANSION).max(LEAST_HEADER_BYTES)
+        (self.input_set.context.plan.record_bytes / HEADER_EXPANSION).max(LEAST_HEADER_BYTES)
     }
 
     /// Returns true if it got fewer bytes than it asked for.
@@ -119,14 +120,14 @@ impl Input<'_> {
         options: &TableOptions,
         start: &mut Start,
     ) -> Result<()> {
-        let (session, terminator) = (self.session, self.session.syntax.terminator);
+        let (input_set, terminator) = (self.input_set, self.input_set.syntax.terminator);
         let mut is_drained = bytes.buffered().len() < crate::bytes::HEAD_BYTES - UTF8_MARK.len();
         loop {
             let (head, ended) = (bytes.buffered(), bytes.has_ended());
             let arrival = self.arrival(head, ended, live && is_drained);
             if let Some(header) = self.find_header(head, arrival, options)? {
                 if let Some(notice) = header.notice {
-                    session.note(Topic::Header, self.index, || notice);
+                    input_set.note(Topic::Header, self.index, || notice);
                 }
                 let heading = &head[..header.end.min(head.len())];
                 start
@@ -140,7 +141,7 @@ impl Input<'_> {
                     dialect: header.table.dialect,
                 });
                 if matches!(options.columns, Columns::All) {
-                    session.note_table(self.index, &header.table)?;
+                    input_set.note_table(self.index, &header.table)?;
                 }
                 start.layout = Layout::Table(Box::new(header.table));
                 bytes.consume(heading.len());
@@ -156,8 +157,8 @@ impl Input<'_> {
                 Arrival::Cut => {
                     let length = measure_line(bytes, terminator).max(self.limit()) + 1;
                     let what = "the header, with all above it,";
-                    let problem = too_long(session, what, length * HEADER_EXPANSION);
-                    return Err(session.error(self.index, Some(1), problem));
+                    let problem = too_long(input_set, what, length * HEADER_EXPANSION);
+                    return Err(input_set.error(self.index, Some(1), problem));
                 }
                 Arrival::Start | Arrival::SoFar => is_drained = self.read_more(bytes)?,
             }
@@ -179,9 +180,9 @@ impl Input<'_> {
         arrival: Arrival,
         options: &TableOptions,
     ) -> Result<Option<Header>> {
-        let (session, terminator) = (self.session, self.session.syntax.terminator);
+        let (input_set, terminator) = (self.input_set, self.input_set.syntax.terminator);
         if matches!(arrival, Arrival::Whole | Arrival::Cut) && !head.contains(&terminator) {
-            check_sole_line(session, self.index, head, arrival == Arrival::Whole)?;
+            check_sole_line(input_set, self.index, head, arrival == Arrival::Whole)?;
         }
         // Without a header, the start of a long first row is enough to show the separator.
         let is_sole_row = arrival == Arrival::Cut
@@ -196,16 +197,16 @@ impl Input<'_> {
             terminator,
             complete: false,
             is_known_regular: false,
-            simd: session.context.plan.simd,
+            simd: input_set.context.plan.simd,
         };
-        let is_named_tsv = session.has_extension(self.index, "tsv");
+        let is_named_tsv = input_set.has_extension(self.index, "tsv");
         find_header(text, arrival, options, is_named_tsv)
-            .map_err(|problem| session.error(self.index, None, problem))
+            .map_err(|problem| input_set.error(self.index, None, problem))
     }
 
     /// Checks a header that was taken early against further `rows`. Returns true if it is now sure.
     pub fn confirm(self, header: &mut Unconfirmed, rows: &[u8], ended: bool) -> Result<bool> {
-        let InputFormat::Table(options) = &self.session.syntax.format else { return Ok(true) };
+        let InputFormat::Table(options) = &self.input_set.syntax.format else { return Ok(true) };
         let room = self.limit().saturating_sub(header.seen.len());
         header.seen.extend_from_slice(&rows[..rows.len().min(room)]);
         let arrival = self.arrival(&header.seen, ended && rows.len() <= room, false);
@@ -221,12 +222,12 @@ impl Input<'_> {
             return Ok(true);
         }
         let problem = "its later rows show that its start was misread; save it to a file first, or give `Job::header_line` and `Job::delimiter`";
-        Err(self.session.error(self.index, None, problem))
+        Err(self.input_set.error(self.index, None, problem))
     }
 
     /// The error for a read that failed after giving `read`.
     fn failure(self, read: &[u8], error: std::io::Error) -> Error {
-        let line = Layout::Lines.count_lines(read, self.session.syntax.terminator) + 1;
-        read_failure(self.session, self.index, Some(line), error)
+        let line = Layout::Lines.count_lines(read, self.input_set.syntax.terminator) + 1;
+        read_failure(self.input_set, self.index, Some(line), error)
     }
 }

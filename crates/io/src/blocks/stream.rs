@@ -13,7 +13,7 @@ use crate::records::{End, Layout, Text, Which};
 use crate::{Error, InputSet, Result};
 
 pub(super) struct StreamReader<'s> {
-    session: &'s InputSet<'s>,
+    input_set: &'s InputSet<'s>,
     pub input: usize,
     bytes: Peek<'s>,
     layout: Arc<Layout>,
@@ -30,13 +30,13 @@ pub(super) struct StreamReader<'s> {
 
 impl<'s> StreamReader<'s> {
     pub fn of_keys(
-        session: &'s InputSet<'s>,
+        input_set: &'s InputSet<'s>,
         input: usize,
         stream: Stream<'s>,
     ) -> StreamReader<'s> {
         let (bytes, layout) = (Peek::new(stream), Arc::new(Layout::Keys));
         StreamReader {
-            session,
+            input_set,
             input,
             bytes,
             layout,
@@ -50,17 +50,17 @@ impl<'s> StreamReader<'s> {
     }
 
     pub fn of_text(
-        session: &'s InputSet<'s>,
+        input_set: &'s InputSet<'s>,
         input: usize,
         stream: Stream<'s>,
         live: bool,
     ) -> Result<StreamReader<'s>> {
         let mut bytes = Peek::new(stream);
         let Start { layout, heading, header_bytes, lines, unconfirmed } =
-            Input { session, index: input }.read_start(&mut bytes, live)?;
+            Input { input_set, index: input }.read_start(&mut bytes, live)?;
         let (is_within_array, layout) = (layout == Layout::JsonArray, Arc::new(layout));
         Ok(StreamReader {
-            session,
+            input_set,
             input,
             bytes,
             layout,
@@ -78,7 +78,7 @@ impl<'s> StreamReader<'s> {
     }
 
     pub fn read(&mut self, size: usize, buffer: &mut BlockBuffer<'_>) -> Result<RawBlock> {
-        let terminator = self.session.syntax.terminator;
+        let terminator = self.input_set.syntax.terminator;
         let (mut filled, mut searched, mut target) = (0, 0, size);
         let End { at: end, is_regular } = loop {
             buffer.grow(target, filled)?;
@@ -96,7 +96,7 @@ impl<'s> StreamReader<'s> {
                 terminator,
                 complete: ended,
                 is_known_regular: false,
-                simd: self.session.context.plan.simd,
+                simd: self.input_set.context.plan.simd,
             };
             let found = self.layout.record_end(text, searched, which);
             match found.map_err(|(at, problem)| self.error_after(&buffer[..at], problem))? {
@@ -122,10 +122,10 @@ impl<'s> StreamReader<'s> {
         let (first, lines) = (self.lines, self.layout.count_lines(&buffer[..end], terminator));
         self.lines += lines;
         if unterminated && self.lines == 1 && *self.layout != Layout::JsonArray {
-            check_sole_line(self.session, self.input, &buffer[..end], true)?;
+            check_sole_line(self.input_set, self.input, &buffer[..end], true)?;
         }
         if let Some(mut header) = self.unconfirmed.take() {
-            let input = Input { session: self.session, index: self.input };
+            let input = Input { input_set: self.input_set, index: self.input };
             let is_sure = input.confirm(&mut header, &buffer[..end], self.has_ended())?;
             self.unconfirmed = (!is_sure).then_some(header);
         }
@@ -158,7 +158,7 @@ impl<'s> StreamReader<'s> {
     }
 
     fn refuse_long_record(&mut self, start: &[u8]) -> Error {
-        let (session, terminator) = (self.session, self.session.syntax.terminator);
+        let (input_set, terminator) = (self.input_set, self.input_set.syntax.terminator);
         let (length, hint) = match *self.layout {
             Layout::Keys => (
                 u32::from_ne_bytes(*start.first_chunk().expect("a long key has its length"))
@@ -178,27 +178,27 @@ impl<'s> StreamReader<'s> {
         };
         if self.lines == 0
             && self.layout.is_lines()
-            && let Err(error) = check_sole_line(session, self.input, start, false)
+            && let Err(error) = check_sole_line(input_set, self.input, start, false)
         {
             return error;
         }
-        session.error(
+        input_set.error(
             self.input,
             Some(self.lines + 1),
-            too_long(session, "this record", length) + hint,
+            too_long(input_set, "this record", length) + hint,
         )
     }
 
     /// The error for a read that failed after giving `read`.
     fn failure(&self, read: &[u8], error: std::io::Error) -> Error {
-        read_failure(self.session, self.input, Some(self.line_after(read)), error)
+        read_failure(self.input_set, self.input, Some(self.line_after(read)), error)
     }
 
     fn error_after(&self, read: &[u8], problem: &str) -> Error {
-        self.session.error(self.input, Some(self.line_after(read)), problem)
+        self.input_set.error(self.input, Some(self.line_after(read)), problem)
     }
 
     fn line_after(&self, read: &[u8]) -> u64 {
-        self.lines + self.layout.count_lines(read, self.session.syntax.terminator) + 1
+        self.lines + self.layout.count_lines(read, self.input_set.syntax.terminator) + 1
     }
 }

@@ -1,6 +1,5 @@
 //! Decoders that read concatenated streams to the end, within a memory allowance.
 
-use std::fmt::{self, Display};
 use std::io::{self, BufRead, Read};
 
 use bzip2::bufread::BzDecoder;
@@ -26,16 +25,9 @@ pub(crate) enum Compression {
 }
 
 /// A stream needs this many bytes to decode, and was allowed fewer.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("decompressing takes {}", crate::Size(*.0))]
 pub(crate) struct NeedsMemory(pub usize);
-
-impl Display for NeedsMemory {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "decompressing takes {}", crate::Size(self.0))
-    }
-}
-
-impl std::error::Error for NeedsMemory {}
 
 impl Compression {
     /// The most memory that the format's standard levels need.

@@ -21,8 +21,6 @@ use decode::Decoded;
 
 pub(crate) type Stream<'a> = Box<dyn Read + Send + 'a>;
 
-pub const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
-
 /// Decompresses, within `decoder_bytes`, and decodes what is stored.
 pub(crate) fn text_of<'s>(
     stored: Stream<'s>,

@@ -8,7 +8,7 @@ use std::ops::Range;
 use memchr::{memchr, memchr3};
 
 use super::{Layout, Which};
-use crate::bytes::UTF8_MARK;
+use crate::UTF8_MARK;
 
 /// How much of an input is examined to tell its layout.
 pub(crate) const HEAD_BYTES: usize = 16 << 10;

@@ -152,7 +152,7 @@ struct Document<'a> {
 /// Returns the first occurrences of terms, each with its position, and the logs of statements in
 /// order. Each thread fills a log of its own, numbered from `first_log`.
 pub(crate) fn parse(
-    session: &InputSet<'_>,
+    input_set: &InputSet<'_>,
     load: &Load,
     first_log: u64,
     first_input: usize,
@@ -161,31 +161,31 @@ pub(crate) fn parse(
     let load = &Load { graph, ..load.clone() };
     let syntax_of = |input| {
         load.syntax
-            .or_else(|| RdfSyntax::of_name(session.name(input)))
-            .ok_or_else(|| session.error(input, None, unknown_syntax(session.name(input))))
+            .or_else(|| RdfSyntax::of_name(input_set.name(input)))
+            .ok_or_else(|| input_set.error(input, None, unknown_syntax(input_set.name(input))))
     };
-    let syntaxes = session.all_inputs().map(syntax_of).collect::<Result<Vec<_>>>()?;
+    let syntaxes = input_set.all_inputs().map(syntax_of).collect::<Result<Vec<_>>>()?;
     let source = |input: usize| Document {
         load,
         syntax: syntaxes[input],
         scope: first_input + input,
-        record_bytes: session.context.plan.record_bytes,
+        record_bytes: input_set.context.plan.record_bytes,
         is_strict: load.strict,
     };
 
-    let (context, threads) = (&session.context, session.context.plan.threads);
+    let (context, threads) = (&input_set.context, input_set.context.plan.threads);
     let terms = Partitions::new(
         context,
-        session
-            .stored_bytes(session.all_inputs())
-            .filter(|_| session.is_plain(session.all_inputs())),
+        input_set
+            .stored_bytes(input_set.all_inputs())
+            .filter(|_| input_set.is_plain(input_set.all_inputs())),
     );
-    let share = context.work.bytes().saturating_sub(Blocks::memory_bytes(session)) / threads;
+    let share = context.work.bytes().saturating_sub(Blocks::memory_bytes(input_set)) / threads;
     let workers = (first_log..).take(threads);
     let workers = workers.map(|log| Statements::new(&terms, load, log, context.work.split(share)?));
     let idle = Mutex::new(workers.collect::<Result<Vec<_>>>()?);
-    let has_statements: Vec<_> = session.all_inputs().map(|_| AtomicBool::new(false)).collect();
-    let mut terse = TerseFiles::new(session);
+    let has_statements: Vec<_> = input_set.all_inputs().map(|_| AtomicBool::new(false)).collect();
+    let mut terse = TerseFiles::new(input_set);
 
     let mut next = 0;
     for alike in syntaxes.chunk_by(|left, right| left.is_line_based() && right.is_line_based()) {
@@ -195,7 +195,7 @@ pub(crate) fn parse(
         if order == ScanOrder::Any && terse.has_outgrown_budget() {
             continue;
         }
-        let blocks = Blocks::new(session, "parsing", Feed::Inputs(inputs.clone()), order)?;
+        let blocks = Blocks::new(input_set, "parsing", Feed::Inputs(inputs.clone()), order)?;
         if order == ScanOrder::Any {
             let mut busy = context.run(threads, |_| {
                 let mut statements = lock(&idle).pop().expect("each thread has its statements");

@@ -18,7 +18,7 @@ use hashfold_io::Result;
 
 use super::Counts;
 use crate::Load;
-use crate::terms::inline::{self, Verdict};
+use crate::terms::inline::{self, Inlining};
 use crate::terms::{Annotation, Term, normalise_language_tag, record};
 
 /// In a slot, for the segment's next inlined id.
@@ -161,7 +161,7 @@ impl<'a> Statements<'a> {
     #[inline(always)]
     fn add_term(&mut self, term: Term<'_>, scope: usize) {
         if let Term::Literal(lexical, Annotation::Datatype(iri)) = term
-            && let Verdict::Inlined(id) = inline::judge(lexical, iri, self.load.jena)
+            && let Inlining::Inlined(id) = inline::judge(lexical, iri, self.load.jena)
         {
             self.inlined.push(id);
             return self.slots.push(INLINE);

@@ -19,7 +19,7 @@ const GENERATION: &str = "Data-0001";
 const NOT_EMPTY: &str =
     "the folder is not empty; name a new one, since tdbload cannot add to a database";
 
-pub(crate) struct Folder {
+pub(crate) struct DatabaseDir {
     location: PathBuf,
     draft: DraftFolder,
     /// The number of files created.
@@ -27,10 +27,10 @@ pub(crate) struct Folder {
     syncer: Syncer,
 }
 
-impl Folder {
+impl DatabaseDir {
     /// Refuses a location that is in use, and clears what a killed load left.
-    pub fn begin(location: &Path) -> Result<Folder> {
-        let begun = Folder::try_begin(location);
+    pub fn begin(location: &Path) -> Result<DatabaseDir> {
+        let begun = DatabaseDir::try_begin(location);
         begun.map_err(|source| {
             Error::new(
                 ErrorKind::Output,
@@ -39,7 +39,7 @@ impl Folder {
         })
     }
 
-    fn try_begin(location: &Path) -> io::Result<Folder> {
+    fn try_begin(location: &Path) -> io::Result<DatabaseDir> {
         if Location::is_in_s3(location) {
             return Err(io::Error::other("Jena opens only folders on a file system"));
         }
@@ -58,7 +58,7 @@ impl Folder {
             // The draft must be no more open to others than the location is.
             fs::set_permissions(draft.path(), fs::metadata(&location)?.permissions())?;
         }
-        Ok(Folder { location, draft, files: AtomicUsize::new(0), syncer: Syncer::start()? })
+        Ok(DatabaseDir { location, draft, files: AtomicUsize::new(0), syncer: Syncer::start()? })
     }
 
     pub fn final_path(location: &Path, name: &str) -> PathBuf {
@@ -66,7 +66,8 @@ impl Folder {
     }
 
     pub fn create(&self, name: &str) -> Result<NewFile> {
-        let (draft, final_path) = (self.draft.path(), Folder::final_path(&self.location, name));
+        let (draft, final_path) =
+            (self.draft.path(), DatabaseDir::final_path(&self.location, name));
         self.draft.check_at(draft).map_err(|source| named(&self.location, &source))?;
         self.files.fetch_add(1, Relaxed);
         Ok(NewFile::create(&draft.join(name), final_path, &self.syncer)?)
@@ -74,7 +75,7 @@ impl Folder {
 
     /// Syncs the files, and moves them to their final path.
     pub fn commit(self) -> Result<()> {
-        let Folder { location, draft, files, mut syncer } = self;
+        let DatabaseDir { location, draft, files, mut syncer } = self;
         let synced = syncer.finish().and_then(|()| draft.sync());
         let moved = synced.and_then(|()| {
             draft.keep(|draft, path| publish(draft, path, files.into_inner(), &location))

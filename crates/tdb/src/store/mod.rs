@@ -7,10 +7,10 @@ mod stats;
 mod term_file;
 mod tree;
 
-pub(crate) use folder::Folder;
+pub(crate) use folder::DatabaseDir;
 pub(crate) use stats::Predicates;
 pub(crate) use term_file::TermFile;
-pub(crate) use tree::{Shape, Tree};
+pub(crate) use tree::{Tree, TreeLayout};
 
 /// A tree of statements, as tuples of ids in the order of its name.
 pub(crate) struct Index {
@@ -51,7 +51,7 @@ impl Index {
         self.places.len() == 4
     }
 
-    pub fn shape(&self) -> Shape {
-        if self.has_graph() { Shape::QUADS } else { Shape::TRIPLES }
+    pub fn layout(&self) -> TreeLayout {
+        if self.has_graph() { TreeLayout::QUADS } else { TreeLayout::TRIPLES }
     }
 }

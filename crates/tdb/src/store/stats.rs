@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use hashfold_io::Result;
 
-use super::{Folder, Index, TermFile};
+use super::{DatabaseDir, Index, TermFile};
 use crate::terms::{Term, record};
 
 /// Beyond this the rarer half is dropped, and Jena gets one count for all of those.
@@ -27,7 +27,7 @@ impl Predicates {
         if !index.name.starts_with('P') {
             return;
         }
-        for record in records.chunks(index.shape().record_bytes) {
+        for record in records.chunks(index.layout().record_bytes) {
             let predicate = u64::from_be_bytes(*record.first_chunk().expect("a record has ids"));
             if predicate != self.current.0 {
                 self.end_predicate();
@@ -50,7 +50,7 @@ impl Predicates {
         }
     }
 
-    pub fn write(mut self, folder: &Folder, terms: &TermFile) -> Result<()> {
+    pub fn write(mut self, folder: &DatabaseDir, terms: &TermFile) -> Result<()> {
         self.end_predicate();
         let (file, mut written) = (folder.create("stats.opt")?, 0);
         let mut put = |text: &mut String| {

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use hashfold_io::Result;
 
-use super::Folder;
+use super::DatabaseDir;
 use super::file::NewFile;
 use crate::terms::record;
 
@@ -16,7 +16,7 @@ pub(crate) struct TermFile {
 }
 
 impl TermFile {
-    pub fn create(folder: &Folder, name: &str) -> Result<TermFile> {
+    pub fn create(folder: &DatabaseDir, name: &str) -> Result<TermFile> {
         let (records, state) =
             (folder.create(&format!("{name}.obj"))?, folder.create(&format!("{name}.bdf"))?);
         Ok(TermFile { records, state, len: AtomicU64::new(0) })

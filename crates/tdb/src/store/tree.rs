@@ -13,7 +13,7 @@ use std::io::{self, Write};
 
 use hashfold_io::Result;
 
-use super::Folder;
+use super::DatabaseDir;
 use super::file::NewFile;
 
 const BLOCK_BYTES: usize = 8192;
@@ -25,19 +25,19 @@ const ABOVE_LEAVES: u8 = 7;
 const ABOVE_BRANCHES: u8 = 6;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Shape {
+pub(crate) struct TreeLayout {
     pub record_bytes: usize,
     key_bytes: usize,
     most_records: usize,
     most_children: usize,
 }
 
-impl Shape {
-    pub const TRIPLES: Shape =
-        Shape { record_bytes: 24, key_bytes: 24, most_records: 341, most_children: 292 };
-    pub const QUADS: Shape =
-        Shape { record_bytes: 32, key_bytes: 32, most_records: 255, most_children: 226 };
-    pub const HASHES: Shape = Shape { key_bytes: 16, ..Shape::TRIPLES };
+impl TreeLayout {
+    pub const TRIPLES: TreeLayout =
+        TreeLayout { record_bytes: 24, key_bytes: 24, most_records: 341, most_children: 292 };
+    pub const QUADS: TreeLayout =
+        TreeLayout { record_bytes: 32, key_bytes: 32, most_records: 255, most_children: 226 };
+    pub const HASHES: TreeLayout = TreeLayout { key_bytes: 16, ..TreeLayout::TRIPLES };
 
     /// Jena leaves room for whole records, even where keys are shorter.
     fn children_offset(self) -> usize {
@@ -102,7 +102,7 @@ impl BlockFile {
 
 /// Takes records as a byte stream, and passes those of each leaf to `watch`.
 pub(crate) struct Tree<W> {
-    shape: Shape,
+    layout: TreeLayout,
     watch: W,
     records: u64,
     /// Level 0 holds records. The others hold children, each as its greatest key and block number.
@@ -113,16 +113,21 @@ pub(crate) struct Tree<W> {
 }
 
 impl<W: FnMut(&[u8])> Tree<W> {
-    pub fn create(folder: &Folder, name: &str, shape: Shape, watch: W) -> Result<Tree<W>> {
+    pub fn create(
+        folder: &DatabaseDir,
+        name: &str,
+        layout: TreeLayout,
+        watch: W,
+    ) -> Result<Tree<W>> {
         let create = |extension: &str| folder.create(&format!("{name}.{extension}"));
         let blocks = |file| BlockFile { file, buffer: Vec::new(), blocks: 0 };
         let levels = vec![Level {
             items: Vec::new(),
-            item_bytes: shape.record_bytes,
-            capacity: shape.most_records,
+            item_bytes: layout.record_bytes,
+            capacity: layout.most_records,
         }];
         Ok(Tree {
-            shape,
+            layout,
             watch,
             records: 0,
             levels,
@@ -142,7 +147,7 @@ impl<W: FnMut(&[u8])> Tree<W> {
 
     /// Writes a level's first `bytes` as a block, and adds that to the level above.
     fn write_block(&mut self, level: usize, bytes: usize) -> io::Result<()> {
-        let (shape, Level { items, item_bytes, .. }) = (self.shape, &mut self.levels[level]);
+        let (layout, Level { items, item_bytes, .. }) = (self.layout, &mut self.levels[level]);
         let (content, count) = (&items[..bytes], bytes / *item_bytes);
         let number = if level == 0 {
             let (number, block) = self.leaves.next_block()?;
@@ -157,31 +162,31 @@ impl<W: FnMut(&[u8])> Tree<W> {
             block[..BRANCH_HEADER].copy_from_slice(&(count as u32 - 1).to_be_bytes());
             block[0] = if level == 1 { ABOVE_LEAVES } else { ABOVE_BRANCHES };
             for (index, (key, child)) in
-                content.chunks(*item_bytes).map(|item| item.split_at(shape.key_bytes)).enumerate()
+                content.chunks(*item_bytes).map(|item| item.split_at(layout.key_bytes)).enumerate()
             {
                 if index + 1 < count {
-                    block[BRANCH_HEADER + index * shape.key_bytes..][..shape.key_bytes]
+                    block[BRANCH_HEADER + index * layout.key_bytes..][..layout.key_bytes]
                         .copy_from_slice(key);
                 }
-                block[shape.children_offset() + index * CHILD_BYTES..][..CHILD_BYTES]
+                block[layout.children_offset() + index * CHILD_BYTES..][..CHILD_BYTES]
                     .copy_from_slice(child);
             }
             number
         };
         let mut greatest = [0; 32];
         if let Some(last) = content.rchunks(*item_bytes).next() {
-            greatest[..shape.key_bytes].copy_from_slice(&last[..shape.key_bytes]);
+            greatest[..layout.key_bytes].copy_from_slice(&last[..layout.key_bytes]);
         }
         items.drain(..bytes);
 
         if level + 1 == self.levels.len() {
             self.levels.push(Level {
                 items: Vec::new(),
-                item_bytes: shape.key_bytes + CHILD_BYTES,
-                capacity: shape.most_children,
+                item_bytes: layout.key_bytes + CHILD_BYTES,
+                capacity: layout.most_children,
             });
         }
-        self.levels[level + 1].items.extend(greatest[..shape.key_bytes].iter().chain(&number));
+        self.levels[level + 1].items.extend(greatest[..layout.key_bytes].iter().chain(&number));
         self.write_ready(level + 1, false)
     }
 

@@ -14,15 +14,15 @@ const BOOLEAN: u8 = 0x88;
 const LONGEST_INTEGER: usize = 19;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Verdict {
+pub enum Inlining {
     Inlined(u64),
     InTable,
     /// Jena's own loader would change its value or its type, so it goes in the term file instead.
     KeptExact,
 }
 
-pub fn judge(lexical: &[u8], datatype: &[u8], jena: Jena) -> Verdict {
-    let Some(name) = datatype.strip_prefix(XSD) else { return Verdict::InTable };
+pub fn judge(lexical: &[u8], datatype: &[u8], jena: Jena) -> Inlining {
+    let Some(name) = datatype.strip_prefix(XSD) else { return Inlining::InTable };
     let text = strip(lexical);
     let id = match name {
         b"decimal" => decimal(text, jena),
@@ -38,21 +38,21 @@ pub fn judge(lexical: &[u8], datatype: &[u8], jena: Jena) -> Verdict {
         b"date" => return date_time(lexical, DateType::Date),
         _ => {
             return integer_type(name)
-                .map_or(Verdict::InTable, |(tag, range)| integer(lexical, name, tag, range));
+                .map_or(Inlining::InTable, |(tag, range)| integer(lexical, name, tag, range));
         }
     };
-    id.map_or(Verdict::InTable, Verdict::Inlined)
+    id.map_or(Inlining::InTable, Inlining::Inlined)
 }
 
 fn tagged(tag: u8, payload: u64) -> u64 {
     u64::from(tag) << 56 | payload & ((1 << 56) - 1)
 }
 
-fn date_time(lexical: &[u8], kind: DateType) -> Verdict {
+fn date_time(lexical: &[u8], kind: DateType) -> Inlining {
     match datetime::pack(lexical, kind) {
-        Some((payload, true)) => Verdict::Inlined(tagged(kind as u8, payload)),
-        Some((_, false)) => Verdict::KeptExact,
-        None => Verdict::InTable,
+        Some((payload, true)) => Inlining::Inlined(tagged(kind as u8, payload)),
+        Some((_, false)) => Inlining::KeptExact,
+        None => Inlining::InTable,
     }
 }
 
@@ -76,18 +76,18 @@ fn integer_type(name: &[u8]) -> Option<(u8, RangeInclusive<i64>)> {
     })
 }
 
-fn integer(lexical: &[u8], name: &[u8], tag: u8, range: RangeInclusive<i64>) -> Verdict {
+fn integer(lexical: &[u8], name: &[u8], tag: u8, range: RangeInclusive<i64>) -> Inlining {
     let Some(numeral) = Numeral::parse(strip(lexical))
         .filter(|numeral| numeral.fraction.is_none() && !numeral.has_exponent)
     else {
-        return Verdict::InTable;
+        return Inlining::InTable;
     };
     match numeral.unscaled(b"") {
         Some(value) if lexical.len() <= LONGEST_INTEGER && range.contains(&value) => {
-            Verdict::Inlined(tagged(tag, value as u64))
+            Inlining::Inlined(tagged(tag, value as u64))
         }
-        None if name == b"integer" => Verdict::KeptExact,
-        _ => Verdict::InTable,
+        None if name == b"integer" => Inlining::KeptExact,
+        _ => Inlining::InTable,
     }
 }
 

@@ -9,6 +9,7 @@ mod lexical;
 pub mod record;
 #[cfg(test)]
 mod tests;
+mod varint;
 
 pub use language::normalise_language_tag;
 
@@ -50,5 +51,5 @@ impl<'a> Annotation<'a> {
 /// True if Jena's own loader would have changed the term.
 pub fn is_kept_exact(term: Term<'_>, jena: crate::Jena) -> bool {
     let Term::Literal(lexical, Annotation::Datatype(iri)) = term else { return false };
-    inline::judge(lexical, iri, jena) == inline::Verdict::KeptExact
+    inline::judge(lexical, iri, jena) == inline::Inlining::KeptExact
 }

@@ -1,7 +1,7 @@
 //! A term's record: Jena's `RDF_Term` union in Thrift's compact protocol. Each term has just one
 //! encoding, so records serve as keys. Literals keep their lexical form.
 
-use hashfold_io::varint;
+use super::varint;
 
 use super::{Annotation, Term};
 

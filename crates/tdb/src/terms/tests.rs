@@ -1,9 +1,9 @@
 //! Ids, hashes and records as Jena itself makes them.
 
-use super::inline::{Verdict, judge};
+use super::inline::{Inlining, judge};
 use super::{Annotation, Term, XSD, hash, normalise_language_tag, record};
 
-fn verdict(text: &str, kind: &str, release: &str) -> Verdict {
+fn verdict(text: &str, kind: &str, release: &str) -> Inlining {
     judge(text.as_bytes(), &[XSD, kind.as_bytes()].concat(), release.parse().unwrap())
 }
 
@@ -78,7 +78,7 @@ fn literals_get_the_ids_of_jena_4() {
         ("2020-01-02-05:00", "date", 0x87d87e4110000000),
     ];
     for (text, kind, id) in vectors {
-        assert_eq!(verdict(text, kind, "4.5"), Verdict::Inlined(id), "{text} {kind}");
+        assert_eq!(verdict(text, kind, "4.5"), Inlining::Inlined(id), "{text} {kind}");
     }
 }
 
@@ -110,7 +110,7 @@ fn other_literals_go_in_the_table() {
     ];
     for (kind, texts) in vectors {
         for text in texts {
-            assert_eq!(verdict(text, kind, "4.5"), Verdict::InTable, "{text} {kind}");
+            assert_eq!(verdict(text, kind, "4.5"), Inlining::InTable, "{text} {kind}");
         }
     }
 }
@@ -119,7 +119,7 @@ fn other_literals_go_in_the_table() {
 fn later_releases_inline_some_literals_differently() {
     assert_eq!(verdict("+INF", "double", "5.1"), verdict("INF", "double", "4.5"));
     for text in ["1", "1.0", "1.00"] {
-        assert_eq!(verdict(text, "decimal", "6.0"), Verdict::Inlined(0x820100000000000a));
+        assert_eq!(verdict(text, "decimal", "6.0"), Inlining::Inlined(0x820100000000000a));
     }
 }
 

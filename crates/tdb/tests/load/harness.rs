@@ -1,7 +1,8 @@
 use std::fs;
 
+use hashfold_cluster::{Planner, Staged, Task};
 use hashfold_io::{Inputs, Resources, Result};
-use hashfold_tdb::{Load, Report};
+use hashfold_tdb::{Load, LoadSpec, Report};
 use oxrdf::dataset::CanonicalizationAlgorithm;
 use oxrdf::vocab::xsd;
 use oxrdf::{Dataset, Literal, Quad, Term};
@@ -34,6 +35,36 @@ pub fn load_with(
     let made = fs::read_dir(&folder).unwrap().count() - files.len();
     assert_eq!(made, usize::from(loaded.is_ok()));
     Ok((loaded?, reader::read(&folder.path().join("db"))))
+}
+
+/// Loads files by running a cluster's tasks one after another. Returns the manifest's figures.
+pub fn load_in_stages(
+    load: Load,
+    resources: &Resources,
+    files: &[(&str, &[u8])],
+    (split_size, partitions): (u64, usize),
+) -> (serde_json::Value, Database) {
+    let folder = tempfile::tempdir().unwrap();
+    files.iter().for_each(|(name, bytes)| fs::write(folder.path().join(name), bytes).unwrap());
+    let inputs: Vec<_> = files.iter().map(|(name, _)| folder.path().join(name)).collect();
+    let [work, output] = &["work", "db"].map(|name| folder.path().join(name));
+    let (memory, threads) = (resources.memory, resources.threads);
+    let spec = LoadSpec { load, location: output.clone(), memory, threads, temp_dir: None };
+    let geometry = resources.geometry(partitions, None).unwrap();
+    let (split_size, partitions) = (Some(split_size), Some(partitions));
+    let planner = Planner { work, output, split_size, partitions, unshared: false };
+    let (mut plan, location) = planner.plan(&spec, ().into(), &inputs).unwrap();
+    // A spec cannot hold a shrunk plan, so the planner has chosen blocks for the whole budget.
+    plan.geometry = geometry;
+    let mut manifest = None;
+    for &(stage, tasks) in &plan.stages {
+        for number in 0..tasks {
+            let task = Task::new(&plan, &location, stage, number).unwrap();
+            manifest = spec.run_task(&task, resources.clone()).unwrap();
+        }
+    }
+    let manifest: serde_json::Value = serde_json::from_str(&manifest.unwrap().to_json()).unwrap();
+    (manifest["stats"].clone(), reader::read(output))
 }
 
 pub fn load_one(load: &Load, name: &str, text: impl AsRef<[u8]>) -> Result<(Report, Database)> {

@@ -8,6 +8,7 @@ use md5::{Digest, Md5};
 use oxrdf::{Dataset, Term};
 
 use crate::harness::*;
+use crate::reader::Database;
 
 const XSD: &str = "http://www.w3.org/2001/XMLSchema#";
 
@@ -29,23 +30,38 @@ fn statement(rng: &mut Rng, terms: u32) -> String {
     format!("<http://example.org/{subject}> <urn:p:{predicate}> {object} {graph}.{end}")
 }
 
+fn files(texts: &[String]) -> Vec<(&str, &[u8])> {
+    ["a.nq", "b.nq"].into_iter().zip(texts.iter().map(String::as_bytes)).collect()
+}
+
 /// Returns the bytes spilled.
 fn check(texts: &[String], resources: &Resources) -> u64 {
-    let names = ["a.nq", "b.nq"];
-    let files: Vec<_> = names.into_iter().zip(texts.iter().map(String::as_bytes)).collect();
-    let (report, database) = load_with(&for_jena("6.2"), resources, &files).unwrap();
+    let (report, database) = load_with(&for_jena("6.2"), resources, &files(texts)).unwrap();
+    compare(texts, &database, report.statements, report.triples + report.quads);
+    report.spilled_bytes
+}
+
+fn check_in_stages(texts: &[String], resources: &Resources, rng: &mut Rng) {
+    let split_size = (texts.concat().len() / rng.usize(1..8)) as u64;
+    let geometry = (split_size, rng.usize(1..6));
+    let (stats, database) = load_in_stages(for_jena("6.2"), resources, &files(texts), geometry);
+    let figure = |name| stats[name].as_u64().unwrap();
+    compare(texts, &database, figure("records"), figure("triples") + figure("quads"));
+}
+
+/// `read` and `distinct` are the numbers of statements that the load reported.
+fn compare(texts: &[String], database: &Database, read: u64, distinct: u64) {
     let quads = parse_quads(texts.concat());
-    assert_eq!(report.statements, quads.len() as u64);
+    assert_eq!(read, quads.len() as u64);
     let expected: Dataset = quads.into_iter().map(as_read).collect();
     assert!(database.statements == expected);
-    assert_eq!(report.triples + report.quads, expected.len() as u64);
+    assert_eq!(distinct, expected.len() as u64);
     assert!(database.stats.contains(&format!("(meta (count {}))", expected.len())));
     for (hash, term) in database.hash_trees.iter().flatten() {
         if let Term::NamedNode(iri) = term {
             assert_eq!(hash.to_be_bytes()[..], Md5::digest(format!("{}|||uri", iri.as_str()))[..]);
         }
     }
-    report.spilled_bytes
 }
 
 fn tight(threads: usize, hash_mask: u64) -> Resources {
@@ -68,13 +84,16 @@ fn statements_match_the_model_spilled_or_not() {
         let texts = [(); 2].map(|()| (0..8000).map(|_| statement(rng, 20 << (4 * seed))).collect());
         assert_eq!(check(&texts, &Resources::default()), 0);
         assert!(check(&texts, &tight(seed as usize, u64::MAX)) > 0);
+        check_in_stages(&texts, &tight(seed as usize, u64::MAX), rng);
     }
 }
 
 #[test]
 fn terms_that_collide_in_the_engine_stay_apart() {
     let rng = &mut Rng::with_seed(4);
-    check(&[(0..1500).map(|_| statement(rng, 1000)).collect()], &tight(2, 0));
+    let texts = [(0..1500).map(|_| statement(rng, 1000)).collect()];
+    check(&texts, &tight(2, 0));
+    check_in_stages(&texts, &tight(2, 0), rng);
 }
 
 #[test]

@@ -50,7 +50,10 @@ pub(crate) fn rank(job: &Execution<'_>, rank: Rank) -> Result<Option<Ranking>> {
         }
         job.account(source, tally.map_or_else(|| scatter(job, source, &sums, None, |_| {}), Ok)?)?;
     }
-    job.exchange.by_hash_combining(SUMS, &sums, Sum)?;
+    if job.exchange.sends(SUMS) {
+        sums.combine(Sum)?;
+    }
+    job.exchange.by_hash(SUMS, &sums)?;
     if job.exchange.runs(Stage::Fold) {
         rows.add(sums)?;
     }

@@ -11,13 +11,11 @@ use hashfold_engine::Context;
 use hashfold_engine::keys::Padded;
 use hashfold_engine::memory::{Atomics, Reservation, prefetch_to_change};
 use hashfold_engine::sequencer::Sequencer;
-use hashfold_engine::sort::{Normalized, SortOrder, SortWriter, Sorter};
-use hashfold_engine::store::{Chain, Cursor};
+use hashfold_engine::sort::{Normalized, RecordStream, SortOrder, SortWriter, Sorter};
 
 use super::writer::Bits;
 use crate::Result;
 
-const ENTRIES_AT_ONCE: usize = 1024;
 const PENDING_WORDS: usize = 16;
 
 pub(super) struct Bitmap {
@@ -79,23 +77,16 @@ impl Bitmap {
         exchange.by_position(channel, &mut self.sparse)
     }
 
-    /// A reader whose positions count from `first`.
-    pub fn into_reader(self, context: &Arc<Context>, first: u64) -> Result<BitmapReader<'_>> {
-        let mut chain = Chain::new(context);
-        self.sparse.merge("writing")?.write_to(&mut chain, |range, writer| {
-            let mut words =
-                range.map(|record| Normalized::read_pair(record.key.bytes())).peekable();
-            while let Some((position, mut bits)) = words.next() {
-                while let Some((_, more)) = words.next_if(|&(next, _)| next == position) {
-                    bits |= more;
-                }
-                writer.put(bytemuck::bytes_of(&[(position - first) / 64, bits]))?;
-            }
-            Result::<()>::Ok(())
-        })?;
-        let (cursor, entries, taken, last) = Default::default();
-        let sparse = SparseWords { chain, cursor, entries, taken, last };
-        Ok(BitmapReader { dense: self.dense, sparse: Sequencer::new(context, sparse) })
+    /// A reader whose positions count from `first`, in at most `bytes` of work memory.
+    pub fn into_reader(
+        self,
+        context: &Context,
+        bytes: usize,
+        first: u64,
+    ) -> Result<BitmapReader<'_>> {
+        let _for_others = context.work.split(context.work.bytes() - bytes)?;
+        let sparse = (self.sparse.merge("writing")?.into_stream(), Vec::new());
+        Ok(BitmapReader { dense: self.dense, sparse: Sequencer::new(context, sparse), first })
     }
 }
 
@@ -146,49 +137,33 @@ impl BitmapWriter<'_> {
 
 pub(super) struct BitmapReader<'a> {
     dense: DenseWords,
-    sparse: Sequencer<'a, SparseWords>,
-}
-
-/// Words in order, each as its index and its bits.
-struct SparseWords {
-    chain: Chain,
-    cursor: Cursor,
-    entries: Vec<[u64; 2]>,
-    taken: usize,
-    /// The last word that was taken. The next block may begin in it.
-    last: [u64; 2],
+    /// With the words that have been taken from it and may belong to a later block, by index.
+    sparse: Sequencer<'a, (RecordStream, Vec<(u64, u64)>)>,
+    first: u64,
 }
 
 impl BitmapReader<'_> {
     /// Fills in the bits of the block with this number.
-    pub fn read(&self, number: u64, bits: &mut Bits) -> Result<()> {
-        let Bits { first_word, words } = bits;
+    pub fn read(&self, number: u64, Bits { first_word, words }: &mut Bits) -> Result<()> {
         let dense = self.dense.of_split(0).get(*first_word as usize..).unwrap_or_default();
         words.iter_mut().zip(dense).for_each(|(word, dense)| *word = dense.load(Relaxed));
 
-        let (mut sparse, end) = (self.sparse.take(number)?, *first_word + words.len() as u64);
-        loop {
-            let [index, bits] = sparse.last;
-            if let Some(at) = index.checked_sub(*first_word).filter(|_| index < end) {
-                words[at as usize] |= bits;
+        let (mut turn, end) = (self.sparse.take(number)?, *first_word + words.len() as u64);
+        let (stream, taken) = &mut *turn;
+        taken.retain(|&(index, _)| index >= *first_word);
+        while taken.last().is_none_or(|&(index, _)| index < end)
+            && let Some(record) = stream.next_record()?
+        {
+            let (position, bits) = Normalized::read_pair(record.key.bytes());
+            match (taken.last_mut(), (position - self.first) / 64) {
+                (Some((last, earlier)), index) if *last == index => *earlier |= bits,
+                (_, index) => taken.push((index, bits)),
             }
-            let Some([next, more]) = sparse.peek()?.filter(|&[next, _]| next < end) else { break };
-            sparse.last = [next, if next == index { bits | more } else { more }];
-            sparse.taken += 1;
         }
-        sparse.pass();
+        for &(index, bits) in taken.iter().filter(|(index, _)| (*first_word..end).contains(index)) {
+            words[(index - *first_word) as usize] |= bits;
+        }
+        turn.pass();
         Ok(())
-    }
-}
-
-impl SparseWords {
-    fn peek(&mut self) -> Result<Option<[u64; 2]>> {
-        if self.taken == self.entries.len() {
-            let left = self.chain.remaining(&self.cursor) / size_of::<[u64; 2]>() as u64;
-            self.entries.resize(left.min(ENTRIES_AT_ONCE as u64) as usize, [0; 2]);
-            self.chain.consume(&mut self.cursor, bytemuck::cast_slice_mut(&mut self.entries))?;
-            self.taken = 0;
-        }
-        Ok(self.entries.get(self.taken).copied())
     }
 }

@@ -7,64 +7,71 @@ use hashfold_engine::lock;
 use hashfold_engine::sort::{SortOrder, Sorter};
 use hashfold_io::blocks::ScanOrder;
 
+use super::Keeper;
 use super::rule::{Compare, Judge, Rule};
 use crate::Result;
-use crate::execution::Execution;
 use crate::select::Presence;
 use crate::source::Source;
 use crate::source::bloom::Bloom;
 
-/// Adds the keys of `build` that may be in `seen` to `keys`, and then all of those to `shared`.
-pub(super) fn scatter<J: Judge>(
-    job: &Execution<'_>,
-    build: &Source<'_>,
-    rule: Rule,
-    judge: J,
-    keys: Partitions,
-    seen: Option<Bloom>,
-    shared: Option<&Bloom>,
-) -> Result<Partitions> {
-    if let Some(shared) = shared.filter(|_| keys.bytes() > 0) {
-        keys.read::<J, crate::Error>(|batch| {
-            keys.hasher().hash_batch(batch);
-            shared.add(batch);
-            Ok(())
-        })?;
-    }
-    let inputs = build.indexes();
-    if inputs.is_empty() {
-        return Ok(keys);
-    }
-    // An input without the key must not pass for one without matches, so each is judged alone.
-    let presences = Mutex::new(vec![Presence::default(); inputs.len()]);
-    let scanned = build.scan("comparing", ScanOrder::Any, |scanner, memory| {
-        let mut scatter = match rule.has_many_others() {
-            true => Scatter::without_combining(&keys),
-            false => Scatter::new(&keys, judge, memory)?,
-        };
-        scanner.each_block(|block, reader, hashing| {
-            let earlier = std::mem::take(&mut reader.tally);
-            reader.read(block, &mut |keyed| {
-                let batch = keyed.batch;
-                hashing.hash(batch, false);
-                batch.values.fill(rule.value_of_input(job.exchange.first_input() + block.input));
-                seen.iter().for_each(|seen| seen.retain_in(batch));
-                shared.map(|shared| shared.add(batch));
-                Ok(scatter.add_hashed(batch)?)
+impl<J: Judge> Keeper<'_, J> {
+    /// Adds the keys of `build` that may be in `seen` to `keys`, and all of `keys` to `shared`.
+    pub(super) fn scatter_build_side(
+        self,
+        build: &Source<'_>,
+        keys: Partitions,
+        seen: Option<Bloom>,
+        shared: Option<&Bloom>,
+    ) -> Result<Partitions> {
+        let Keeper { job, rule, judge } = self;
+        if let Some(shared) = shared.filter(|_| keys.bytes() > 0) {
+            keys.read::<J, crate::Error>(|batch| {
+                keys.hasher().hash_batch(batch);
+                shared.add(batch);
+                Ok(())
             })?;
-            lock(&presences)[block.input - inputs.start] |= reader.tally.presence();
-            reader.tally += earlier;
-            Ok(())
+        }
+        let inputs = build.indexes();
+        if inputs.is_empty() {
+            return Ok(keys);
+        }
+        // An input without the key must not pass for one without matches, so each is judged alone.
+        let presences = Mutex::new(vec![Presence::default(); inputs.len()]);
+        let scanned = build.scan("comparing", ScanOrder::Any, |scanner, memory| {
+            let mut scatter = match rule.has_many_others() {
+                true => Scatter::without_combining(&keys),
+                false => Scatter::new(&keys, judge, memory)?,
+            };
+            scanner.each_block(|block, reader, hashing| {
+                let earlier = std::mem::take(&mut reader.tally);
+                reader.read(block, &mut |keyed| {
+                    let batch = keyed.batch;
+                    hashing.hash(batch, false);
+                    batch
+                        .values
+                        .fill(rule.value_of_input(job.exchange.first_input() + block.input));
+                    seen.iter().for_each(|seen| seen.retain_in(batch));
+                    shared.map(|shared| shared.add(batch));
+                    Ok(scatter.add_hashed(batch)?)
+                })?;
+                lock(&presences)[block.input - inputs.start] |= reader.tally.presence();
+                reader.tally += earlier;
+                Ok(())
+            })?;
+            Ok(scatter.finish()?)
         })?;
-        Ok(scatter.finish()?)
-    })?;
-    drop(seen);
-    for (input, &presence) in inputs.zip(lock(&presences).iter()) {
-        job.check_has_keys(&build.only(input..input + 1), presence)?;
+        drop(seen);
+        for (input, &presence) in inputs.zip(lock(&presences).iter()) {
+            job.check_has_keys(&build.only(input..input + 1), presence)?;
+        }
+        job.account(build, scanned.tally)?;
+        job.summary().fingerprint = scanned.keys_fingerprint;
+        if rule.has_many_others() && job.sees_all() {
+            merge_many_inputs(keys, rule)
+        } else {
+            Ok(keys)
+        }
     }
-    job.account(build, scanned.tally)?;
-    job.summary().fingerprint = scanned.keys_fingerprint;
-    if rule.has_many_others() && job.sees_all() { merge_many_inputs(keys, rule) } else { Ok(keys) }
 }
 
 /// For more inputs than a state has bits for. Keeps only the keys that all of them have, as if they

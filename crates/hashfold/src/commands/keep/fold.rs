@@ -1,108 +1,107 @@
 //! The way that works at any size: scatters the probe side, chooses the winners, and writes them.
 
-use hashfold_cluster::SPLIT_SHIFT;
 use hashfold_engine::fold::{Partitions, Scatter, fold};
-use hashfold_engine::sequencer::Sequencer;
-use hashfold_engine::sink::ByteSink;
 use hashfold_io::blocks::ScanOrder;
 
+use super::Keeper;
 use super::bitmap::Bitmap;
-use super::rule::{Judge, Rule};
+use super::rule::Judge;
 use super::writer::BlockWriter;
 use crate::Result;
-use crate::execution::Execution;
 use crate::sink::RecordSink;
 use crate::source::bloom::Bloom;
 use crate::source::{Scanned, Source};
 
-/// Scatters the keys of the probe side with their positions. A record that has no key, or whose key
-/// is not in `shared`, is chosen or passed over at once.
-pub(super) fn scatter_positions(
-    job: &Execution<'_>,
-    probe: &Source<'_>,
-    rule: Rule,
-    judge: impl Judge,
-    keys: &Partitions,
-    shared: Option<Bloom>,
-    chosen: &Bitmap,
-) -> Result<Scanned<()>> {
-    let (first, keeps_unmatched) = (job.exchange.number() << SPLIT_SHIFT, rule.keeps_unmatched());
-    probe.hashing_bytes().scan("reading", ScanOrder::Output, |scanner, memory| {
-        let mut chosen = chosen.writer(memory.split(memory.bytes() / 3)?)?;
-        let mut scatter = match rule.combines() {
-            true => Scatter::new(keys, judge, memory)?,
-            false => Scatter::without_combining(keys),
-        };
-        scanner.each_batch(|block, keyed| {
-            let batch = keyed.batch;
-            if keeps_unmatched {
-                keyed.keyless.iter().try_for_each(|it| chosen.set(first + it.position(block)))?;
-            }
-            if let Some(shared) = &shared {
-                let matching = shared.matching(batch);
+impl<J: Judge> Keeper<'_, J> {
+    /// Scatters the keys of the probe side with their positions. A record that has no key, or whose
+    /// key is not in `shared`, is chosen or passed over at once.
+    pub(super) fn scatter_positions(
+        self,
+        probe: &Source<'_>,
+        keys: &Partitions,
+        shared: Option<Bloom>,
+        chosen: &Bitmap,
+    ) -> Result<Scanned<()>> {
+        let Keeper { job, rule, judge } = self;
+        let (first, keeps_unmatched) = (job.exchange.first_position(), rule.keeps_unmatched());
+        probe.hashing_bytes().scan("reading", ScanOrder::Output, |scanner, memory| {
+            let mut chosen = chosen.writer(memory.split(memory.bytes() / 3)?)?;
+            let mut scatter = match rule.combines() {
+                true => Scatter::new(keys, judge, memory)?,
+                false => Scatter::without_combining(keys),
+            };
+            scanner.each_batch(|block, keyed| {
+                let batch = keyed.batch;
                 if keeps_unmatched {
-                    let unmatched = matching.complement(batch.len);
-                    unmatched
+                    keyed
+                        .keyless
                         .iter()
-                        .try_for_each(|index| chosen.set(first + batch.values[index]))?;
+                        .try_for_each(|it| chosen.set(first + it.position(block)))?;
                 }
-                batch.retain(&matching);
-            }
-            let base = rule.value_at(first);
-            batch.values[..batch.len].iter_mut().for_each(|position| *position += base);
-            Ok(scatter.add_hashed(batch)?)
-        })?;
-        chosen.finish()?;
-        Ok(scatter.finish()?)
-    })
-}
+                if let Some(shared) = &shared {
+                    let matching = shared.matching(batch);
+                    if keeps_unmatched {
+                        let unmatched = matching.complement(batch.len);
+                        unmatched
+                            .iter()
+                            .try_for_each(|index| chosen.set(first + batch.values[index]))?;
+                    }
+                    batch.retain(&matching);
+                }
+                let base = rule.value_at(first);
+                batch.values[..batch.len].iter_mut().for_each(|position| *position += base);
+                Ok(scatter.add_hashed(batch)?)
+            })?;
+            chosen.finish()?;
+            Ok(scatter.finish()?)
+        })
+    }
 
-/// Sets the winning positions. Returns how many records lose only because their key has a winner.
-pub(super) fn choose_winners<J: Judge>(
-    keys: Partitions,
-    rule: Rule,
-    judge: J,
-    chosen: &Bitmap,
-) -> Result<u64> {
-    let repeats = fold(keys, judge, "grouping", |reducer, memory| {
-        let (mut chosen, mut repeats) = (chosen.writer(memory)?, 0);
-        let mut choose = |value| rule.position_in(value).map_or(Ok(()), |it| chosen.set(it));
-        while let Some(groups) = reducer.next_partition()? {
-            if rule.keeps_all() {
-                groups.replay(|_, value, state| match rule.wants(J::occurrences(state)) {
-                    true => choose(value),
-                    false => Ok(()),
-                })?;
-                continue;
+    /// Sets the winning positions. Returns how many records lose only because their key has a winner.
+    pub(super) fn choose_winners(self, keys: Partitions, chosen: &Bitmap) -> Result<u64> {
+        let Keeper { rule, judge, .. } = self;
+        let repeats = fold(keys, judge, "grouping", |reducer, memory| {
+            let (mut chosen, mut repeats) = (chosen.writer(memory)?, 0);
+            let mut choose = |value| rule.position_in(value).map_or(Ok(()), |it| chosen.set(it));
+            while let Some(groups) = reducer.next_partition()? {
+                if rule.keeps_all() {
+                    groups.replay(|_, value, state| match rule.wants(J::occurrences(state)) {
+                        true => choose(value),
+                        false => Ok(()),
+                    })?;
+                    continue;
+                }
+                let found = groups.into_entries().map(|(_, state)| J::occurrences(state));
+                for occurrences in found.filter(|&occurrences| rule.wants(occurrences)) {
+                    repeats += occurrences.records.saturating_sub(1);
+                    choose(occurrences.winner)?;
+                }
             }
-            let found = groups.into_entries().map(|(_, state)| J::occurrences(state));
-            for occurrences in found.filter(|&occurrences| rule.wants(occurrences)) {
-                repeats += occurrences.records.saturating_sub(1);
-                choose(occurrences.winner)?;
-            }
-        }
-        chosen.finish().map(|()| repeats)
-    })?;
-    Ok(repeats.into_iter().sum())
-}
-
-pub(super) fn write_chosen(
-    job: &Execution<'_>,
-    probe: &Source<'_>,
-    chosen: Bitmap,
-    sink: &mut RecordSink<'_>,
-) -> Result<()> {
-    let chosen = chosen.into_reader(&job.context, job.exchange.number() << SPLIT_SHIFT)?;
-    sink.put_heading(&job.heading())?;
-    let is_framed = sink.is_framed;
-    let output = Sequencer::new(&job.context, &mut sink.writer as &mut dyn ByteSink);
-    let written =
-        probe.hashing_bytes().scan("writing", ScanOrder::Numbered, |scanner, memory| {
-            let mut writer = BlockWriter::new(&job.context.plan, &output, is_framed, &memory)?;
-            scanner.each_block(|block, _, _| {
-                chosen.read(block.number, writer.begin(block))?;
-                writer.write(block)
-            })
+            chosen.finish().map(|()| repeats)
         })?;
-    probe.check_unchanged(job.summary().fingerprint, written.bytes_fingerprint)
+        Ok(repeats.into_iter().sum())
+    }
+
+    pub(super) fn write_chosen(
+        self,
+        probe: &Source<'_>,
+        chosen: Bitmap,
+        sink: &mut RecordSink<'_>,
+    ) -> Result<()> {
+        let job = self.job;
+        let for_chosen = probe
+            .spare_bytes()
+            .saturating_sub(job.context.plan.threads * BlockWriter::bytes(&job.context.plan));
+        let chosen = chosen.into_reader(&job.context, for_chosen, job.exchange.first_position())?;
+        let output = sink.in_turns(job)?;
+        let written =
+            probe.hashing_bytes().scan("writing", ScanOrder::Numbered, |scanner, memory| {
+                let mut writer = BlockWriter::new(&job.context.plan, &output, &memory)?;
+                scanner.each_block(|block, _, _| {
+                    chosen.read(block.number, writer.begin(block))?;
+                    writer.write(block)
+                })
+            })?;
+        probe.check_unchanged(job.summary().fingerprint, written.bytes_fingerprint)
+    }
 }

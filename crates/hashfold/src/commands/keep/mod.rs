@@ -23,7 +23,7 @@ mod writer;
 use hashfold_cluster::{Channel, Stage};
 use hashfold_engine::fold::Partitions;
 use hashfold_io::blocks::Spool;
-use hashfold_io::text::printable;
+use hashfold_io::text::shown_name;
 
 pub(super) use rule::Rule;
 pub use rule::{Keep, Matches};
@@ -44,167 +44,148 @@ const KEYS: Channel = Channel::new(Stage::Scatter, Stage::Fold, 0).unordered();
 const SETTLED: Channel = Channel::new(Stage::Scatter, Stage::Write, 1).unordered();
 const WINNERS: Channel = Channel::new(Stage::Fold, Stage::Write, 0).unordered();
 
-/// Returns what the user should be told of the result.
-pub(super) fn keep(
-    job: &Execution<'_>,
-    rule: Rule,
-    sink: &mut RecordSink<'_>,
-) -> Result<Option<String>> {
+pub(super) fn keep(job: &Execution<'_>, rule: Rule, sink: &mut RecordSink<'_>) -> Result<()> {
     match rule {
-        Rule::Uniq(keep) => run(job, rule, Dedupe(keep), sink),
+        Rule::Uniq(keep) => Keeper { job, rule, judge: Dedupe(keep) }.run(sink),
         _ if job.inputs.as_ref().is_some_and(|inputs| inputs.names_stdin_twice()) => {
             Err(Error::usage("standard input can be only one of the inputs"))
         }
-        _ => run(job, rule, Compare { others: rule.others() }, sink),
+        _ => Keeper { job, rule, judge: Compare { others: rule.others() } }.run(sink),
     }?;
-    let first = || match (&job.inputs, job.exchange.task()) {
-        (_, Some(task)) => printable(task.job.splits[0][0].slice.name.as_bytes()),
-        (inputs, None) => inputs.as_ref().expect("one process reads all").display_name(0),
-    };
     let repeats = job.summary().tally.repeats;
-    Ok(rule.notice(repeats, first, job.input_count()).filter(|_| job.selector.is_partial()))
+    let first = || shown_name(job.exchange.input_name(job.inputs.as_ref(), 0));
+    let notice = rule.notice(repeats, first, job.input_count());
+    job.summary().notice = notice.filter(|_| job.selector.is_partial());
+    Ok(())
 }
 
-/// What the scatter leaves to the later stages.
-struct Scattered {
-    keys: Partitions,
-    chosen: Bitmap,
-    /// A copy of the probe side, or of what is left of it, if that cannot be read again.
-    spool: Option<Spool>,
-}
-
-fn run(
-    job: &Execution<'_>,
+/// A job with its rule, and the aggregate for that.
+#[derive(Clone, Copy)]
+struct Keeper<'a, J> {
+    job: &'a Execution<'a>,
     rule: Rule,
-    judge: impl Judge,
-    sink: &mut RecordSink<'_>,
-) -> Result<()> {
-    let exchange = job.exchange;
-    let Scattered { mut keys, mut chosen, spool } = match job.source_in(Stage::Scatter) {
-        Some(source) => match scatter(job, &source, rule, judge, sink)? {
-            Some(scattered) => scattered,
-            None => return Ok(()),
-        },
-        None => {
-            let chosen = Bitmap::new(&job.context, &records_by_split(job)?)?;
-            Scattered { keys: job.new_partitions(), chosen, spool: None }
+    judge: J,
+}
+
+/// The keys and the chosen positions so far, and a copy of the probe side, or of what is left of
+/// it, if that cannot be read again.
+type Scattered = (Partitions, Bitmap, Option<Spool>);
+
+impl<J: Judge> Keeper<'_, J> {
+    fn run(self, sink: &mut RecordSink<'_>) -> Result<()> {
+        let (Keeper { job, rule, judge }, exchange) = (self, self.job.exchange);
+        let scattered = match job.source_in(Stage::Scatter) {
+            Some(source) => self.scatter(&source, sink)?,
+            None => Some((job.new_partitions(), self.empty_bitmap()?, None)),
+        };
+        let Some((mut keys, mut chosen, spool)) = scattered else { return Ok(()) };
+        if rule.combines() && exchange.sends(KEYS) {
+            keys.combine(judge)?;
         }
-    };
-    match rule.combines() {
-        true => exchange.by_hash_combining(KEYS, &keys, judge),
-        false => exchange.by_hash(KEYS, &keys),
-    }?;
-    chosen.exchange(exchange, SETTLED)?;
+        exchange.by_hash(KEYS, &keys)?;
+        chosen.exchange(exchange, SETTLED)?;
 
-    let mut repeats = 0;
-    if exchange.runs(Stage::Fold) {
-        if rule.has_many_others() && !job.sees_all() {
-            keys = build::merge_many_inputs(keys, rule)?;
-        }
-        repeats = fold::choose_winners(keys, rule, judge, &chosen)?;
-    }
-    chosen.exchange(exchange, WINNERS)?;
-    exchange.gather((Stage::Fold, &[Stage::Commit]), repeats, |repeats| {
-        job.summary().tally.repeats += repeats;
-        Ok(())
-    })?;
-
-    let Some(source) = job.source_in(Stage::Write) else { return Ok(()) };
-    let probe = spool.as_ref().map_or_else(|| sides(job, &source, rule).0, |it| source.spooled(it));
-    fold::write_chosen(job, &probe, chosen, sink)
-}
-
-/// The probe side and the build side, as far as they are read here.
-fn sides<'s>(job: &Execution<'_>, source: &Source<'s>, rule: Rule) -> (Source<'s>, Source<'s>) {
-    let all = source.indexes();
-    let probed = match rule {
-        Rule::Uniq(_) => all.end,
-        _ => usize::from(job.exchange.first_input() == 0),
-    };
-    (source.only(0..probed), source.only(probed..all.end))
-}
-
-/// In a task of the fold, the records of each split that will be written from.
-fn records_by_split(job: &Execution<'_>) -> Result<Vec<u64>> {
-    let Some(task) = job.exchange.task().filter(|task| task.stage == Stage::Fold) else {
-        return Ok(Vec::new());
-    };
-    let records = |split| Ok(task.receipt::<Summary>(Stage::Scatter, split)?.tally.records);
-    (0..task.job.tasks(Stage::Write)).map(records).collect()
-}
-
-/// Returns `None` if the probe side could be streamed, which leaves nothing to do. Each step can
-/// change the facts, so the strategy is chosen anew after it.
-fn scatter(
-    job: &Execution<'_>,
-    source: &Source<'_>,
-    rule: Rule,
-    judge: impl Judge,
-    sink: &mut RecordSink<'_>,
-) -> Result<Option<Scattered>> {
-    let (inputs, mut build) = sides(job, source, rule);
-    let (mut keys, mut spool, mut may_stream) = (job.new_partitions(), None::<Spool>, true);
-    // The records that were decided on before a table overflowed.
-    let mut streamed = Tally::default();
-    let (probe, profile, blooms) = loop {
-        let probe = spool.as_ref().map_or_else(|| inputs.clone(), |spool| inputs.spooled(spool));
-        let facts = Facts::gather(job, rule, &probe, &build, may_stream)?;
-        let strategy = strategy::choose(&facts);
-        job.note_strategy(strategy.name());
-        match strategy {
-            Strategy::Fold => break (probe, facts.profile, false),
-            Strategy::Bloom => break (probe, facts.profile, true),
-            Strategy::Spool => {
-                let (copy, scanned) = probe.spool()?;
-                job.summary().heading = scanned.heading;
-                job.account(&probe, scanned.tally)?;
-                spool = Some(copy);
+        let mut repeats = 0;
+        if exchange.runs(Stage::Fold) {
+            if rule.has_many_others() && !job.sees_all() {
+                keys = build::merge_many_inputs(keys, rule)?;
             }
-            Strategy::Stream => {
-                keys = build::scatter(job, &build, rule, judge, keys, None, None)?;
-                (build, may_stream) = (build.only(0..0), false);
-                match stream::stream(job, &probe, rule, judge, &keys, None, sink)? {
-                    Streamed::Done => return Ok(None),
-                    Streamed::NotBegun => {}
-                    Streamed::Overflowed(overflow) => {
-                        (keys, spool, streamed) =
-                            (overflow.keys, Some(overflow.rest), overflow.tally)
+            repeats = self.choose_winners(keys, &chosen)?;
+        }
+        chosen.exchange(exchange, WINNERS)?;
+        exchange.gather((Stage::Fold, &[Stage::Commit]), repeats, |repeats| {
+            job.summary().tally.repeats += repeats;
+            Ok(())
+        })?;
+
+        let Some(source) = job.source_in(Stage::Write) else { return Ok(()) };
+        let probe = spool.as_ref().map_or_else(|| self.sides(&source).0, |it| source.spooled(it));
+        self.write_chosen(&probe, chosen, sink)
+    }
+
+    /// The probe side and the build side, as far as they are read here.
+    fn sides<'s>(self, source: &Source<'s>) -> (Source<'s>, Source<'s>) {
+        let (all, has_first) = (source.indexes().end, self.job.exchange.first_input() == 0);
+        let probed = if let Rule::Uniq(_) = self.rule { all } else { usize::from(has_first) };
+        (source.only(0..probed), source.only(probed..all))
+    }
+
+    /// In a task of the fold, it has room for the records of each split that will be written from.
+    fn empty_bitmap(self) -> Result<Bitmap> {
+        let task = self.job.exchange.task().filter(|task| task.stage == Stage::Fold);
+        let splits = task.iter().flat_map(|task| {
+            (0..task.job.tasks(Stage::Write)).map(|it| task.receipt::<Summary>(Stage::Scatter, it))
+        });
+        let records = splits.map(|summary| Ok(summary?.tally.records));
+        Bitmap::new(&self.job.context, &records.collect::<Result<Vec<_>>>()?)
+    }
+
+    /// Returns `None` if the probe side could be streamed, which leaves nothing to do. Spooling and
+    /// streaming change the facts, so the strategy is chosen anew after each.
+    fn scatter(self, source: &Source<'_>, sink: &mut RecordSink<'_>) -> Result<Option<Scattered>> {
+        let (Keeper { job, rule, .. }, (inputs, mut build)) = (self, self.sides(source));
+        let (mut keys, mut spool, mut may_stream) = (job.new_partitions(), None, true);
+        // The records that were decided on before a table overflowed.
+        let mut tally = Tally::default();
+        let (probe, profile, strategy) = loop {
+            let probe = spool.as_ref().map_or_else(|| inputs.clone(), |it| inputs.spooled(it));
+            let facts = Facts::gather(job, rule, &probe, &build, may_stream)?;
+            match strategy::choose(&facts) {
+                Strategy::Spool => {
+                    job.note_strategy("spool");
+                    let (copy, scanned) = probe.spool()?;
+                    (job.summary().heading, spool) = (scanned.heading, Some(copy));
+                    job.account(&inputs, scanned.tally)?;
+                }
+                Strategy::Stream => {
+                    keys = self.scatter_build_side(&build, keys, None, None)?;
+                    (build, may_stream) = (build.only(0..0), false);
+                    match self.stream(&probe, &keys, None, sink)? {
+                        Streamed::Done => return Ok(None),
+                        Streamed::NotBegun => {}
+                        Streamed::Overflowed(it) => {
+                            (keys, spool, tally) = (it.keys, Some(it.rest), it.tally)
+                        }
                     }
                 }
+                strategy => break (probe, facts.profile, strategy),
             }
+        };
+
+        let (records, blooms) = (profile.map_or(0, |it| it.records), strategy == Strategy::Bloom);
+        // This filter has every key that a record shares with the build side or, where that
+        // matters, with another record. The other records need no fold.
+        let shared = (blooms || profile.is_some() && !rule.drops_repeats())
+            .then(|| Bloom::beside_pages(probe.context(), records))
+            .transpose()?;
+        let (mut seen, mut fingerprint) = (None, None);
+        if blooms {
+            job.note_strategy("bloom");
+            let repeated = shared.as_ref().filter(|_| rule.drops_repeats());
+            let found = bloom::first_pass(&probe, records, probe.spare_bytes() / 3 * 2, repeated)?;
+            (seen, fingerprint) = (Some(found.0), found.1);
         }
-    };
-
-    let records = profile.map_or(0, |profile| profile.records);
-    let filters = profile.is_some() && (blooms || !rule.drops_repeats());
-    // It has every key that a record shares with the build side or, where that matters, with
-    // another record. The other records need no fold.
-    let shared = filters.then(|| Bloom::beside_pages(probe.context(), records)).transpose()?;
-    let repeated = shared.as_ref().filter(|_| rule.drops_repeats());
-    let work_bytes = probe.spare_bytes() / 3 * 2;
-    let seen =
-        blooms.then(|| bloom::first_pass(&probe, records, work_bytes, repeated)).transpose()?;
-    let (seen, fingerprint) = seen.map_or((None, None), |(seen, it)| (Some(seen), it));
-    keys = build::scatter(job, &build, rule, judge, keys, seen, shared.as_ref())?;
-
-    if profile.is_some() && may_stream && strategy::has_few_keys(rule, &probe, keys.bytes()) {
-        job.note_strategy(Strategy::Stream.name());
-        if let Streamed::Done = stream::stream(job, &probe, rule, judge, &keys, fingerprint, sink)?
+        keys = self.scatter_build_side(&build, keys, seen, shared.as_ref())?;
+        if profile.is_some()
+            && may_stream
+            && strategy::has_few_keys(rule, &probe, keys.bytes())
+            && let Streamed::Done = self.stream(&probe, &keys, fingerprint, sink)?
         {
             return Ok(None);
         }
+
+        job.note_strategy("fold");
+        let chosen = Bitmap::new(&job.context, &[records])?;
+        if spool.is_some() || !inputs.indexes().is_empty() {
+            let scanned = self.scatter_positions(&probe, &keys, shared, &chosen)?;
+            probe.check_unchanged(fingerprint, scanned.keys_fingerprint)?;
+            tally += scanned.tally;
+            job.account(&probe, tally)?;
+            job.summary().fingerprint = scanned.bytes_fingerprint;
+            if spool.is_none() {
+                job.summary().heading = scanned.heading;
+            }
+        }
+        Ok(Some((keys, chosen, spool)))
     }
-    job.note_strategy("fold");
-    let chosen = Bitmap::new(&job.context, &[records])?;
-    let mut scanned = fold::scatter_positions(job, &probe, rule, judge, &keys, shared, &chosen)?;
-    probe.check_unchanged(fingerprint, scanned.keys_fingerprint)?;
-    scanned.tally += streamed;
-    job.account(&probe, scanned.tally)?;
-    if !probe.indexes().is_empty() || spool.is_some() {
-        job.summary().fingerprint = scanned.bytes_fingerprint;
-    }
-    if spool.is_none() {
-        job.summary().heading = scanned.heading;
-    }
-    Ok(Some(Scattered { keys, chosen, spool }))
 }

@@ -4,7 +4,7 @@
 //! from 1; a value for a record that has been written already; and its positions on the probe side.
 
 use bytemuck::{Pod, Zeroable};
-use hashfold_engine::fold::Aggregate;
+use hashfold_engine::fold::{Aggregate, Combine};
 use serde::{Deserialize, Serialize};
 
 /// Which record of each key [`Job::uniq`](crate::Job::uniq) writes.
@@ -156,17 +156,9 @@ pub(super) trait Judge: Aggregate {
 #[derive(Clone, Copy)]
 pub(super) struct Dedupe(pub Keep);
 
-impl Aggregate for Dedupe {
-    type State = u64;
-    const STATE_IS_VALUE: bool = true;
-
+impl Combine for Dedupe {
     #[inline(always)]
-    fn init(self, value: u64) -> u64 {
-        value
-    }
-
-    #[inline(always)]
-    fn merge(self, winner: u64, other: u64) -> Option<u64> {
+    fn combine(self, winner: u64, other: u64) -> Option<u64> {
         Some(match self.0 {
             Keep::First => winner.min(other),
             Keep::Last => winner.max(other),

@@ -6,7 +6,7 @@ use crate::execution::Execution;
 use crate::source::profile::{Profile, Room};
 use crate::source::{Source, bloom};
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Strategy {
     /// The build side goes into one table, and the probe side is read once.
     Stream,
@@ -17,24 +17,12 @@ pub(super) enum Strategy {
     Fold,
 }
 
-impl Strategy {
-    /// The fold is named once it is sure to be needed.
-    pub fn name(self) -> &'static str {
-        match self {
-            Strategy::Stream => "stream",
-            Strategy::Spool => "spool",
-            Strategy::Bloom => "bloom",
-            Strategy::Fold => "",
-        }
-    }
-}
-
 pub(super) struct Facts {
     rule: Rule,
     sees_all: bool,
     /// False once streaming has been tried.
     may_stream: bool,
-    /// That of the probe side. `None` unless all of it can be read twice here.
+    /// The profile of the probe side. `None` unless all of it can be read twice here.
     pub profile: Option<Profile>,
     probe_bytes: u64,
     /// The build side as it is stored and as text, if it can be read twice.

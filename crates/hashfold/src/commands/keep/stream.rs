@@ -4,16 +4,16 @@ use hashfold_engine::fold::{Found, HashTable, Partitions, Scatter};
 use hashfold_engine::keys::{Batch, PADDING};
 use hashfold_engine::memory::{Region, Reservation};
 use hashfold_engine::sequencer::Sequencer;
-use hashfold_engine::sink::ByteSink;
 use hashfold_io::blocks::{Block, ScanOrder, Spool};
 use hashfold_io::malformed::OnMalformed;
 
+use super::Keeper;
 use super::rule::{Judge, Matches, Rule};
 use super::writer::{Bits, BlockWriter};
 use crate::execution::Execution;
 use crate::select::Tally;
-use crate::sink::RecordSink;
-use crate::source::Source;
+use crate::sink::{RecordSink, TurnSink};
+use crate::source::{Scanned, Source};
 use crate::{ErrorKind, Result};
 
 pub(super) enum Streamed {
@@ -36,73 +36,65 @@ pub(super) struct Overflow {
 /// has prepared while it waits for its turn.
 pub(super) fn table_bytes(probe: &Source<'_>) -> usize {
     let plan = &probe.context().plan;
-    let (share, writing) = (probe.spare_bytes() / plan.threads, BlockWriter::memory_bytes(plan));
+    let share = probe.spare_bytes() / plan.threads;
     let staging = (8 * plan.block_bytes).min(share / 4);
-    share.saturating_sub(staging + writing.iter().sum::<usize>()) * plan.threads
+    share.saturating_sub(staging + BlockWriter::bytes(plan)) * plan.threads
 }
 
-/// `fingerprint` is that of the keys of an earlier pass over the probe side.
-pub(super) fn stream<J: Judge>(
-    job: &Execution<'_>,
-    probe: &Source<'_>,
-    rule: Rule,
-    judge: J,
-    keys: &Partitions,
-    fingerprint: Option<u64>,
-    sink: &mut RecordSink<'_>,
-) -> Result<Streamed> {
-    let context = probe.context();
-    let loan = context.borrow(if rule.drops_repeats() { usize::MAX } else { 0 });
-    let memory = context.work.split(table_bytes(probe))?.join(loan);
-    if keys.bytes() > memory.bytes() as u64 {
-        return Ok(Streamed::NotBegun);
-    }
-    // A bit for each word of the table.
-    let for_written = memory.split(memory.bytes() / 64 + size_of::<u64>())?;
-    let (mut table, mut found) =
-        (HashTable::new(judge, memory, 0, context.hasher())?, Found::default());
-    keys.read::<J, _>(|batch| {
-        if found.misses.is_empty() {
-            table.hasher().hash_batch(batch);
-            table.fold_batch(batch, &mut found)?;
+impl<J: Judge> Keeper<'_, J> {
+    /// `fingerprint` is that of the keys of an earlier pass over the probe side.
+    pub(super) fn stream(
+        self,
+        probe: &Source<'_>,
+        keys: &Partitions,
+        fingerprint: Option<u64>,
+        sink: &mut RecordSink<'_>,
+    ) -> Result<Streamed> {
+        let (Keeper { job, rule, judge }, context) = (self, probe.context());
+        let loan = context.borrow(if rule.drops_repeats() { usize::MAX } else { 0 });
+        let memory = context.work.split(table_bytes(probe))?.join(loan);
+        if keys.bytes() > memory.bytes() as u64 {
+            return Ok(Streamed::NotBegun);
         }
-        Result::<()>::Ok(())
-    })?;
-    if !found.misses.is_empty() {
-        return Ok(Streamed::NotBegun);
+        // A bit for each word of the table.
+        let for_written = memory.split(memory.bytes() / 64 + size_of::<u64>())?;
+        let (mut table, mut found) =
+            (HashTable::new(judge, memory, 0, context.hasher())?, Found::default());
+        keys.read::<J, _>(|batch| {
+            if found.misses.is_empty() {
+                table.hasher().hash_batch(batch);
+                table.fold_batch(batch, &mut found)?;
+            }
+            Result::<()>::Ok(())
+        })?;
+        if !found.misses.is_empty() {
+            return Ok(Streamed::NotBegun);
+        }
+        job.note_strategy("stream");
+        let output = &sink.in_turns(job)?;
+        if rule.drops_repeats() {
+            return self.dedupe(probe, table, output);
+        }
+        table.retain(|_, state, _| {
+            Ok(rule.keeps_unmatched() || rule.wants(J::occurrences(*state)))
+        })?;
+        let scanned = self.look_up(probe, &table, for_written, output)?;
+        probe.check_unchanged(fingerprint, scanned.keys_fingerprint)?;
+        job.account(probe, scanned.tally).map(|()| Streamed::Done)
     }
-    // A spool has left its heading here. Other blocks bring their own.
-    sink.put_heading(&job.heading())?;
-    let is_framed = sink.is_framed;
-    let output = &Sequencer::new(context, &mut sink.writer as &mut dyn ByteSink);
-    let pass = Pass { job, probe, rule, output, is_framed };
-    if rule.drops_repeats() {
-        return pass.dedupe(table);
-    }
-    table.retain(|_, state, _| Ok(rule.keeps_unmatched() || rule.wants(J::occurrences(*state))))?;
-    pass.look_up(&table, for_written, fingerprint).map(|()| Streamed::Done)
-}
 
-struct Pass<'a, 's> {
-    job: &'a Execution<'a>,
-    probe: &'a Source<'a>,
-    rule: Rule,
-    output: &'a Sequencer<'a, &'s mut dyn ByteSink>,
-    is_framed: bool,
-}
-
-impl Pass<'_, '_> {
     /// Compares the probe side with a fixed set of keys.
     fn look_up(
-        &self,
-        keys: &HashTable<impl Judge>,
+        self,
+        probe: &Source<'_>,
+        keys: &HashTable<J>,
         for_written: Reservation,
-        fingerprint: Option<u64>,
-    ) -> Result<()> {
-        let &Pass { job, probe, rule, output, is_framed } = self;
+        output: &TurnSink<'_, '_>,
+    ) -> Result<Scanned<()>> {
+        let Keeper { job, rule, .. } = self;
         let written = Sequencer::new(&job.context, Region::new(for_written)?);
-        let scanned = probe.scan("writing", ScanOrder::Output, |scanner, staging| {
-            let mut writer = BlockWriter::new(&job.context.plan, output, is_framed, &staging)?;
+        probe.scan("writing", ScanOrder::Output, |scanner, staging| {
+            let mut writer = BlockWriter::new(&job.context.plan, output, &staging)?;
             let (mut found, mut matches, staging_bytes) =
                 (Found::default(), Vec::new(), staging.bytes());
             scanner.each_block(|block, reader, hashing| {
@@ -132,18 +124,21 @@ impl Pass<'_, '_> {
                 turn.pass()?;
                 writer.write(block)
             })
-        })?;
-        probe.check_unchanged(fingerprint, scanned.keys_fingerprint)?;
-        job.account(probe, scanned.tally)
+        })
     }
 
     /// Writes each record whose key is new to the table, for as long as the table has room.
-    fn dedupe<J: Judge>(&self, table: HashTable<J>) -> Result<Streamed> {
-        let &Pass { job, probe, rule, output, is_framed } = self;
+    fn dedupe(
+        self,
+        probe: &Source<'_>,
+        table: HashTable<J>,
+        output: &TurnSink<'_, '_>,
+    ) -> Result<Streamed> {
+        let Keeper { job, rule, .. } = self;
         let known =
             Sequencer::new(&job.context, Known::Table { table: table.into(), is_full: false });
         let scanned = probe.scan("reading", ScanOrder::Output, |scanner, memory| {
-            let mut writer = BlockWriter::new(&job.context.plan, output, is_framed, &memory)?;
+            let mut writer = BlockWriter::new(&job.context.plan, output, &memory)?;
             let (mut staged, mut has_overflowed) = (Staged::new(memory)?, false);
             scanner.each_block(|block, keys, hashing| {
                 let (bits, mut turn) = (writer.begin(block), known.defer(block.number));

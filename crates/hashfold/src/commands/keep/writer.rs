@@ -3,13 +3,12 @@
 use hashfold_engine::Plan;
 use hashfold_engine::keys::Selection;
 use hashfold_engine::memory::Reservation;
-use hashfold_engine::sequencer::Sequencer;
-use hashfold_engine::sink::{ByteSink, OrderedWriter};
+use hashfold_engine::sink::OrderedWriter;
 use hashfold_io::blocks::Block;
 
 use crate::Result;
 use crate::select::each_place_batch;
-use crate::sink::RecordEncoding;
+use crate::sink::{RecordEncoding, TurnSink};
 
 /// A bit for each position at which a record of one block may start.
 #[derive(Default)]
@@ -32,27 +31,23 @@ impl Bits {
 
 pub(super) struct BlockWriter<'a, 's> {
     bits: Bits,
-    _bits_memory: Reservation,
+    _for_bits: Reservation,
     plan: &'a Plan,
     is_framed: bool,
     writer: OrderedWriter<'a, 's>,
 }
 
 impl<'a, 's> BlockWriter<'a, 's> {
-    /// The memory of its bits, and of its buffer.
-    pub fn memory_bytes(plan: &Plan) -> [usize; 2] {
-        [plan.block_bytes / 4, (plan.block_bytes * 5 / 4).max(OrderedWriter::LEAST_BYTES)]
+    /// The memory of its buffer and its bits.
+    pub fn bytes(plan: &Plan) -> usize {
+        plan.block_bytes * 3 / 2 + OrderedWriter::LEAST_BYTES
     }
 
-    pub fn new(
-        plan: &'a Plan,
-        output: &'a Sequencer<'a, &'s mut dyn ByteSink>,
-        is_framed: bool,
-        memory: &Reservation,
-    ) -> Result<Self> {
-        let [bits, buffer] = Self::memory_bytes(plan).map(|bytes| memory.split(bytes));
-        let writer = OrderedWriter::new(output, buffer?)?;
-        Ok(BlockWriter { bits: Bits::default(), _bits_memory: bits?, plan, is_framed, writer })
+    pub fn new(plan: &'a Plan, output: &'a TurnSink<'a, 's>, memory: &Reservation) -> Result<Self> {
+        let memory = memory.split(Self::bytes(plan))?;
+        let (bits, _for_bits) = (Bits::default(), memory.split(plan.block_bytes / 4)?);
+        let writer = OrderedWriter::new(&output.writer, memory)?;
+        Ok(BlockWriter { bits, _for_bits, plan, is_framed: output.is_framed, writer })
     }
 
     /// Starts on a block with no record chosen.

@@ -33,7 +33,7 @@ type Visit<'v> = dyn FnMut(Keyed<'_, '_>) -> Result<()> + 'v;
 pub(crate) struct KeyReader<'s> {
     pub tally: Tally,
     selector: &'s Selector,
-    session: &'s InputSet<'s>,
+    input_set: &'s InputSet<'s>,
     plan: &'s Plan,
     ordered: bool,
     spans: Vec<Option<Span>>,
@@ -73,16 +73,16 @@ impl<'s> KeyReader<'s> {
 
     pub fn new(
         selector: &'s Selector,
-        session: &'s InputSet<'s>,
+        input_set: &'s InputSet<'s>,
         ordered: bool,
         memory: &'s Reservation,
     ) -> Result<KeyReader<'s>> {
-        let plan = &session.context.plan;
+        let plan = &input_set.context.plan;
         let parts = selector.part_names.len() + usize::from(selector.is_weighted());
         Ok(KeyReader {
             tally: Tally::default(),
             selector,
-            session,
+            input_set,
             plan,
             ordered,
             spans: vec![None; parts],
@@ -111,7 +111,7 @@ impl<'s> KeyReader<'s> {
     pub fn read(&mut self, block: &Block<'_>, visit: &mut Visit<'_>) -> Result<()> {
         let earlier = self.tally.records;
         if **block.layout == Layout::Lines {
-            lookalike::check(self.selector, self.session, block);
+            lookalike::check(self.selector, self.input_set, block);
         }
         self.read_records(block, visit)?;
         block.accept(self.tally.records - earlier);

@@ -3,7 +3,7 @@
 use hashfold_io::blocks::Block;
 use hashfold_io::findings::Topic;
 use hashfold_io::records::InputFormat;
-use hashfold_io::records::table::{Columns, Row, RowKind, Rows, Table, TableOptions};
+use hashfold_io::records::table::{Columns, Row, RowKind, RowReader, Table, TableOptions};
 
 use super::{KeyReader, Visit};
 use crate::Result;
@@ -16,7 +16,7 @@ impl KeyReader<'_> {
         table: &Table,
         visit: &mut Visit<'_>,
     ) -> Result<()> {
-        let (mut rows, padded) = (Rows::new(table.dialect, block.text), block.text.padded);
+        let (mut rows, padded) = (RowReader::new(table.dialect, block.text), block.text.padded);
         let usual_rows_have_key = table.picked.iter().all(|&column| column < table.dialect.width);
         loop {
             while usual_rows_have_key && let Some(row) = rows.next_usual() {
@@ -51,7 +51,7 @@ impl KeyReader<'_> {
     /// Without a header, negative numbers count from the end of each row.
     fn pick_from_own_end(&mut self, block: &Block<'_>, table: &Table, row: &Row) {
         if let InputFormat::Table(TableOptions { columns: Columns::Numbered(numbers), .. }) =
-            &self.session.syntax.format
+            &self.input_set.syntax.format
             && table.columns().is_none()
             && row.cells != table.dialect.width
         {
@@ -81,7 +81,7 @@ impl KeyReader<'_> {
                 return self.add(block, place, visit);
             }
             RowKind::Directive => {}
-            RowKind::Header => self.session.note(Topic::JoinedFiles, block.input, || {
+            RowKind::Header => self.input_set.note(Topic::JoinedFiles, block.input, || {
                 "the header comes again among the rows, as if files had been joined; it is passed over".into()
             }),
             RowKind::Malformed(problem) => self.reject(block, place, || problem)?,

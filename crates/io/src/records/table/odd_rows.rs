@@ -8,7 +8,7 @@ use super::directives::field_names;
 use super::names::Names;
 use super::rows::Row;
 use super::{Above, Table};
-use crate::bytes::UTF8_MARK;
+use crate::UTF8_MARK;
 use crate::malformed::Problem;
 use crate::records::Text;
 

@@ -4,7 +4,7 @@ use memchr::memrchr;
 
 use super::dialect::{Cell, Dialect};
 use super::regular::{self, Bounds, OFFSET, QUOTED};
-use crate::bytes::UTF8_MARK;
+use crate::UTF8_MARK;
 use crate::records::{End, Text, Which};
 
 pub struct UsualRow<'a> {
@@ -77,7 +77,7 @@ pub(super) fn end_of_row(dialect: Dialect, text: Text<'_>, start: usize) -> Opti
 }
 
 /// Reads the rows of a block.
-pub struct Rows<'a> {
+pub struct RowReader<'a> {
     dialect: Dialect,
     text: Text<'a>,
     at: usize,
@@ -88,17 +88,17 @@ pub struct Rows<'a> {
     is_unusual: [bool; 256],
 }
 
-impl<'a> Rows<'a> {
-    pub fn new(dialect: Dialect, text: Text<'a>) -> Rows<'a> {
+impl<'a> RowReader<'a> {
+    pub fn new(dialect: Dialect, text: Text<'a>) -> RowReader<'a> {
         let (text, mut is_unusual) = (Text { complete: true, ..text }, [false; 256]);
         for byte in [text.terminator, dialect.separator, b' ', b'\r', b'#', UTF8_MARK[0]] {
             is_unusual[usize::from(byte)] = true;
         }
-        Rows { dialect, text, at: 0, line: 0, bounds: Bounds::new(dialect, text), is_unusual }
+        RowReader { dialect, text, at: 0, line: 0, bounds: Bounds::new(dialect, text), is_unusual }
     }
 
     /// The next row if it is of the usual kind: on one line, with the usual number of cells,
-    /// and not blank. [`Rows::next`] takes any row, more slowly.
+    /// and not blank. [`RowReader::next`] takes any row, more slowly.
     #[inline(always)]
     pub fn next_usual(&mut self) -> Option<UsualRow<'_>> {
         let (start, line, text) = (self.at, self.line, self.text);
