@@ -72,3 +72,8 @@ fn the_readme_shows_real_output() {
 fn the_guide_shows_real_output() {
     check("docs/guide.md");
 }
+
+#[test]
+fn the_manual_shows_real_output() {
+    check("docs/manual.md");
+}
