@@ -144,7 +144,8 @@ impl Operation {
             }
             Fate::Shorten if matches!(self.system_call(), libc::SYS_preadv | libc::SYS_pwritev) => {
                 let first_len = (before.rsi + 8) as ptrace::AddressType;
-                let len = ptrace::read(thread, first_len).unwrap();
+                // With an empty first buffer the call would return 0, which means the end of the file.
+                let len = Some(ptrace::read(thread, first_len).unwrap()).filter(|&len| len > 0)?;
                 ptrace::write(thread, first_len, len - len / 3).unwrap();
                 set_registers(thread, Registers { rdx: 1, ..before });
                 Some(Box::new(move |after| {
