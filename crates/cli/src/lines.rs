@@ -1,20 +1,18 @@
 //! Runs the commands that work on lines and rows.
 
 use std::ffi::OsStr;
+use std::num::NonZero;
 use std::path::Path;
 use std::time::Instant;
 
 use hashfold::{
-    Command, Error, Inputs, Job, Keep, Key, Matches, Rank, RankOrder, Result, Sort, Spec,
+    Command, Error, Inputs, Job, Keep, Key, Matches, Rank, RankOrder, Result, Settings, Sort, Spec,
 };
 use hashfold_io::rejects::is_same_file;
 use hashfold_io::storage::local_path;
 
 use crate::destination::Destination;
-use crate::flags::{
-    Arguments, FormatName, KeyFlags, LineCommand, LineFlags, RankFlags, ResourceFlags, SetFlags,
-    Which,
-};
+use crate::flags::{Arguments, FormatName, LineCommand, LineFlags, RankFlags, SetFlags, Which};
 use crate::progress::ProgressLine;
 use crate::{chart, report};
 
@@ -98,45 +96,37 @@ pub fn spec(command: &LineCommand) -> Result<Spec> {
             ranking(Rank { order, min_count: 0, limit: Some(rows) })
         }
     };
-    let LineFlags { keys, resources, .. } = command.flags();
-    let job = with_resources(with_keys(Job::new().names_flags(), keys), resources);
-    Ok(Spec::new(what, command.rank_flags().into_iter().fold(job, with_weight)))
+    Ok(Spec::new(what, Job::of_flags(settings(command.flags(), command.rank_flags()))))
 }
 
-fn with_resources(mut job: Job, flags: &ResourceFlags) -> Job {
-    if let Some(size) = flags.memory {
-        job = job.memory(size.0);
+fn settings(LineFlags { keys, resources, .. }: &LineFlags, rank: Option<&RankFlags>) -> Settings {
+    Settings {
+        memory: resources.memory.map(|size| size.0),
+        threads: resources.threads.map(NonZero::get),
+        temp_dir: resources.temp_dir.clone(),
+        raw: keys.raw,
+        zero_terminated: keys.zero_terminated,
+        encoding: keys.encoding.clone(),
+        key: match &keys.regex {
+            Some(pattern) => Key::Regex(pattern.clone()),
+            None if let Some(list) = &keys.field => Key::Fields(list.0.clone()),
+            None if !keys.column.is_empty() => Key::Columns(keys.column.clone()),
+            None if !keys.json.is_empty() => Key::Json(keys.json.clone()),
+            None => Key::Line,
+        },
+        key_fn: None,
+        delimiter: keys.delimiter,
+        csv: keys.csv,
+        no_header: keys.no_header,
+        header_line: keys.header_line,
+        escape: keys.escape,
+        nulls: keys.null.clone(),
+        ignore_case: keys.ignore_case,
+        trim: keys.trim,
+        skip_empty: keys.skip_empty,
+        skip_bad: keys.skip_bad,
+        rejects: keys.rejects.clone(),
+        weight: rank.and_then(|rank| rank.weight.clone()),
+        counted: rank.is_some_and(|rank| rank.counted),
     }
-    if let Some(threads) = flags.threads {
-        job = job.threads(threads.get());
-    }
-    flags.temp_dir.iter().fold(job, Job::temp_dir)
-}
-
-fn with_keys(job: Job, flags: &KeyFlags) -> Job {
-    let key = match &flags.regex {
-        Some(pattern) => Key::Regex(pattern.clone()),
-        None if let Some(list) = &flags.field => Key::Fields(list.0.clone()),
-        None if !flags.column.is_empty() => Key::Columns(flags.column.clone()),
-        None if !flags.json.is_empty() => Key::Json(flags.json.clone()),
-        None => Key::Line,
-    };
-    let job = flags.delimiter.into_iter().fold(job, Job::delimiter);
-    let job = flags.header_line.into_iter().fold(job, Job::header_line);
-    let job = flags.escape.into_iter().fold(job, Job::escape);
-    let job = flags.null.iter().fold(job, Job::null);
-    let job = flags.rejects.iter().fold(job, Job::rejects);
-    (flags.encoding.iter().fold(job, Job::encoding).key(key))
-        .csv(flags.csv)
-        .no_header(flags.no_header)
-        .ignore_case(flags.ignore_case)
-        .trim(flags.trim)
-        .skip_empty(flags.skip_empty)
-        .skip_bad(flags.skip_bad)
-        .raw(flags.raw)
-        .zero_terminated(flags.zero_terminated)
-}
-
-fn with_weight(job: Job, flags: &RankFlags) -> Job {
-    flags.weight.iter().fold(job, Job::weight).counted(flags.counted)
 }

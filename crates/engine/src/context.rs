@@ -4,8 +4,9 @@
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
+use std::time::Duration;
 
 use crate::keys::Hasher;
 use crate::memory::{Pool, Reservation};
@@ -14,6 +15,8 @@ use crate::store::{SpillCompression, SpillFiles};
 use crate::{Cancellation, Error, Plan, Progress, Result};
 
 const STACK_LIMIT: usize = 1 << 20;
+/// How often a waiting worker looks whether the job has been stopped.
+const NAP: Duration = Duration::from_millis(20);
 
 pub struct Context {
     pub plan: Plan,
@@ -127,6 +130,16 @@ impl Context {
             return Err(Error::Cancelled);
         }
         if self.stopped.load(Relaxed) { Err(Error::Stopped) } else { Ok(()) }
+    }
+
+    /// Waits for `signal`, or for a short while. Fails as [`Context::check`] does.
+    pub fn wait<'a, T>(
+        &self,
+        signal: &Condvar,
+        on: MutexGuard<'a, T>,
+    ) -> Result<MutexGuard<'a, T>> {
+        self.check()?;
+        Ok(signal.wait_timeout(on, NAP).unwrap_or_else(PoisonError::into_inner).0)
     }
 
     /// The most that [`Context::borrow`] can give now.

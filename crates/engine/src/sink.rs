@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use crate::keys::{PADDING, Padded};
 use crate::memory::{Region, Reservation};
-use crate::sequencer::{DeferredTurn, Sequencer};
+use crate::sequencer::{Sequencer, Turn};
 use crate::{Error, Result};
 
 /// Where ordered bytes end up.
@@ -23,7 +23,7 @@ impl<W: Write + Send> ByteSink for W {
 /// until it comes; if they outgrow the buffer, the worker waits for its turn and then streams.
 pub struct OrderedWriter<'a, 's> {
     output: &'a Sequencer<'a, &'s mut dyn ByteSink>,
-    turn: DeferredTurn<'a, &'s mut dyn ByteSink>,
+    turn: Turn<'a, &'s mut dyn ByteSink>,
     buffer: Region,
     filled: usize,
 }
@@ -37,11 +37,11 @@ impl<'a, 's> OrderedWriter<'a, 's> {
         memory: Reservation,
     ) -> Result<Self> {
         let buffer = Region::full(memory)?;
-        Ok(OrderedWriter { output, turn: output.defer(0), buffer, filled: 0 })
+        Ok(OrderedWriter { output, turn: output.turn(0), buffer, filled: 0 })
     }
 
     pub fn begin(&mut self, turn: u64) {
-        self.turn = self.output.defer(turn);
+        self.turn = self.output.turn(turn);
     }
 
     #[inline]

@@ -6,6 +6,7 @@ use hashfold_cluster::{Exchange, Stage};
 use hashfold_engine::fold::Partitions;
 use hashfold_engine::{Context, lock};
 use hashfold_io::findings::Findings;
+use hashfold_io::text::count_notices;
 use hashfold_io::{Heading, InputSet, Inputs, Resources};
 use serde::{Deserialize, Serialize};
 
@@ -136,9 +137,6 @@ impl<'a> Execution<'a> {
             (keyless, "record has no key", "records have no key"),
             (tally.bad, "malformed record was skipped", "malformed records were skipped"),
         ];
-        let counted = counted.into_iter().filter(|&(count, ..)| count > 0);
-        let counted = counted
-            .map(|(count, one, many)| format!("{count} {}", if count == 1 { one } else { many }));
         let notice = notice.map(|notice| self.resources.worded(notice));
         Stats {
             records: tally.records,
@@ -147,7 +145,7 @@ impl<'a> Execution<'a> {
             keyless_records: keyless,
             bad_records: tally.bad,
             strategy: lock(&self.strategy).join("+"),
-            notices: findings.notices().chain(counted).chain(notice).collect(),
+            notices: findings.notices().chain(count_notices(counted)).chain(notice).collect(),
         }
     }
 }

@@ -100,11 +100,10 @@ impl Job {
         self
     }
 
-    /// Has messages about the inputs name the command's flags.
+    /// A job of the command's, whose messages about the inputs name flags.
     #[doc(hidden)]
-    pub fn names_flags(mut self) -> Job {
-        self.process.names_flags = true;
-        self
+    pub fn of_flags(settings: Settings) -> Job {
+        Job { settings, process: Resources { names_flags: true, ..Resources::default() } }
     }
 
     /// Lets tests shrink the engine's sizes, to reach every path with small inputs.

@@ -49,6 +49,8 @@ pub use hashfold_engine::{Cancellation, Phase, Progress, Snapshot};
 pub use hashfold_io::{Error, ErrorKind, Inputs, OutputFile, Result};
 pub use job::Job;
 pub use settings::Key;
+#[doc(hidden)]
+pub use settings::Settings;
 pub use sink::{EachRecord, Format, RankOrder, Ranking, RecordOutput, Row, Rows};
 pub use spec::Spec;
 pub use stats::Stats;

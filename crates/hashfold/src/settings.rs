@@ -47,7 +47,8 @@ pub(crate) enum Purpose {
 /// Each is named after the method of [`Job`](crate::Job) that sets it.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct Settings {
+#[doc(hidden)]
+pub struct Settings {
     pub memory: Option<usize>,
     pub threads: Option<usize>,
     pub temp_dir: Option<PathBuf>,
@@ -82,7 +83,7 @@ fn refuse<S: Serializer>(_: &Option<KeyFn>, _: S) -> Result<S::Ok, S::Error> {
 }
 
 impl Settings {
-    pub fn table(&self, columns: Columns) -> TableOptions {
+    pub(crate) fn table(&self, columns: Columns) -> TableOptions {
         let header = match self.header_line {
             Some(line) => HeaderLine::At(line),
             None if self.no_header => HeaderLine::Absent,
@@ -92,7 +93,7 @@ impl Settings {
         TableOptions { columns, header, separator, escape }
     }
 
-    pub fn check(&self, purpose: Purpose) -> Result<()> {
+    pub(crate) fn check(&self, purpose: Purpose) -> Result<()> {
         let is_named = matches!(self.key, Key::Columns(_));
         let is_table = self.csv || is_named;
         let has_fields = is_table || matches!(self.key, Key::Fields(_));

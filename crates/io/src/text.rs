@@ -39,6 +39,14 @@ pub fn shown_name(name: &[u8]) -> String {
     if name == b"-" { "standard input".into() } else { printable(name) }
 }
 
+/// A notice for each count that is not 0, with its words for one or for many.
+pub fn count_notices<const N: usize>(
+    counts: [(u64, &str, &str); N],
+) -> impl Iterator<Item = String> {
+    let counts = counts.into_iter().filter(|&(count, ..)| count > 0);
+    counts.map(|(count, one, many)| format!("{count} {}", if count == 1 { one } else { many }))
+}
+
 pub const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-use hashfold_io::text::shown_name;
+use hashfold_io::text::{count_notices, shown_name};
 
 use crate::parse::Counts;
 
@@ -66,11 +66,7 @@ impl Report {
                 "literals that Jena's own loader would change were kept exact",
             ),
         ];
-        counted
-            .into_iter()
-            .filter(|&(count, ..)| count > 0)
-            .map(|(count, one, many)| format!("{count} {}", if count == 1 { one } else { many }))
-            .chain(self.empty_input_notice())
+        count_notices(counted).chain(self.empty_input_notice())
     }
 
     fn empty_input_notice(&self) -> Option<String> {

@@ -212,7 +212,6 @@ impl Partitions {
         table.reset(self.context.new_hasher(), table.len() + table.len() / 2);
         reader.read(&pages, |batch, _| {
             if fits {
-                table.hasher().hash_batch(batch);
                 table.fold_batch(batch, &mut found)?;
                 fits = found.misses.is_empty();
             }

@@ -104,9 +104,7 @@ impl RecordReader {
         while chain.remaining(&cursor) > 0 {
             chain.context().check()?;
             let len = chain.next_step(&mut cursor, self.step)?;
-            if !self.buffer.grow_to(filled + len + PADDING) {
-                break;
-            }
+            self.buffer.require(filled + len + PADDING)?;
             chain.read(&mut cursor, &mut self.buffer[filled..filled + len])?;
             filled += len;
 

@@ -65,7 +65,6 @@ impl<A: Aggregate> Reducer<'_, A> {
 
         let mut overflow = None;
         reader.read(&chain, |batch, unread| {
-            table.hasher().hash_batch(batch);
             table.fold_batch(batch, found)?;
             if found.misses.is_empty() {
                 return Ok(());

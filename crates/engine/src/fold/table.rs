@@ -132,9 +132,10 @@ impl<A: Aggregate> HashTable<A> {
         state_at(self.arena.words(), found.entries[index])
     }
 
-    /// Folds in a batch. Afterwards `found.misses` are the records that found no room; a key
-    /// that found none once never does later.
-    pub fn fold_batch(&mut self, batch: &Batch<'_>, found: &mut Found) -> Result<()> {
+    /// Hashes a batch and folds it in. Afterwards `found.misses` are the records that found no
+    /// room; a key that found none once never does later.
+    pub fn fold_batch(&mut self, batch: &mut Batch<'_>, found: &mut Found) -> Result<()> {
+        self.hasher.hash_batch(batch);
         self.fold_hits(batch, found)?;
         self.insert(batch, &mut found.misses, |_| {})
     }

@@ -126,7 +126,8 @@ impl Epochs {
         let (crlf_lines, lines) = (count("\r\n"), block.positions);
         let is_uniform = crlf_lines == 0 || crlf_lines == lines && count("\r\r\n") == 0;
 
-        let mut latest = latest.take(block.number)?;
+        let mut turn = latest.turn(block.number);
+        let latest = turn.get()?;
         let epochs = if is_uniform {
             *latest += u64::from(lines > 0 && (crlf_lines > 0) != (*latest % 2 == 1));
             Epochs::Same(*latest)
@@ -135,7 +136,7 @@ impl Epochs {
             *latest = first + 2 * lines;
             Epochs::ByLine(first)
         };
-        latest.pass();
+        turn.pass()?;
         Ok(epochs)
     }
 }

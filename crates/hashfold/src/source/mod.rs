@@ -122,10 +122,9 @@ impl<'s> Source<'s> {
         let spool = Sequencer::new(self.context(), Spool::new(&self.inputs.context));
         let scanned = self.scan("reading", ScanOrder::Output, |scanner, _| {
             scanner.each_block(|block, _, _| {
-                let mut spool = spool.take(block.number)?;
-                spool.push(block)?;
-                spool.pass();
-                Ok(())
+                let mut turn = spool.turn(block.number);
+                turn.get()?.push(block)?;
+                Ok(turn.pass()?)
             })
         })?;
         let mut spool = spool.into_inner();

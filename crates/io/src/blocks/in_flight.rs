@@ -1,5 +1,4 @@
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::sync::{Condvar, Mutex};
 
 use hashfold_engine::{Context, lock};
 
@@ -9,7 +8,7 @@ use crate::Result;
 #[derive(Default)]
 pub(super) struct InFlight {
     blocks: Mutex<Vec<Claim>>,
-    completed: Signal,
+    completed: Condvar,
 }
 
 struct Claim {
@@ -24,7 +23,7 @@ impl InFlight {
 
     pub fn remove(&self, number: u64) {
         lock(&self.blocks).retain(|block| block.number != number);
-        self.completed.notify();
+        self.completed.notify_all();
     }
 
     /// At least the number of inputs that blocks keep open.
@@ -40,31 +39,8 @@ impl InFlight {
     pub fn wait_until_oldest(&self, context: &Context, number: u64) -> Result<()> {
         let mut blocks = lock(&self.blocks);
         while blocks[0].number != number {
-            blocks = self.completed.wait(context, blocks)?;
+            blocks = context.wait(&self.completed, blocks)?;
         }
         Ok(())
-    }
-}
-
-/// A condition variable whose waiters give up when the job fails.
-#[derive(Default)]
-pub(super) struct Signal(Condvar);
-
-impl Signal {
-    pub fn notify(&self) {
-        self.0.notify_all();
-    }
-
-    pub fn wait<'a, T>(
-        &self,
-        context: &Context,
-        guard: MutexGuard<'a, T>,
-    ) -> Result<MutexGuard<'a, T>> {
-        context.check()?;
-        Ok(self
-            .0
-            .wait_timeout(guard, Duration::from_millis(20))
-            .unwrap_or_else(PoisonError::into_inner)
-            .0)
     }
 }

@@ -220,9 +220,9 @@ impl<'s> Blocks<'s> {
         if is_numbered {
             let count = || raw.layout.count_positions(bytes, terminator);
             positions = byte_stats.map_or_else(count, |byte_stats| byte_stats.count);
-            let mut numbering = self.numbering.take(number)?;
-            position = numbering.place(&mut raw, positions, self.order, self.input_set)?;
-            numbering.pass();
+            let mut turn = self.numbering.turn(number);
+            position = turn.get()?.place(&mut raw, positions, self.order, self.input_set)?;
+            turn.pass()?;
         }
         let padded = &buffer[raw.bytes.start..raw.bytes.end + PADDING];
         visit(&Block {

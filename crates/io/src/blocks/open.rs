@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 use std::sync::Arc;
 
-use crate::bytes::{self, Access, FileStream, PinnedFile, Pipe, Scope, Stream, read_some};
+use crate::bytes::{self, Access, PinnedFile, Pipe, Scope, Stream, read_some};
 use crate::error::Changed;
 use crate::inputs::Other;
 use crate::records::InputFormat;
@@ -37,7 +37,7 @@ pub(super) fn open<'s>(
             if access == Access::Plain && !(in_sequence || is_json && slice.is_some()) {
                 return Ok(OpenInput::File(Arc::new(file)));
             }
-            Box::new(FileStream::new(file))
+            Box::new(file)
         }
     };
     let stored = Box::new(Reported { stored, input_set });
@@ -54,7 +54,7 @@ fn reopen(input_set: &InputSet<'_>, input: usize) -> io::Result<PinnedFile> {
     let (file, slice) = (bytes::open(inputs.name(input), is_stdin)?, inputs.slice_at(input));
     let scope = if slice.is_some() { Scope::Cluster } else { Scope::Machine };
     pin.check(&file.metadata()?, scope, || Ok(&file))?;
-    Ok(PinnedFile::new(file, slice.and_then(|it| it.range.clone()).unwrap_or(0..pin.len())))
+    Ok(PinnedFile::new(file.into(), slice.and_then(|it| it.range.clone()).unwrap_or(0..pin.len())))
 }
 
 /// Fails if an input has changed, as far as that can be told without reading it.

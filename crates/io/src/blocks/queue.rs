@@ -2,13 +2,13 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Condvar, Mutex};
 
 use hashfold_engine::lock;
 use hashfold_engine::serial::Lane;
 
 use super::buffer::BlockBuffer;
-use super::in_flight::{InFlight, Signal};
+use super::in_flight::InFlight;
 use super::open::{self, OpenInput};
 use super::range::{FileRange, needs_sequence};
 use super::spool::SpoolReader;
@@ -30,7 +30,7 @@ pub(super) struct Queue<'s> {
     stride: Option<u64>,
     lines: Arc<Layout>,
     state: Mutex<State<'s>>,
-    changed: Signal,
+    changed: Condvar,
     /// The serial step of reading streams and spools, which cannot be read side by side.
     reading: Lane,
     pub in_flight: InFlight,
@@ -100,7 +100,7 @@ impl<'s> Queue<'s> {
                 claimed: 0,
                 fault: None,
             }),
-            changed: Signal::default(),
+            changed: Condvar::default(),
             reading: Lane::default(),
             in_flight: InFlight::default(),
         }
@@ -123,13 +123,13 @@ impl<'s> Queue<'s> {
             if state.unopened.is_empty() && state.busy.is_empty() {
                 return Ok(None);
             }
-            state = self.changed.wait(&self.input_set.context, state)?;
+            state = self.input_set.context.wait(&self.changed, state)?;
         }
     }
 
     pub fn complete(&self, number: u64) {
         self.in_flight.remove(number);
-        self.changed.notify();
+        self.changed.notify_all();
     }
 
     /// Completes a block that has a fault, and returns once no fault can come before it in the inputs.
@@ -144,7 +144,7 @@ impl<'s> Queue<'s> {
             || !state.idle.is_empty()
             || self.in_flight.has_any_before(input, number)
         {
-            state = self.changed.wait(&self.input_set.context, state)?;
+            state = self.input_set.context.wait(&self.changed, state)?;
         }
         Ok(())
     }
@@ -252,7 +252,7 @@ impl<'s> Queue<'s> {
         state.busy.retain(|&busy| busy != input);
         state.set_idle(rest);
         drop(state);
-        self.changed.notify();
+        self.changed.notify_all();
     }
 }
 

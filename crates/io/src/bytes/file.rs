@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::sync::Arc;
 
 use hashfold_engine::Context;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -44,16 +45,16 @@ pub(super) fn peek_pipe<const N: usize>(_pipe: &File) -> Option<[u8; N]> {
     None
 }
 
-/// The stretch of a file that a job reads. Offsets count from its start.
+/// The stretch of a file that a job reads. Offsets count from its start, which [`Read`] moves on.
 pub(crate) struct PinnedFile {
-    file: File,
+    file: Arc<File>,
     start: u64,
     pub len: u64,
 }
 
 impl PinnedFile {
-    pub fn new(file: File, range: Range<u64>) -> PinnedFile {
-        PinnedFile { file, start: range.start, len: range.end - range.start }
+    pub fn new(file: Arc<File>, range: Range<u64>) -> PinnedFile {
+        PinnedFile { file, start: range.start, len: range.end.saturating_sub(range.start) }
     }
 
     /// Fills as much of `buffer` as the file has from `offset` on, and says how much that was.
@@ -68,26 +69,15 @@ impl PinnedFile {
         }
     }
 
-    pub fn read_from(&self, offset: u64) -> FileStream<&PinnedFile> {
-        FileStream { file: self, offset }
+    pub fn read_from(&self, offset: u64) -> PinnedFile {
+        PinnedFile::new(self.file.clone(), self.start + offset..self.start + self.len)
     }
 }
 
-pub(crate) struct FileStream<F> {
-    file: F,
-    offset: u64,
-}
-
-impl FileStream<PinnedFile> {
-    pub fn new(file: PinnedFile) -> Self {
-        FileStream { file, offset: 0 }
-    }
-}
-
-impl<F: std::borrow::Borrow<PinnedFile>> Read for FileStream<F> {
+impl Read for PinnedFile {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.file.borrow().read_at(self.offset, buffer)?;
-        self.offset += count as u64;
+        let count = self.read_at(0, buffer)?;
+        (self.start, self.len) = (self.start + count as u64, self.len - count as u64);
         Ok(count)
     }
 }

@@ -12,7 +12,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 pub(crate) use decompress::{Compression, NeedsMemory};
-pub(crate) use file::{FileStream, PinnedFile, Pipe, count_terminators, open};
+pub(crate) use file::{PinnedFile, Pipe, count_terminators, open};
 pub(crate) use peek::{HEAD_BYTES, Peek};
 pub(crate) use pin::{Access, Pin, Scope};
 

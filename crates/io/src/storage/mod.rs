@@ -16,6 +16,7 @@ use std::sync::Arc;
 pub use name::{is_within, local_path, resolve};
 pub use s3::abort_uploads;
 
+use crate::bytes::PinnedFile;
 use crate::error::invalid;
 use crate::{Error, OutputFile, Result};
 use name::S3_PREFIX;
@@ -190,22 +191,8 @@ impl StoredFile {
         match &self.backend {
             _ if range.is_empty() => Box::new(io::empty()),
             Backend::Object(object, tag) => Box::new(object.get(range, tag)),
-            Backend::File(file) => Box::new(RangeReader { file: file.clone(), range }),
+            Backend::File(file) => Box::new(PinnedFile::new(file.clone(), range)),
         }
-    }
-}
-
-struct RangeReader {
-    file: Arc<File>,
-    range: Range<u64>,
-}
-
-impl Read for RangeReader {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let len = (self.range.end - self.range.start).min(buffer.len() as u64) as usize;
-        self.file.read_exact_at(&mut buffer[..len], self.range.start)?;
-        self.range.start += len as u64;
-        Ok(len)
     }
 }
 

@@ -185,8 +185,7 @@ impl<'a> Statements<'a> {
     fn fill_slots(&mut self) -> Result<()> {
         self.records.extend_from_slice(&[0; PADDING]);
         let (mut batch, mut found) = (self.pending.with_data(&self.records), Found::default());
-        self.known.hasher().hash_batch(&mut batch);
-        self.known.fold_batch(&batch, &mut found)?;
+        self.known.fold_batch(&mut batch, &mut found)?;
         self.is_full |= !found.misses.is_empty();
         self.known.find(&batch, &mut found);
         found.hits.iter().for_each(|index| {

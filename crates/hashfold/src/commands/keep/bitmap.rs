@@ -148,8 +148,8 @@ impl BitmapReader<'_> {
         let dense = self.dense.of_split(0).get(*first_word as usize..).unwrap_or_default();
         words.iter_mut().zip(dense).for_each(|(word, dense)| *word = dense.load(Relaxed));
 
-        let (mut turn, end) = (self.sparse.take(number)?, *first_word + words.len() as u64);
-        let (stream, taken) = &mut *turn;
+        let (mut turn, end) = (self.sparse.turn(number), *first_word + words.len() as u64);
+        let (stream, taken) = turn.get()?;
         taken.retain(|&(index, _)| index >= *first_word);
         while taken.last().is_none_or(|&(index, _)| index < end)
             && let Some(record) = stream.next_record()?
@@ -163,7 +163,6 @@ impl BitmapReader<'_> {
         for &(index, bits) in taken.iter().filter(|(index, _)| (*first_word..end).contains(index)) {
             words[(index - *first_word) as usize] |= bits;
         }
-        turn.pass();
-        Ok(())
+        Ok(turn.pass()?)
     }
 }

@@ -62,7 +62,6 @@ impl<J: Judge> Keeper<'_, J> {
             (HashTable::new(judge, memory, 0, context.hasher())?, Found::default());
         keys.read::<J, _>(|batch| {
             if found.misses.is_empty() {
-                table.hasher().hash_batch(batch);
                 table.fold_batch(batch, &mut found)?;
             }
             Result::<()>::Ok(())
@@ -99,7 +98,7 @@ impl<J: Judge> Keeper<'_, J> {
                 (Found::default(), Vec::new(), staging.bytes());
             scanner.each_block(|block, reader, hashing| {
                 let (bits, mut turn, mut repeats) =
-                    (writer.begin(block), written.defer(block.number), 0);
+                    (writer.begin(block), written.turn(block.number), 0);
                 reader.read(block, &mut |keyed| {
                     let batch = keyed.batch;
                     hashing.hash(batch, false);
@@ -141,7 +140,7 @@ impl<J: Judge> Keeper<'_, J> {
             let mut writer = BlockWriter::new(&job.context.plan, output, &memory)?;
             let (mut staged, mut has_overflowed) = (Staged::new(memory)?, false);
             scanner.each_block(|block, keys, hashing| {
-                let (bits, mut turn) = (writer.begin(block), known.defer(block.number));
+                let (bits, mut turn) = (writer.begin(block), known.turn(block.number));
                 let (tally, mut repeats) = (keys.tally, 0);
                 if !has_overflowed {
                     let mut add = |batch: &Batch<'_>, bits: &mut Bits| {

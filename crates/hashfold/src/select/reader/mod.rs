@@ -27,6 +27,15 @@ pub(crate) struct Keyed<'k, 'a> {
     pub keyless: &'k [Place],
 }
 
+/// A record whose key is yet to be built: of what a closure has `made`, or else of the spans.
+#[derive(Clone, Copy)]
+struct Pending<'a> {
+    block: &'a Block<'a>,
+    place: Place,
+    weight: u64,
+    made: Option<&'a [u8]>,
+}
+
 type Visit<'v> = dyn FnMut(Keyed<'_, '_>) -> Result<()> + 'v;
 
 /// One worker's means of finding keys.
@@ -216,7 +225,8 @@ impl<'s> KeyReader<'s> {
             Finder::Closure(key_fn) => {
                 if let Some(key) = key_fn(&data[start..end]) {
                     self.tally.records += 1;
-                    return self.add_key(block, place, 1, Some(&key), visit);
+                    return self
+                        .add_key(Pending { block, place, weight: 1, made: Some(&key) }, visit);
                 }
             }
             Finder::Counted => match counted::split(data, start, end) {
@@ -310,23 +320,15 @@ impl<'s> KeyReader<'s> {
             self.tally.partial += 1;
             self.tally.parts_seen |= presence(true);
         }
-        self.add_key(block, place, weight, None, visit)
+        self.add_key(Pending { block, place, weight, made: None }, visit)
     }
 
-    /// Adds the key that a closure has `made`, or else that of the spans.
     #[inline(always)]
-    fn add_key(
-        &mut self,
-        block: &Block<'_>,
-        place: Place,
-        weight: u64,
-        made: Option<&[u8]>,
-        visit: &mut Visit<'_>,
-    ) -> Result<()> {
-        match self.try_add(block, place, weight, made) {
+    fn add_key(&mut self, record: Pending<'_>, visit: &mut Visit<'_>) -> Result<()> {
+        match self.try_add(record) {
             Ok(()) if self.batch.len < BATCH && self.keyless.len() < BATCH => Ok(()),
             Ok(()) => self.flush(visit),
-            Err(NoRoom) => self.add_long(block, place, weight, made, visit),
+            Err(NoRoom) => self.add_long(record, visit),
         }
     }
 
@@ -358,13 +360,8 @@ impl<'s> KeyReader<'s> {
     }
 
     #[inline]
-    fn try_add(
-        &mut self,
-        block: &Block<'_>,
-        place: Place,
-        weight: u64,
-        made: Option<&[u8]>,
-    ) -> Result<(), NoRoom> {
+    fn try_add(&mut self, record: Pending<'_>) -> Result<(), NoRoom> {
+        let Pending { block, place, weight, made } = record;
         let (selector, start) = (self.selector, self.builder.filled);
         let parts = &self.spans[..selector.part_names.len()];
         let is_blank = match &**block.layout {
@@ -399,16 +396,10 @@ impl<'s> KeyReader<'s> {
 
     /// Tries again with an empty builder, and then with the one for long keys.
     #[cold]
-    fn add_long(
-        &mut self,
-        block: &Block<'_>,
-        place: Place,
-        weight: u64,
-        made: Option<&[u8]>,
-        visit: &mut Visit<'_>,
-    ) -> Result<()> {
+    fn add_long(&mut self, record: Pending<'_>, visit: &mut Visit<'_>) -> Result<()> {
+        let Pending { block, place, made, .. } = record;
         self.flush(visit)?;
-        if self.try_add(block, place, weight, made).is_ok() {
+        if self.try_add(record).is_ok() {
             return Ok(());
         }
         block.wait_until_oldest()?;
@@ -416,7 +407,7 @@ impl<'s> KeyReader<'s> {
             &mut self.builder,
             Builder::new(self.memory.split(long_builder_bytes(self.selector, self.plan))?)?,
         );
-        if self.try_add(block, place, weight, made).is_err() {
+        if self.try_add(record).is_err() {
             let bytes: usize = match self.selector.is_whole_row() {
                 _ if let Some(key) = made => key.len(),
                 true => place.record(block).len(),
