@@ -12,7 +12,7 @@ use hashfold_io::rejects::is_same_file;
 use hashfold_io::storage::local_path;
 
 use crate::destination::Destination;
-use crate::flags::{Arguments, FormatName, LineCommand, LineFlags, RankFlags, SetFlags, Which};
+use crate::flags::{Arguments, FormatName, KeepName, LineCommand, LineFlags, RankFlags, SetFlags};
 use crate::progress::ProgressLine;
 use crate::{chart, report};
 
@@ -33,9 +33,9 @@ pub fn run(command: &LineCommand, arguments: &Arguments) -> Result<()> {
     };
     let stats = match what {
         Command::Rank { rank, .. } if is_chart(rank) => {
-            chart::draw(job.rank(inputs(files()), rank)?, &mut destination)
+            chart::draw(job.rank(Inputs::of_arguments(files()), rank)?, &mut destination)
         }
-        _ => job.run(what, inputs(files()), &mut destination),
+        _ => job.run(what, Inputs::of_arguments(files()), &mut destination),
     }?;
     destination.finish(files().filter_map(|file| {
         local_path(Path::new(if file == "-" { OsStr::new("/dev/stdin") } else { file })).ok()
@@ -59,13 +59,6 @@ fn check_rejects(rejects: Option<&Path>, output: Option<&Path>) -> Result<()> {
     }
 }
 
-pub fn inputs<'a>(files: impl Iterator<Item = &'a OsStr>) -> Inputs<'static> {
-    files.fold(
-        Inputs::new(),
-        |inputs, file| if file == "-" { inputs.stdin() } else { inputs.path(file) },
-    )
-}
-
 /// The job that the flags describe. Its inputs stay in the arguments, which saves copying their names.
 pub fn spec(command: &LineCommand) -> Result<Spec> {
     let format = command.format().and_then(FormatName::of_rows).unwrap_or_default();
@@ -73,8 +66,8 @@ pub fn spec(command: &LineCommand) -> Result<Spec> {
     let matches = |flags: &SetFlags| if flags.all { Matches::All } else { Matches::First };
     let what = match *command {
         LineCommand::Uniq { once: true, .. } => Command::Uniq(Keep::Once),
-        LineCommand::Uniq { keep: Which::First, .. } => Command::Uniq(Keep::First),
-        LineCommand::Uniq { keep: Which::Last, .. } => Command::Uniq(Keep::Last),
+        LineCommand::Uniq { keep: KeepName::First, .. } => Command::Uniq(Keep::First),
+        LineCommand::Uniq { keep: KeepName::Last, .. } => Command::Uniq(Keep::Last),
         LineCommand::Intersect(ref flags) => Command::Intersect(matches(flags)),
         LineCommand::Diff(ref flags) => Command::Diff(matches(flags)),
         LineCommand::Sort { unique, reverse, .. } => Command::Sort(Sort { unique, reverse }),

@@ -4,13 +4,13 @@ use std::borrow::Cow;
 use std::path::Path;
 use std::time::Instant;
 
-use hashfold::{Error, ErrorKind, Result};
+use hashfold::{Error, ErrorKind, Inputs, Result};
 use hashfold_io::Resources;
 use hashfold_io::storage::local_path;
 
 use crate::flags::{Arguments, TdbFlags};
 use crate::progress::ProgressLine;
-use crate::{lines, report};
+use crate::report;
 
 /// The folder that `--loc` names.
 pub fn database_path(loc: &Path) -> Result<Cow<'_, Path>> {
@@ -31,7 +31,8 @@ pub fn run(
         reserved: arguments.memory_bytes(),
         ..flags.resources()
     };
-    let done = load.run(&resources, lines::inputs(arguments.files(files)), &database_path(loc)?)?;
+    let done =
+        load.run(&resources, Inputs::of_arguments(arguments.files(files)), &database_path(loc)?)?;
     drop(progress);
     done.notices().for_each(report::say);
     if flags.stats {

@@ -27,7 +27,7 @@ const SAMPLE_KEYS: usize = 8192;
 pub struct Channel {
     from: Stage,
     to: Stage,
-    /// No other channel from the same stage has it.
+    /// Names its section of a shuffle file. It is unique among the channels from one stage.
     number: u8,
     is_repeatable: bool,
 }
@@ -120,8 +120,8 @@ impl<'a> Exchange<'a> {
         task.each_file(channel.from, |_, file| add_run(file, channel, sorter))
     }
 
-    /// Gives each split's task the records whose keys start with one of its positions, in eight
-    /// bytes. From the scatter, it gets only what its own split sent.
+    /// Routes each record to the task of a split, by the position in its key's first eight bytes.
+    /// From the scatter, a task gets only what its own split sent.
     pub fn by_position(self, channel: Channel, sorter: &mut Sorter) -> Result<()> {
         self.send_sorted(channel, sorter)?;
         let Some(task) = self.receiver(channel) else { return Ok(()) };

@@ -94,7 +94,7 @@ impl Planner<'_> {
 }
 
 fn input_name(name: &Path) -> Result<String> {
-    let name = resolve(name).map_err(|error| Error::unreadable(name, error))?;
+    let name = resolve(name).map_err(|error| Error::of_file(name, error))?;
     match name.to_str() {
         Some("-") => Err(Error::usage("a cluster cannot read standard input; name the files")),
         Some(name) => Ok(name.into()),

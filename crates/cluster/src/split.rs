@@ -60,7 +60,7 @@ impl Splitting<'_> {
     }
 
     fn cut(&self, whole: &FileSlice, size: u64) -> Result<Vec<FileSlice>> {
-        whole.cut(&self.syntax, size).map_err(|error| Error::unreadable(&whole.name, error))
+        whole.cut(&self.syntax, size).map_err(|error| Error::of_file(&whole.name, error))
     }
 
     /// Cuts the files that are larger than `size`, and joins the smaller.

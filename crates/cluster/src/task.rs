@@ -172,7 +172,7 @@ impl<'a> Task<'a> {
         let problem = match error.kind() {
             UnexpectedEof => "its length is wrong".into(),
             InvalidData | NotFound => error.to_string(),
-            _ => return Error::unreadable(location, error),
+            _ => return Error::of_file(location, error),
         };
         *lock(&self.to_redo) = Some((stage, number));
         let remedy = format!("run task {number} of {stage} again");

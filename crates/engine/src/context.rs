@@ -6,13 +6,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::keys::Hasher;
 use crate::memory::{Pool, Reservation};
 use crate::serial::{self, Lane};
 use crate::store::{SpillCompression, SpillFiles};
-use crate::{Cancellation, Error, Plan, Progress, Result};
+use crate::{Cancellation, Error, Plan, Progress, Result, lock};
 
 const STACK_LIMIT: usize = 1 << 20;
 /// How often a waiting worker looks whether the job has been stopped.
@@ -107,7 +107,7 @@ impl Context {
                 Err(error) => fail(error),
             }
         };
-        serial::time_phase(self, threads, || {
+        serial::time_phase(&self.busiest_lane, threads, || {
             thread::scope(|scope| {
                 for _ in 1..threads {
                     let builder = thread::Builder::new().stack_size(STACK_LIMIT);
@@ -130,6 +130,13 @@ impl Context {
             return Err(Error::Cancelled);
         }
         if self.stopped.load(Relaxed) { Err(Error::Stopped) } else { Ok(()) }
+    }
+
+    /// Runs a step that only one worker can be in, and counts its time as `lane`'s.
+    pub fn in_lane<T>(&self, lane: &Lane, step: impl FnOnce() -> T) -> T {
+        let (entered, result) = (Instant::now(), step());
+        lane.leave(&self.busiest_lane, entered);
+        result
     }
 
     /// Waits for `signal`, or for a short while. Fails as [`Context::check`] does.
@@ -176,11 +183,6 @@ impl Drop for StopOnPanic<'_> {
             self.0.store(true, Relaxed);
         }
     }
-}
-
-/// Locks, ignoring poison: [`Context::run`] passes on the panic that caused it.
-pub fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]

@@ -14,6 +14,7 @@ mod error;
 pub mod fold;
 pub mod keys;
 pub mod leftovers;
+mod lock;
 pub mod memory;
 mod plan;
 mod progress;
@@ -23,7 +24,8 @@ pub mod sink;
 pub mod sort;
 pub mod store;
 
-pub use context::{Context, lock};
+pub use context::Context;
 pub use error::{Error, Result};
+pub use lock::lock;
 pub use plan::Plan;
 pub use progress::{Cancellation, Phase, Progress, Snapshot};

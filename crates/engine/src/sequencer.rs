@@ -71,7 +71,10 @@ impl<T> Turn<'_, T> {
     pub fn pass(&mut self) -> Result<()> {
         self.get()?;
         let Sequencer { context, current, sleepers, passed, lane, .. } = self.sequencer;
-        self.taken.take().into_iter().for_each(|(_, since)| lane.leave(context, since));
+        self.taken
+            .take()
+            .into_iter()
+            .for_each(|(_, since)| lane.leave(&context.busiest_lane, since));
         current.fetch_add(1, Ordering::Release);
         if *lock(sleepers) > 0 {
             passed.notify_all();

@@ -7,8 +7,6 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use crate::Context;
-
 static PARALLEL_NANOS: AtomicU64 = AtomicU64::new(0);
 
 /// The parallel time of all phases so far.
@@ -22,26 +20,19 @@ pub struct Lane {
 }
 
 impl Lane {
-    pub fn time<T>(&self, context: &Context, step: impl FnOnce() -> T) -> T {
-        let entered = Instant::now();
-        let result = step();
-        self.leave(context, entered);
-        result
-    }
-
-    pub(crate) fn leave(&self, context: &Context, entered: Instant) {
+    pub(crate) fn leave(&self, busiest: &Lane, entered: Instant) {
         let nanos = entered.elapsed().as_nanos() as u64;
-        context.busiest_lane.nanos.fetch_max(self.nanos.fetch_add(nanos, Relaxed) + nanos, Relaxed);
+        busiest.nanos.fetch_max(self.nanos.fetch_add(nanos, Relaxed) + nanos, Relaxed);
     }
 }
 
 /// Accounts for a phase of `threads` workers.
-pub(crate) fn time_phase(context: &Context, threads: usize, phase: impl FnOnce()) {
+pub(crate) fn time_phase(busiest: &Lane, threads: usize, phase: impl FnOnce()) {
     let started = Instant::now();
-    context.busiest_lane.nanos.store(0, Relaxed);
+    busiest.nanos.store(0, Relaxed);
     phase();
     if threads > 1 {
-        let serial = context.busiest_lane.nanos.load(Relaxed);
+        let serial = busiest.nanos.load(Relaxed);
         let parallel = (started.elapsed().as_nanos() as u64).saturating_sub(serial);
         PARALLEL_NANOS.fetch_add(parallel, Relaxed);
     }

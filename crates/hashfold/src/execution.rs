@@ -42,8 +42,8 @@ impl Summary {
     /// Adds the summary of later inputs.
     pub fn append(&mut self, later: Summary) -> Result<()> {
         self.tally += later.tally;
-        self.findings.append(later.findings)?;
-        self.heading.append(later.heading)
+        self.heading.append(later.heading)?;
+        self.findings.append(later.findings)
     }
 }
 
@@ -76,7 +76,7 @@ impl<'a> Execution<'a> {
 
     /// True if no other process reads any of the job's inputs. Only then can a first pass over
     /// them rule keys out.
-    pub fn sees_all(&self) -> bool {
+    pub fn is_single_process(&self) -> bool {
         self.exchange.task().is_none()
     }
 
@@ -120,7 +120,7 @@ impl<'a> Execution<'a> {
     /// Fails if `source` has records and none has some part of the key, as that is a slip in the
     /// settings. A cluster's commit judges its inputs, from all their splits.
     pub fn check_has_keys(&self, source: &Source<'_>, presence: Presence) -> Result<()> {
-        let problem = self.selector.lack_in(presence).filter(|_| self.sees_all());
+        let problem = self.selector.lack_in(presence).filter(|_| self.is_single_process());
         problem.map_or(Ok(()), |problem| Err(source.error(&problem)))
     }
 

@@ -3,6 +3,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use derive_more::Debug;
 use hashfold_cluster::Exchange;
 use hashfold_engine::Plan;
 use hashfold_io::Resources;
@@ -36,13 +37,14 @@ use crate::{
 ///
 /// With serde it is a map from the names of these methods to their values. That leaves out
 /// [`Job::set_aside`], [`Job::progress`] and [`Job::cancellation`], which belong to the process.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(transparent)]
 #[must_use]
 pub struct Job {
     pub(crate) settings: Settings,
     /// The resources that the settings do not name.
     #[serde(skip)]
+    #[debug(skip)]
     process: Resources,
 }
 
@@ -84,7 +86,8 @@ impl Job {
     }
 
     /// Lets another thread end the job, which then fails with [`ErrorKind::Cancelled`](crate::ErrorKind)
-    /// and leaves nothing behind. A call to one of the caller's own readers or writers is waited for.
+    /// and leaves nothing behind. A call to one of the caller's own readers or writers is waited for,
+    /// and the records or rows of the blocks in hand may still be delivered.
     ///
     /// ```
     /// use hashfold::{Cancellation, ErrorKind, Inputs, Job};
@@ -93,7 +96,7 @@ impl Job {
     /// let job = Job::new().cancellation(switch.clone());
     /// let counting = std::thread::spawn(move || job.count(Inputs::new().keys(std::iter::repeat("y"))));
     /// switch.cancel();
-    /// assert_eq!(counting.join().unwrap().err().unwrap().kind(), ErrorKind::Cancelled);
+    /// assert_eq!(counting.join().unwrap().unwrap_err().kind(), ErrorKind::Cancelled);
     /// ```
     pub fn cancellation(mut self, cancellation: Cancellation) -> Job {
         self.process.cancellation = cancellation;

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use derive_more::Debug;
 use hashfold_io::records::table::{Columns, HeaderLine, TableOptions};
 use serde::{Deserialize, Serialize, Serializer};
 
@@ -44,8 +45,8 @@ pub(crate) enum Purpose {
     Sorting,
 }
 
-/// Each is named after the method of [`Job`](crate::Job) that sets it.
-#[derive(Clone, Default, Serialize, Deserialize)]
+/// A job's settings. Each is named after the method of [`Job`](crate::Job) that sets it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[doc(hidden)]
 pub struct Settings {
@@ -61,6 +62,7 @@ pub struct Settings {
         skip_serializing_if = "Option::is_none",
         serialize_with = "refuse"
     )]
+    #[debug(skip)]
     pub key_fn: Option<KeyFn>,
     pub delimiter: Option<char>,
     pub csv: bool,

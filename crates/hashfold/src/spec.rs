@@ -16,6 +16,8 @@ use crate::{Command, Error, ErrorKind, Inputs, Job, Result, Stats};
 /// All that a job is to do, in a form that serde can store or send. The command's flags make one,
 /// and a cluster's tasks read it from their plan.
 ///
+/// In JSON, `count` is the command `{"rank": {}}`, and `top -n 5` is `{"rank": {"rank": {"limit": 5}}}`.
+///
 /// ```
 /// # let dir = tempfile::tempdir()?;
 /// # std::env::set_current_dir(&dir)?;
@@ -32,7 +34,7 @@ use crate::{Command, Error, ErrorKind, Inputs, Job, Result, Stats};
 /// assert_eq!(table, b"id,name\n2,tea\n");
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Spec {
@@ -41,7 +43,7 @@ pub struct Spec {
     /// How records are read and keyed, and with what resources.
     #[serde(default)]
     pub job: Job,
-    /// The inputs, as [`Inputs::path`] takes them.
+    /// The inputs, as [`Inputs::path`] takes them. `-` is standard input.
     #[serde(default)]
     pub inputs: Vec<PathBuf>,
 }
@@ -54,7 +56,7 @@ impl Spec {
 
     /// Runs the job in this process, and writes its result.
     pub fn run(&self, output: impl Write + Send) -> Result<Stats> {
-        self.job.run(self.command, Inputs::paths(&self.inputs), output)
+        self.job.run(self.command, Inputs::of_arguments(&self.inputs), output)
     }
 
     /// The input of a split where inputs are compared, and otherwise 0.
@@ -71,7 +73,7 @@ impl Spec {
             let needs_more = match self.command.purpose() {
                 Purpose::Counting => job.selector.is_whole_row() && !summary.findings.has_columns(),
                 Purpose::Locating => false,
-                // It is enough that one task compares all headers.
+                // Task 0 compares all headers. The others stop at the first.
                 _ => task.number == 0 || !summary.heading.is_complete(),
             };
             match needs_more {

@@ -1,5 +1,5 @@
 /// What a job did.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Stats {
     /// The records in all inputs, without malformed ones.

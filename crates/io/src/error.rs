@@ -75,7 +75,7 @@ impl Error {
         Error::new(ErrorKind::Input, message).at(file, line)
     }
 
-    pub fn unreadable(file: impl AsRef<Path>, source: io::Error) -> Error {
+    pub fn of_file(file: impl AsRef<Path>, source: io::Error) -> Error {
         Error::input(file, None, &source).caused_by(source)
     }
 
@@ -112,10 +112,13 @@ impl From<hashfold_engine::Error> for Error {
         let message = error.to_string();
         let new = |kind, remedy| Error::new(kind, format_args!("{message}{remedy}"));
         match error {
-            Output(source) if source.kind() == io::ErrorKind::BrokenPipe => {
-                new(ClosedOutput, "").caused_by(source)
+            Output(source) => {
+                let is_closed = source.kind() == io::ErrorKind::BrokenPipe;
+                let mut error = new(if is_closed { ClosedOutput } else { ErrorKind::Output }, "");
+                let inner = source.get_ref().and_then(|inner| inner.downcast_ref::<Error>());
+                error.0.file = inner.and_then(|inner| inner.0.file.clone());
+                error.caused_by(source)
             }
-            Output(source) => new(ErrorKind::Output, "").caused_by(source),
             Overflow => new(Input, ""),
             Spill { dir, source } => new(Resources, "; name another folder with `Job::temp_dir`")
                 .at(&dir, None)

@@ -16,7 +16,7 @@ pub struct Heading {
 }
 
 /// The start of an input, or any later stretch of it.
-pub(crate) struct Stretch<'a> {
+pub(crate) struct InputStart<'a> {
     pub heading: &'a [u8],
     pub header_bytes: usize,
     /// `None` if it has neither a header nor a record, and so goes with any other input.
@@ -29,7 +29,7 @@ impl Heading {
     /// reason why its records cannot follow the earlier ones.
     pub(crate) fn admit(
         &mut self,
-        next: Stretch<'_>,
+        next: InputStart<'_>,
         name: impl FnOnce() -> String,
     ) -> Result<bool, String> {
         let is_kept = match (next.framing, &self.first) {
@@ -62,7 +62,7 @@ impl Heading {
     pub fn append(&mut self, later: Heading) -> Result<()> {
         let ((name, framing), heading) = (later.first.unzip(), &later.bytes);
         let (name, header_bytes) = (name.unwrap_or_default(), later.header_bytes);
-        let next = Stretch { heading, header_bytes, framing, is_first_input: false };
+        let next = InputStart { heading, header_bytes, framing, is_first_input: false };
         self.admit(next, || name.clone()).map(drop).map_err(|it| Error::input(&name, None, it))
     }
 

@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Mutex;
 
+use derive_more::Debug;
 use hashfold_engine::lock;
 
 use crate::bytes::Stream;
@@ -16,7 +17,8 @@ use crate::storage::{Location, S3_READ_BYTES, resolve};
 const OTHER_BYTES: usize = 256;
 
 /// What a job reads, in order: any mix of files, standard input, readers and iterators of keys.
-#[derive(Default)]
+#[derive(Debug, Default)]
+#[debug("{:?}", (0..self.len()).map(|it| self.name(it)).collect::<Vec<_>>())]
 pub struct Inputs<'a> {
     /// All names end to end, since a hundred thousand must fit a small budget.
     names: Vec<u8>,
@@ -71,6 +73,15 @@ impl<'a> Inputs<'a> {
         }
     }
 
+    /// As [`Inputs::paths`], with `-` for standard input.
+    #[doc(hidden)]
+    pub fn of_arguments(names: impl IntoIterator<Item = impl AsRef<Path>>) -> Inputs<'a> {
+        let add = |all: Self, name: &Path| {
+            if name.as_os_str() == "-" { all.stdin() } else { all.path(name) }
+        };
+        names.into_iter().fold(Inputs::new(), |all, name| add(all, name.as_ref()))
+    }
+
     #[doc(hidden)]
     pub fn slice(self, slice: FileSlice) -> Inputs<'a> {
         self.other(&slice.name.clone(), Other::Slice(Box::new(slice)))
@@ -95,7 +106,8 @@ impl<'a> Inputs<'a> {
         )
     }
 
-    /// Adds one record for each item. A key may hold any bytes, line ends too.
+    /// Adds one record for each item. A key may hold any bytes, line ends too. A writer gets those
+    /// as they are, so take such keys back through an iterator or a closure.
     pub fn keys<I>(self, keys: I) -> Inputs<'a>
     where
         I: IntoIterator<Item: AsRef<[u8]> + Send + 'a, IntoIter: Send + 'a>,

@@ -38,7 +38,7 @@ impl Problem {
         match self {
             Problem::Broken(reason) => {
                 reason
-                    + " (`Job::rejects` FILE goes on as `Job::skip_bad` does, and saves such records)"
+                    + " (to go on as with `Job::skip_bad`, and save such records in a file, give `Job::rejects`)"
             }
             Problem::Misread(reason) => reason,
         }

@@ -27,6 +27,8 @@ const OTHER_COMPRESSIONS: [&str; 14] = [
 /// An existing file keeps its permissions, a link is followed, and a device or FIFO is written in
 /// place. Names that end in `.gz` or `.zst` are compressed; those of other compressions, such
 /// as `.xz`, are refused.
+#[derive(derive_more::Debug)]
+#[debug("OutputFile({name:?})")]
 pub struct OutputFile {
     writer: Writer,
     name: PathBuf,
@@ -156,9 +158,7 @@ impl Write for OutputFile {
             Writer::Gzip(encoder) => encoder.write(bytes),
             Writer::Zstd(encoder) => encoder.write(bytes),
         };
-        written.map_err(|source| {
-            io::Error::new(source.kind(), format!("{}: {source}", self.name.display()))
-        })
+        written.map_err(|it| io::Error::new(it.kind(), Error::of_file(&self.name, it)))
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -31,13 +31,13 @@ pub(crate) struct PassId(u32);
 pub struct Rejects {
     passes: AtomicU32,
     /// One for each input, unless malformed records stop the job.
-    counts: Mutex<Vec<Count>>,
+    counts: Mutex<Vec<Surplus>>,
     /// One for each pass that has set records aside.
     copies: Mutex<Vec<Copies>>,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Count {
+struct Surplus {
     pass: Option<PassId>,
     /// The well-formed records less the malformed ones.
     surplus: i64,
@@ -51,14 +51,14 @@ struct Copies {
 
 impl Rejects {
     pub(crate) fn memory_bytes(policy: OnMalformed, inputs: usize) -> usize {
-        if policy == OnMalformed::Stop { 0 } else { inputs * size_of::<Count>() }
+        if policy == OnMalformed::Stop { 0 } else { inputs * size_of::<Surplus>() }
     }
 
     pub(crate) fn new(policy: OnMalformed, inputs: usize) -> Rejects {
         let counted = if policy == OnMalformed::Stop { 0 } else { inputs };
         Rejects {
             passes: AtomicU32::new(0),
-            counts: Mutex::new(vec![Count::default(); counted]),
+            counts: Mutex::new(vec![Surplus::default(); counted]),
             copies: Mutex::default(),
         }
     }
@@ -72,7 +72,7 @@ impl Rejects {
         let mut counts = lock(&self.counts);
         let count = counts.get_mut(input).filter(|count| count.pass.is_none_or(|it| it == pass));
         count
-            .map(|count| *count = Count { pass: Some(pass), surplus: count.surplus + surplus })
+            .map(|count| *count = Surplus { pass: Some(pass), surplus: count.surplus + surplus })
             .is_some()
     }
 

@@ -1,7 +1,7 @@
 //! Gives each distinct term its id, which is where its record lies in the term file.
 //!
-//! Each task of the fold lays out a stretch of that file, and does not know where it will start.
-//! So it gives local ids: its own number above an offset in its stretch.
+//! Each task of the fold lays out a section of that file, and does not know where it will start.
+//! So it gives local ids: its own number above an offset in its section.
 
 use std::io::{BufWriter, Write};
 use std::sync::Mutex;
@@ -21,7 +21,7 @@ use crate::terms::{hash, is_kept_exact, record};
 const WRITE_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(crate) struct Stretch {
+pub(crate) struct TermSection {
     bytes: u64,
     pub terms: u64,
     /// The terms that Jena's own loader would have changed.
@@ -36,7 +36,7 @@ pub(crate) struct TermIds {
 }
 
 impl TermIds {
-    pub fn add(&mut self, next: Stretch) -> Result<()> {
+    pub fn add(&mut self, next: TermSection) -> Result<()> {
         self.starts.push(self.file_len);
         self.file_len += next.bytes;
         match self.starts.len() > 1 && self.file_len >> SPLIT_SHIFT != 0 {
@@ -52,7 +52,7 @@ impl TermIds {
     }
 }
 
-/// Writes the records of stretch `number` to `output`. Each key of `ids` is a position and its
+/// Writes the records of section `number` to `output`. Each key of `ids` is a position and its
 /// term's local id, and each of `hashes` a term's MD5 and its local id.
 pub(crate) fn build(
     terms: Partitions,
@@ -61,22 +61,23 @@ pub(crate) fn build(
     output: &mut (dyn Write + Send),
     ids: &Sorter,
     hashes: &Sorter,
-) -> Result<Stretch> {
+) -> Result<TermSection> {
     let (context, writing) = (ids.context(), Lane::default());
     let buffer = context.work.split(WRITE_BYTES.min(context.work.bytes() / 8))?;
-    let output = Mutex::new((BufWriter::with_capacity(buffer.bytes(), output), Stretch::default()));
+    let output =
+        Mutex::new((BufWriter::with_capacity(buffer.bytes(), output), TermSection::default()));
     // The fold only brings equal terms together, and their states are then replaced by ids.
     fold(terms, Min, "numbering terms", |reducer, memory| {
         let mut id_writer = ids.writer(memory.split(memory.bytes() / 2)?)?;
         let (mut hash_writer, mut kept_exact) = (hashes.writer(memory)?, 0);
         while let Some(groups) = reducer.next_partition()? {
             let mut locked = lock(&output);
-            let (file, stretch) = &mut *locked;
-            let mut next_id = (number << SPLIT_SHIFT) + stretch.bytes;
-            stretch.terms += groups.table.len() as u64;
-            writing.time(context, || {
+            let (file, section) = &mut *locked;
+            let mut next_id = (number << SPLIT_SHIFT) + section.bytes;
+            section.terms += groups.table.len() as u64;
+            context.in_lane(&writing, || {
                 groups.table.entries().try_for_each(|(record, _)| {
-                    stretch.bytes += record.len() as u64;
+                    section.bytes += record.len() as u64;
                     file.write_all(record.bytes())
                 })
             })?;
@@ -99,7 +100,7 @@ pub(crate) fn build(
         id_writer.finish()?;
         Result::<()>::Ok(hash_writer.finish()?)
     })?;
-    let (file, stretch) = &mut *lock(&output);
+    let (file, section) = &mut *lock(&output);
     file.flush()?;
-    Ok(*stretch)
+    Ok(*section)
 }

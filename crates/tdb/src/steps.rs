@@ -12,7 +12,7 @@ use hashfold_engine::sort::{SortOrder, Sorter};
 use hashfold_io::rejects::{RejectsFile, check_outside};
 use hashfold_io::{InputSet, Inputs, Resources, Result};
 
-use crate::dictionary::{self, Stretch, TermIds};
+use crate::dictionary::{self, TermIds, TermSection};
 use crate::parse::{self, Parsed, Prefixes};
 use crate::store::{DatabaseDir, Index, Predicates, TermFile, Tree};
 use crate::tuples::{self, Packing, Tuples};
@@ -23,7 +23,7 @@ const STATEMENTS: Channel = Channel::new(Scatter, Resolve, 1);
 const TERM_RECORDS: Channel = Channel::new(Fold, Commit, 0);
 const IDS: Channel = Channel::new(Fold, Resolve, 1);
 const HASHES: Channel = Channel::new(Fold, Pack, 2);
-/// The channels of tuples and of their records are numbered by index, and so come before this.
+/// Numbers below `Index::ALL.len()` belong to the indexes' channels.
 const HASH_RECORDS: Channel = Channel::new(Pack, Commit, Index::ALL.len() as u8);
 
 impl Load {
@@ -80,15 +80,15 @@ impl Steps<'_> {
         let prefixes = self.gather_parsed(context, parsed, &mut report)?;
 
         let [mut ids, mut hashes] = [(); 2].map(|()| Sorter::new(context, SortOrder::default()));
-        let (mut stretch, mut term_ids) = (Stretch::default(), TermIds::default());
+        let (mut section, mut term_ids) = (TermSection::default(), TermIds::default());
         exchange.concatenate(TERM_RECORDS, as_output(&mut term_file.as_ref()), |output| {
-            stretch = dictionary::build(terms, exchange.number(), jena, output, &ids, &hashes)?;
+            section = dictionary::build(terms, exchange.number(), jena, output, &ids, &hashes)?;
             Ok(())
         })?;
-        exchange.gather((Fold, &[Resolve, Pack, Commit]), stretch, |stretch| {
-            report.terms += stretch.terms;
-            report.kept_exact += stretch.kept_exact;
-            term_ids.add(stretch)
+        exchange.gather((Fold, &[Resolve, Pack, Commit]), section, |section| {
+            report.terms += section.terms;
+            report.kept_exact += section.kept_exact;
+            term_ids.add(section)
         })?;
         exchange.by_position(IDS, &mut ids)?;
         exchange.by_range(HASHES, &mut hashes)?;

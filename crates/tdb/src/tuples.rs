@@ -104,7 +104,7 @@ impl Tuples {
         let reading = Lane::default();
         let read = |segment: &mut Segment| {
             let mut segments = lock(&segments);
-            reading.time(context, || segments.read(segment))
+            context.in_lane(&reading, || segments.read(segment))
         };
         let segment_bytes = most_slots * Segment::SLOT_BYTES;
         let threads = (context.work.bytes() / (2 * segment_bytes)).clamp(1, context.plan.threads);

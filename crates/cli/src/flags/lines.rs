@@ -68,8 +68,8 @@ Examples:
     )]
     Uniq {
         /// Which record of each key
-        #[arg(long, value_name = "WHICH", value_enum, default_value_t = Which::First)]
-        keep: Which,
+        #[arg(long, value_name = "WHICH", value_enum, default_value_t = KeepName::First)]
+        keep: KeepName,
         /// Only the records whose key occurs once
         #[arg(long, conflicts_with = "keep")]
         once: bool,
@@ -191,7 +191,7 @@ impl FormatName {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-pub enum Which {
+pub enum KeepName {
     First,
     Last,
 }

@@ -12,7 +12,7 @@ use clap::{Arg, ArgAction, CommandFactory, Parser, Subcommand};
 
 pub use arguments::{Arguments, parse};
 pub use groups::{KeyFlags, ResourceFlags};
-pub use lines::{FormatName, LineCommand, LineFlags, RankFlags, SetFlags, Which};
+pub use lines::{FormatName, KeepName, LineCommand, LineFlags, RankFlags, SetFlags};
 pub use rdf::TdbFlags;
 pub use stages::{PlanFlags, StageCommand, TaskFlags, WorkFlag};
 

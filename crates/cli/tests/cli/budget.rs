@@ -57,6 +57,14 @@ fn a_record_of_a_sixteenth_of_the_budget_works() {
 }
 
 #[test]
+fn of_many_keys_that_grow_too_long_the_first_is_reported() {
+    let dir = Dir::with("f", ("Ⱥ".repeat(500_000) + "\n").repeat(8));
+    for _ in 0..8 {
+        dir.sh("hashfold count --ignore-case -m 16M -j 4 f").fails(&["f:1: ", "too long"]);
+    }
+}
+
+#[test]
 fn a_record_too_long_names_its_line_and_a_budget_that_works() {
     let dir = Dir::with("a", format!("k\nb\n{}\nb\n", "x".repeat(700_000))).and("b", "k\nb\n");
     let keyed = ["count -i", "count --column k", "uniq --field 1", "sort --regex '.+'"];

@@ -126,3 +126,10 @@ fn a_malformed_record_is_named_or_skipped() {
         run(&format!("{command} --skip-bad"), &text).says(&["1 malformed"]).gives(COUNTS);
     }
 }
+
+#[test]
+fn a_windows_file_that_lost_its_last_lf_has_the_same_keys() {
+    run("count", "tea\r\ntea\r").gives("2\ttea\n");
+    run("uniq", "tea\r\ntea\r").gives("tea\r\n");
+    run("sort", "tea\r\nale\r").gives("ale\r\ntea\r\n");
+}

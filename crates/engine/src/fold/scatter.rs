@@ -34,11 +34,6 @@ impl<'a, A: Aggregate> Scatter<'a, A> {
         self.pages.add_one(self.partitions, key, value)
     }
 
-    pub fn add(&mut self, batch: &mut Batch<'_>) -> Result<()> {
-        self.partitions.hasher().hash_batch(batch);
-        self.add_hashed(batch)
-    }
-
     pub fn add_hashed(&mut self, batch: &Batch<'_>) -> Result<()> {
         let Scatter { partitions, hot, pages } = self;
         let Some(hot) = hot else {

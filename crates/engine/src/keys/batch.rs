@@ -1,7 +1,5 @@
-use super::{PADDING, Padded, Selection};
+use super::{BATCH, PADDING, Padded, Selection};
 
-/// The most keys in a batch: enough to hide memory latency, and indexed by one byte.
-pub const BATCH: usize = 256;
 const FETCHED_AHEAD: usize = 24;
 
 /// Keys that lie in one buffer, each with a value and, once hashed, a hash.

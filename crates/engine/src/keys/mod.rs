@@ -10,15 +10,15 @@ mod selection;
 mod simd;
 mod vectors;
 
+pub use batch::Batch;
 pub(crate) use batch::with_width;
-pub use batch::{BATCH, Batch};
 pub use byte_stats::ByteStats;
 pub use find::{
     Needle, bits_of, find_any, find_control_or, find_in, find_non_digit, has_control_or,
 };
 pub use hash::Hasher;
 pub use padded::Padded;
-pub use selection::Selection;
+pub use selection::{BATCH, Selection};
 pub use simd::{CHUNK, Ends, Simd, store_bits};
 pub(crate) use vectors::{Portable, Vectors, with_vectors};
 

@@ -1,4 +1,5 @@
-use super::BATCH;
+/// The most keys in a batch: enough to hide memory latency, and indexed by one byte.
+pub const BATCH: usize = 256;
 
 /// A selection vector: the indexes of some of a batch's keys.
 #[derive(Clone)]

@@ -74,8 +74,7 @@ impl Reservation {
         Reservation::open(&self.0.budget, debts[0].1 + debts[1].1, debts.into())
     }
 
-    /// A second set of books for `bytes` of this reservation, whose holder leaves them untouched
-    /// while they are split off there.
+    /// A counter for `bytes` of this reservation. It limits their use, and does not take them.
     pub(crate) fn allowance(&self, bytes: usize) -> Reservation {
         Reservation::open(&self.0.budget, bytes, vec![])
     }

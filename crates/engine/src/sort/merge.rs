@@ -159,7 +159,8 @@ impl Merge {
             let mut writer = OrderedWriter::new(&output, self.memory.split(self.writer_bytes)?)?;
             loop {
                 let mut cutter = lock(&self.cutter);
-                let Some(cut) = cutting.time(&self.context, || self.next_cut(&mut cutter))? else {
+                let Some(cut) = self.context.in_lane(&cutting, || self.next_cut(&mut cutter))?
+                else {
                     return Ok(());
                 };
                 drop(cutter);

@@ -10,11 +10,12 @@ use hashfold_engine::sink::ByteSink;
 use hashfold_engine::sort::{Normalized, SortOrder, Sorter};
 use hashfold_io::blocks::ScanOrder;
 
+use super::count::strategy::{self, Facts, Strategy};
 use crate::execution::Execution;
 use crate::select::lines_before;
 use crate::source::Source;
-use crate::source::bloom::{self, Repeated};
-use crate::{RankOrder, Result};
+use crate::source::bloom::Repeated;
+use crate::{Rank, RankOrder, Result};
 
 const PLACES: Channel = Channel::new(Stage::Scatter, Stage::Fold, 0).unordered();
 const ROWS: Channel = Channel::new(Stage::Fold, Stage::Merge, 0);
@@ -61,10 +62,13 @@ fn scatter(
     min_count: u64,
     places: &Partitions,
 ) -> Result<()> {
-    let profile = if min_count > 1 && job.sees_all() { source.profile(false)? } else { None };
-    let profile = profile.map(|it| it.0).filter(|&it| bloom::finds_repeats(it, source.room()));
-    let repeated = profile.map(|profile| Repeated::find(source, profile.records)).transpose()?;
-    job.note_strategy(if repeated.is_some() { "bloom+fold" } else { "fold" });
+    let (facts, _) = Facts::gather(job, source, Rank { min_count, ..Rank::default() })?;
+    let strategy = strategy::choose(&facts);
+    job.note_strategy(strategy.name());
+    let repeated = match strategy {
+        Strategy::Bloom { records } => Some(Repeated::find(source, records)?),
+        _ => None,
+    };
 
     let scanned = source.scan("reading", ScanOrder::Numbered, |scanner, _| {
         let mut scatter = Scatter::<Count>::without_combining(places);

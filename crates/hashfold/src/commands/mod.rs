@@ -24,7 +24,7 @@ use keep::{Keep, Matches, Rule};
 use sort::Sort;
 
 /// What a job does. Each is also a method of [`Job`](crate::Job), which describes it.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 #[non_exhaustive]
 pub enum Command {

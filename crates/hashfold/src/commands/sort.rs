@@ -24,7 +24,7 @@ use crate::source::Source;
 const RECORDS: Channel = Channel::new(Stage::Scatter, Stage::Merge, 0);
 
 /// How [`Job::sort`](crate::Job::sort) orders.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Sort {
     /// Only the first record of each key is written.
@@ -119,9 +119,12 @@ enum Epochs {
 
 impl Epochs {
     fn of(block: &Block<'_>, latest: &Sequencer<'_, u64>) -> Result<Epochs> {
-        let ended = &block.bytes()[..block.text.len - usize::from(block.unterminated)];
         let count = |end: &str| {
-            if block.has_cr { memchr::memmem::find_iter(ended, end).count() as u64 } else { 0 }
+            if block.has_cr {
+                memchr::memmem::find_iter(block.bytes(), end).count() as u64
+            } else {
+                0
+            }
         };
         let (crlf_lines, lines) = (count("\r\n"), block.positions);
         let is_uniform = crlf_lines == 0 || crlf_lines == lines && count("\r\r\n") == 0;

@@ -53,7 +53,7 @@ enum Finder {
     Fields(fields::Fields),
     Columns,
     /// All cells of a row, however many.
-    Row,
+    TableRow,
     Json(json::Paths),
     Regex(Box<regex::Pattern>),
 }
@@ -121,7 +121,7 @@ impl Selector {
             }
             Key::Line if options.csv => {
                 syntax.format = InputFormat::Table(options.table(Columns::All));
-                (Finder::Row, vec![String::new()])
+                (Finder::TableRow, vec![String::new()])
             }
             Key::Line => {
                 (if options.counted { Finder::Counted } else { Finder::Line }, vec![String::new()])
@@ -154,7 +154,8 @@ impl Selector {
                 (Finder::Regex(Box::new(pattern)), names)
             }
         };
-        let has_named_parts = matches!(finder, Finder::Columns | Finder::Row | Finder::Json(_));
+        let has_named_parts =
+            matches!(finder, Finder::Columns | Finder::TableRow | Finder::Json(_));
         match part_names.len() {
             0 => return Err(Error::usage("the key has no parts")),
             1 => part_names[0] = "key".into(),
@@ -167,7 +168,7 @@ impl Selector {
                 && matches!(finder, Finder::Fields(_) | Finder::Columns | Finder::Json(_)),
             copies_verbatim: !(options.ignore_case
                 || options.trim
-                || matches!(finder, Finder::Row))
+                || matches!(finder, Finder::TableRow))
                 && options.nulls.is_empty(),
             moves_header: matches!(purpose, Purpose::Subtracting | Purpose::Sorting),
             missing_is_empty: purpose == Purpose::Sorting || matches!(finder, Finder::Columns),
@@ -188,7 +189,7 @@ impl Selector {
 
     /// True if each key has as many parts as its row has cells.
     pub fn is_whole_row(&self) -> bool {
-        matches!(self.finder, Finder::Row)
+        matches!(self.finder, Finder::TableRow)
     }
 
     /// True if two records with one key can differ in more than their spelling.

@@ -4,7 +4,7 @@
 use bstr::ByteSlice;
 
 /// How a job's keys hold their parts.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct KeyEncoding {
     /// True if keys are cells with escapes, and not the bytes themselves.
     pub is_escaped: bool,

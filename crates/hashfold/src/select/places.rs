@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use hashfold_engine::keys::{BATCH, Ends, Padded, Simd};
 use hashfold_io::blocks::Block;
-use hashfold_io::records::table::{Row, RowReader};
+use hashfold_io::records::table::{RowReader, TableRow};
 use hashfold_io::records::{Layout, json, key_records};
 
 use crate::Result;
@@ -33,9 +33,8 @@ impl Place {
     #[inline(always)]
     pub fn content_end(self, block: &Block<'_>, is_element: bool) -> usize {
         let mut end = self.end as usize - usize::from(!is_element);
-        let may_have_cr = block.has_cr && !(block.unterminated && end + 1 == block.text.len);
         // Text that was given CRLF twice on its way out ends in CR CR LF.
-        while may_have_cr && end > self.start as usize && block.text.padded[end - 1] == b'\r' {
+        while block.has_cr && end > self.start as usize && block.text.padded[end - 1] == b'\r' {
             end -= 1;
         }
         end
@@ -78,9 +77,9 @@ pub(crate) fn lines_before(block: &Block<'_>, places: &[Place]) -> impl Iterator
     })
 }
 
-impl From<&Row> for Place {
+impl From<&TableRow> for Place {
     #[inline]
-    fn from(row: &Row) -> Place {
+    fn from(row: &TableRow) -> Place {
         Place { start: row.start as u32, end: row.end as u32, line: row.line as u32 }
     }
 }

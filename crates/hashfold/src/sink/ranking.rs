@@ -66,6 +66,8 @@ impl RankOrder {
 /// # Ok::<(), hashfold::Error>(())
 /// ```
 #[must_use]
+#[derive(derive_more::Debug)]
+#[debug("Ranking({order:?}, {stats:?})")]
 pub struct Ranking {
     merge: Merge,
     order: RankOrder,
@@ -140,6 +142,8 @@ impl IntoIterator for Ranking {
 }
 
 /// The rows of a [`Ranking`], in order. An error is the last item.
+#[derive(derive_more::Debug)]
+#[debug("Rows({order:?})")]
 pub struct Rows {
     records: Option<RecordStream>,
     order: RankOrder,
@@ -163,7 +167,7 @@ impl Iterator for Rows {
 }
 
 /// A key and its count.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Row {
     key: Vec<u8>,
     count: u64,

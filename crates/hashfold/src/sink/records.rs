@@ -36,7 +36,9 @@ pub trait RecordOutput {
 /// assert_eq!(lengths, [3, 6]);
 /// # Ok::<(), hashfold::Error>(())
 /// ```
+#[derive(derive_more::Debug)]
 pub struct EachRecord<F> {
+    #[debug(skip)]
     visit: F,
     /// The length of the next record, if that came at the end of the last write.
     next_len: Option<usize>,

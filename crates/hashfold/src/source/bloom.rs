@@ -9,7 +9,7 @@ use hashfold_engine::memory::{Atomics, prefetch, prefetch_to_change};
 use hashfold_io::blocks::ScanOrder;
 
 use super::Source;
-use super::profile::{Profile, Room};
+use super::profile::{AvailableMemory, Profile};
 use crate::Result;
 
 /// With this many bits, about one key in 30 passes by chance. More would cost more cache misses
@@ -19,12 +19,12 @@ const BITS_PER_KEY: u64 = 8;
 const LEAST_BYTES: usize = 1 << 20;
 
 /// True unless a filter would have much less than two bits for each key, and let most keys pass.
-pub(crate) fn has_room(profile: Profile, room: Room) -> bool {
+pub(crate) fn has_room(profile: Profile, room: AvailableMemory) -> bool {
     (room.work + room.held / 2) as u64 * 8 >= profile.records + profile.records / 2
 }
 
 /// True if a pass that finds the keys which repeat is likely to save more than it costs.
-pub(crate) fn finds_repeats(profile: Profile, room: Room) -> bool {
+pub(crate) fn finds_repeats(profile: Profile, room: AvailableMemory) -> bool {
     profile.is_large && profile.is_mostly_distinct && has_room(profile, room)
 }
 
@@ -59,7 +59,7 @@ pub(crate) struct Repeated {
 
 impl Repeated {
     pub fn find(source: &Source<'_>, records: u64) -> Result<Repeated> {
-        let keys = Bloom::beside_pages(source.context(), records)?;
+        let keys = Bloom::from_page_share(source.context(), records)?;
         let (_, fingerprint) = first_pass(source, records, source.spare_bytes(), Some(&keys))?;
         Ok(Repeated { keys, fingerprint })
     }
@@ -75,7 +75,7 @@ pub(crate) struct Bloom {
 
 impl Bloom {
     /// A filter for the keys among `records` that may matter. It leaves the work memory alone.
-    pub fn beside_pages(context: &Context, records: u64) -> Result<Bloom> {
+    pub fn from_page_share(context: &Context, records: u64) -> Result<Bloom> {
         Bloom::new(context, records / 2, 0, context.borrowable_bytes() / 3)
     }
 

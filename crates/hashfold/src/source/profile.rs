@@ -27,8 +27,8 @@ pub(crate) struct Profile {
 }
 
 /// The memory that a command can count on in a pass.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Room {
+#[derive(Clone, Copy)]
+pub(crate) struct AvailableMemory {
     pub work: usize,
     /// What the pages may hold, and how much of that can be borrowed.
     pub held: usize,
@@ -45,10 +45,10 @@ pub(crate) struct Sample {
 }
 
 impl Source<'_> {
-    pub fn room(&self) -> Room {
+    pub fn room(&self) -> AvailableMemory {
         let context = self.context();
         let (held, borrowable) = (context.plan.held_bytes, context.borrowable_bytes());
-        Room { work: self.spare_bytes(), held, borrowable }
+        AvailableMemory { work: self.spare_bytes(), held, borrowable }
     }
 
     /// `None` if it cannot be read again. It takes a sample if it is large, or if one is `wanted`.

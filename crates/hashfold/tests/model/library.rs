@@ -184,3 +184,17 @@ fn a_spec_reads_back_and_refuses_what_it_cannot_hold() {
     assert!(serde_json::from_str::<Spec>(&json.replace("delimiter", "delimeter")).is_err());
     assert!(serde_json::to_string(&Job::new().key_fn(|line| Some(line.into()))).is_err());
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_failed_write_names_its_file() {
+    let full = hashfold::OutputFile::create("/dev/full").unwrap();
+    let error = Job::new().run(UNIQS[0], Inputs::new().keys(["a"]), full).unwrap_err();
+    assert_eq!((error.kind(), error.file()), (ErrorKind::Output, Some("/dev/full".as_ref())));
+}
+
+#[test]
+fn jobs_and_inputs_can_be_debugged() {
+    let shown = format!("{:?}", (Job::new().memory(1 << 20), Inputs::paths(["a.txt"]).stdin()));
+    assert!(shown.contains("memory: Some(1048576)") && shown.contains(r#"["a.txt", "-"]"#));
+}

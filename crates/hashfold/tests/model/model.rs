@@ -104,7 +104,7 @@ impl Document {
             line
         });
         let body = Document::split(&unmarked.copied().collect::<Vec<_>>(), b'\n', |line| {
-            parts(line.strip_suffix(b"\n").map_or(line, |line| line.trim_end_with(|it| it == '\r')))
+            parts(line.strip_suffix(b"\n").unwrap_or(line).trim_end_with(|it| it == '\r'))
         });
         Document { bytes: bytes.to_vec(), heading: heading.to_vec(), ..body }
     }

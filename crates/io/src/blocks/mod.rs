@@ -4,6 +4,7 @@
 //! while the others work on what it gave before. A block's records all start within the planned
 //! block size; only its last may reach further.
 
+mod block;
 mod buffer;
 mod in_flight;
 mod lines;
@@ -11,65 +12,33 @@ mod open;
 mod order;
 mod queue;
 mod range;
+mod raw;
 mod spool;
 mod start;
 mod stream;
 
-use std::fmt::Display;
-use std::io;
-use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use hashfold_engine::Plan;
 use hashfold_engine::keys::PADDING;
 use hashfold_engine::memory::Reservation;
 use hashfold_engine::sequencer::Sequencer;
 use rapidhash::v3::{RapidSecrets, rapidhash_v3_seeded};
 
+pub use block::Block;
 pub use order::ScanOrder;
+pub use queue::Feed;
 pub use spool::Spool;
 
-use crate::bytes::{NeedsMemory, PinnedFile};
-use crate::malformed::{OnMalformed, Problem};
-use crate::records::{CR_ALONE, Layout, Text};
+use crate::malformed::OnMalformed;
+use crate::records::Text;
 use crate::rejects::{MOSTLY_MALFORMED, PassId};
-use crate::text::printable;
-use crate::{Error, ErrorKind, Heading, InputSet, Result, Size};
+use crate::{ErrorKind, Heading, InputSet, Result};
 use buffer::BlockBuffer;
 use open::{blame_change, check_unchanged};
 use order::Numbering;
 use queue::Queue;
-
-/// What a pass reads.
-#[derive(Clone)]
-pub enum Feed<'a> {
-    Inputs(Range<usize>),
-    /// About `bytes` from all over some regular files.
-    Sample {
-        inputs: Range<usize>,
-        bytes: u64,
-    },
-    Spool(&'a Spool),
-}
-
-impl Feed<'_> {
-    pub fn inputs(&self) -> Range<usize> {
-        match self {
-            Feed::Inputs(inputs) | Feed::Sample { inputs, .. } => inputs.clone(),
-            Feed::Spool(spool) => spool.inputs(),
-        }
-    }
-
-    pub fn stored_bytes(&self, input_set: &InputSet<'_>) -> Option<u64> {
-        match self {
-            Feed::Inputs(inputs) => input_set.stored_bytes(inputs.clone()),
-            Feed::Sample { bytes, .. } => Some(*bytes),
-            Feed::Spool(spool) => Some(spool.bytes()),
-        }
-    }
-}
+use raw::{Origin, RawBlock};
 
 /// One pass over a feed, shared by its workers.
 pub struct Blocks<'s> {
@@ -91,52 +60,6 @@ pub struct PassResult {
     pub fingerprint: Option<u64>,
     /// Empty unless the pass is in [`ScanOrder::Output`].
     pub heading: Heading,
-}
-
-/// Whole records of one input.
-pub struct Block<'b> {
-    pub text: Text<'b>,
-    pub layout: &'b Arc<Layout>,
-    /// True if its last terminator was added here, because the input ended without one.
-    pub unterminated: bool,
-    /// Blocks are numbered from 0 without gaps; in an ordered pass, in the order of the input.
-    pub number: u64,
-    pub input: usize,
-    /// The bytes of that input which it stands for, after decoding; 0 if it comes from a spool.
-    pub input_bytes: u64,
-    /// In an ordered pass, the positions in all earlier blocks, and in this one. Each line has one,
-    /// or in a JSON array each element.
-    pub position: u64,
-    pub positions: u64,
-    /// True if it has a CR, and is text in which that may be part of a line end.
-    pub has_cr: bool,
-    /// In [`ScanOrder::Output`], what must be written before its records.
-    pub heading: &'b [u8],
-    origin: &'b Origin,
-    pass: Option<PassId>,
-    input_set: &'b InputSet<'b>,
-    in_flight: &'b in_flight::InFlight,
-}
-
-/// Where a block starts in its input.
-enum Origin {
-    /// After this many lines.
-    Line(u64),
-    /// Counting lines is left until an error needs it.
-    Offset(Arc<PinnedFile>, u64),
-}
-
-/// A block as a reader leaves it in the buffer.
-struct RawBlock {
-    input: usize,
-    bytes: Range<usize>,
-    unterminated: bool,
-    layout: Arc<Layout>,
-    is_known_regular: bool,
-    origin: Origin,
-    /// In an input's first block, its byte-order mark, title rows and header.
-    heading: Vec<u8>,
-    header_bytes: usize,
 }
 
 impl<'s> Blocks<'s> {
@@ -271,133 +194,4 @@ impl<'s> Blocks<'s> {
         let fingerprint = self.fingerprint.map(AtomicU64::into_inner);
         Ok(PassResult { fingerprint, heading: self.numbering.into_inner().heading })
     }
-}
-
-impl Block<'_> {
-    pub fn bytes(&self) -> &[u8] {
-        &self.text.padded[..self.text.len]
-    }
-
-    /// The number in its input, from 1, of the line that follows `lines` of this block.
-    pub fn line_number(&self, lines: usize) -> Option<u64> {
-        Some(self.origin.lines_before(self.text.terminator).ok()? + lines as u64 + 1)
-    }
-
-    /// The error for the record that follows `lines` of this block.
-    pub fn error(&self, lines: usize, problem: impl Display) -> Error {
-        self.input_set.error(self.input, self.line_number(lines), problem)
-    }
-
-    /// Fails for the malformed `record` that follows `lines` of this block, unless the job skips
-    /// such records. A pass that calls this must also call [`Block::accept`].
-    #[cold]
-    pub fn reject(
-        &self,
-        lines: usize,
-        record: &[u8],
-        problem: impl FnOnce() -> Problem,
-    ) -> Result<()> {
-        let Block { input_set, input, .. } = *self;
-        if input_set.syntax.on_malformed == OnMalformed::Stop {
-            return Err(self.error(lines, problem().with_advice()));
-        }
-        let counting = self.pass.filter(|&pass| input_set.rejects.count(pass, input, -1));
-        let (Some(pass), OnMalformed::SetAside) = (counting, input_set.syntax.on_malformed) else {
-            return Ok(());
-        };
-        self.wait_until_oldest()?;
-        let line = self.line_number(lines).and_then(|line| input_set.line_in_file(input, line));
-        let line = line.map(|line| format!(":{line}")).unwrap_or_default();
-        let reason = input_set.worded(problem().reason().into());
-        let [name, reason] = [input_set.name(input), reason.as_bytes()].map(printable);
-        let (head, end) = (format!("{name}{line}\t{reason}\t"), [self.text.terminator]);
-        let record = record.strip_suffix(&end).unwrap_or(record);
-        input_set.rejects.set_aside(
-            &input_set.context,
-            pass,
-            input,
-            &[head.as_bytes(), record, &end],
-        )
-    }
-
-    /// Counts well-formed records of this block, against which the malformed ones are weighed.
-    pub fn accept(&self, records: u64) {
-        if self.input_set.syntax.on_malformed != OnMalformed::Stop
-            && let Some(pass) = self.pass
-        {
-            self.input_set.rejects.count(pass, self.input, records as i64);
-        }
-    }
-
-    /// As [`Block::error`], for a record that needs room for `bytes`.
-    pub fn too_long(&self, lines: usize, bytes: usize) -> Error {
-        self.error(lines, too_long(self.input_set, "this record", bytes))
-    }
-
-    /// Waits until all earlier blocks are done. From then until it ends, this block alone may use
-    /// the memory that is set aside for long records.
-    pub fn wait_until_oldest(&self) -> Result<()> {
-        self.in_flight.wait_until_oldest(&self.input_set.context, self.number)
-    }
-}
-
-impl Origin {
-    fn lines_before(&self, terminator: u8) -> io::Result<u64> {
-        match self {
-            Origin::Line(lines) => Ok(*lines),
-            Origin::Offset(file, offset) => range::count_lines(file, *offset, terminator),
-        }
-    }
-}
-
-fn too_long(input_set: &InputSet<'_>, what: &str, bytes: usize) -> String {
-    match input_set.budget_for_record(bytes) {
-        Some(budget) => {
-            format!("{what} is too long for the budget; it needs `Job::memory` {budget}")
-        }
-        None => format!(
-            "{what} is past the limit of {}; check the file's line ends",
-            Size(Plan::RECORD_LIMIT)
-        ),
-    }
-}
-
-fn read_failure(
-    input_set: &InputSet<'_>,
-    input: usize,
-    line: Option<u64>,
-    error: io::Error,
-) -> Error {
-    if let Err(cancelled @ hashfold_engine::Error::Cancelled) = input_set.context.check() {
-        return cancelled.into();
-    }
-    match error.get_ref().and_then(|inner| inner.downcast_ref()) {
-        Some(&NeedsMemory(bytes)) => {
-            let budget = input_set.budget_for_decoder(bytes);
-            input_set.error(
-                input,
-                None,
-                format_args!("{error}, so it needs `Job::memory` {budget}"),
-            )
-        }
-        None => input_set.io_error(input, line, error),
-    }
-}
-
-/// Refuses an input without a line end, if it has CRs. `line` is its start, or the `whole` of it.
-fn check_sole_line(input_set: &InputSet<'_>, input: usize, line: &[u8], whole: bool) -> Result<()> {
-    // An LF may yet follow the last byte.
-    let line = if whole { line } else { line.strip_suffix(b"\r").unwrap_or(line) };
-    if input_set.syntax.raw
-        || !line.contains(&b'\r')
-        || input_set.inputs.later_slice(input).is_some()
-    {
-        return Ok(());
-    }
-    let or_raw = if input_set.syntax.has_text_options {
-        ", or use `Job::raw` to take it for one line"
-    } else {
-        ""
-    };
-    Err(input_set.error(input, None, format_args!("{CR_ALONE}{or_raw}")))
 }

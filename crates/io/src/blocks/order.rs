@@ -1,5 +1,5 @@
-use super::{Origin, RawBlock};
-use crate::heading::Stretch;
+use super::raw::{Origin, RawBlock};
+use crate::heading::InputStart;
 use crate::records::Framing;
 use crate::text::printable;
 use crate::{Heading, InputSet, Result};
@@ -42,7 +42,7 @@ impl Numbering {
             raw.origin = Origin::Line(position - self.input.1);
         }
         let framing = raw.layout.framing();
-        let next = Stretch {
+        let next = InputStart {
             heading: &raw.heading,
             header_bytes: raw.header_bytes,
             framing: (framing != Framing::None || !raw.bytes.is_empty()).then_some(framing),

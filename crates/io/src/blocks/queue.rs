@@ -7,13 +7,14 @@ use std::sync::{Arc, Condvar, Mutex};
 use hashfold_engine::lock;
 use hashfold_engine::serial::Lane;
 
+use super::ScanOrder;
 use super::buffer::BlockBuffer;
 use super::in_flight::InFlight;
 use super::open::{self, OpenInput};
 use super::range::{FileRange, needs_sequence};
-use super::spool::SpoolReader;
+use super::raw::{RawBlock, read_failure};
+use super::spool::{Spool, SpoolReader};
 use super::stream::StreamReader;
-use super::{Feed, RawBlock, ScanOrder, read_failure};
 use crate::bytes::Access;
 use crate::input_set::OPEN_INPUTS;
 use crate::records::{InputFormat, Layout};
@@ -21,6 +22,35 @@ use crate::{InputSet, Result};
 
 /// A sample is better for being taken from many places.
 const SAMPLE_BLOCK_BYTES: usize = 32 << 10;
+
+/// What a pass reads.
+#[derive(Clone)]
+pub enum Feed<'a> {
+    Inputs(Range<usize>),
+    /// About `bytes` from all over some regular files.
+    Sample {
+        inputs: Range<usize>,
+        bytes: u64,
+    },
+    Spool(&'a Spool),
+}
+
+impl Feed<'_> {
+    pub fn inputs(&self) -> Range<usize> {
+        match self {
+            Feed::Inputs(inputs) | Feed::Sample { inputs, .. } => inputs.clone(),
+            Feed::Spool(spool) => spool.inputs(),
+        }
+    }
+
+    pub fn stored_bytes(&self, input_set: &InputSet<'_>) -> Option<u64> {
+        match self {
+            Feed::Inputs(inputs) => input_set.stored_bytes(inputs.clone()),
+            Feed::Sample { bytes, .. } => Some(*bytes),
+            Feed::Spool(spool) => Some(spool.bytes()),
+        }
+    }
+}
 
 pub(super) struct Queue<'s> {
     input_set: &'s InputSet<'s>,
@@ -202,7 +232,7 @@ impl<'s> Queue<'s> {
             }
             Claimed::Stream { mut reader, blocks_left, own_lane } => {
                 let lane = if self.order == ScanOrder::Any { &own_lane } else { &self.reading };
-                let raw = lane.time(context, || reader.read(self.block_bytes, buffer))?;
+                let raw = context.in_lane(lane, || reader.read(self.block_bytes, buffer))?;
                 let goes_on = !reader.has_ended() && blocks_left > 1;
                 self.release(
                     input,
@@ -215,7 +245,7 @@ impl<'s> Queue<'s> {
                 Ok(raw)
             }
             Claimed::Spool(mut reader) => {
-                let raw = self.reading.time(context, || reader.read(self.input_set, buffer))?;
+                let raw = context.in_lane(&self.reading, || reader.read(self.input_set, buffer))?;
                 self.release(input, (!reader.has_ended()).then_some(Claimed::Spool(reader)));
                 Ok(raw)
             }

@@ -7,7 +7,7 @@ use hashfold_engine::Plan;
 use memchr::{memchr, memrchr};
 
 use super::buffer::BlockBuffer;
-use super::{Origin, RawBlock, check_sole_line, read_failure, too_long};
+use super::raw::{Origin, RawBlock, check_sole_line, read_failure, too_long};
 use crate::UTF8_MARK;
 use crate::bytes::{PinnedFile, count_terminators};
 use crate::records::{InputFormat, Layout, json};

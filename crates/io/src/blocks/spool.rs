@@ -37,7 +37,7 @@ impl Spool {
         Spool { chain: Chain::new(context), layouts: Vec::new(), lines: 0, inputs: 0..0 }
     }
 
-    /// Keeps a block of a pass in [`ScanOrder::Output`](super::Order::Output), in its turn.
+    /// Keeps a block of a pass in [`ScanOrder::Output`](super::ScanOrder::Output), in its turn.
     pub fn push(&mut self, block: &Block<'_>) -> Result<()> {
         if block.text.len == 0 {
             return Ok(());

@@ -5,7 +5,7 @@ use std::io::BufRead;
 use hashfold_engine::keys::PADDING;
 
 use super::range::measure_line;
-use super::{check_sole_line, read_failure, too_long};
+use super::raw::{check_sole_line, read_failure, too_long};
 use crate::UTF8_MARK;
 use crate::bytes::Peek;
 use crate::findings::Topic;

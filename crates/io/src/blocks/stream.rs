@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use super::buffer::BlockBuffer;
 use super::range::measure_line;
+use super::raw::{Origin, RawBlock, check_sole_line, read_failure, too_long};
 use super::start::{Input, Start, Unconfirmed};
-use super::{Origin, RawBlock, check_sole_line, read_failure, too_long};
 use crate::bytes::{Peek, Stream};
 use crate::records::{End, Layout, Text, Which};
 use crate::{Error, InputSet, Result};

@@ -3,23 +3,21 @@
 mod decode;
 mod decompress;
 mod file;
-mod peek;
 mod pin;
 mod sniff;
+mod stream;
 mod unsupported;
 
-use std::io::{self, Read};
+use std::io;
 use std::path::Path;
 
 pub(crate) use decompress::{Compression, NeedsMemory};
 pub(crate) use file::{PinnedFile, Pipe, count_terminators, open};
-pub(crate) use peek::{HEAD_BYTES, Peek};
 pub(crate) use pin::{Access, Pin, Scope};
+pub(crate) use stream::{HEAD_BYTES, Peek, Stream, read_some};
 
 use crate::records::Syntax;
 use decode::Decoded;
-
-pub(crate) type Stream<'a> = Box<dyn Read + Send + 'a>;
 
 /// Decompresses, within `decoder_bytes`, and decodes what is stored.
 pub(crate) fn text_of<'s>(
@@ -43,14 +41,4 @@ pub(crate) fn text_of<'s>(
 /// True if a file that starts so is text as it is stored.
 pub(crate) fn is_plain(head: &[u8], name: &Path, syntax: &Syntax) -> io::Result<bool> {
     Ok(sniff::compression(head).is_none() && sniff::encoding(head, Some(name), syntax)?.is_none())
-}
-
-/// One read, which a signal does not fail.
-pub(crate) fn read_some(reader: &mut impl Read, buffer: &mut [u8]) -> io::Result<usize> {
-    loop {
-        match reader.read(buffer) {
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            result => return result,
-        }
-    }
 }

@@ -9,8 +9,8 @@ use std::path::Path;
 use std::thread;
 use std::time::Duration;
 
-use super::peek::HEAD_BYTES;
 use super::sniff::{self, MAGIC_BYTES};
+use super::stream::HEAD_BYTES;
 use super::{Compression, file};
 use crate::error::{Changed, invalid};
 use crate::records::Syntax;

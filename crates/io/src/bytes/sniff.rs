@@ -6,7 +6,7 @@ use std::path::Path;
 use encoding_rs::{Encoding, UTF_8};
 
 use super::Compression;
-use super::peek::{HEAD_BYTES, Peek};
+use super::stream::{HEAD_BYTES, Peek};
 use super::unsupported::{self, may_be_text};
 use crate::error::invalid;
 use crate::records::Syntax;

@@ -8,7 +8,7 @@ use std::path::Path;
 use bstr::ByteSlice;
 use flate2::{Decompress, FlushDecompress, Status};
 
-use super::peek::HEAD_BYTES;
+use super::stream::HEAD_BYTES;
 
 const ARROW: &str = "this is an Arrow or Feather file; export it as CSV or JSON Lines";
 const AVRO: &str = "this is an Avro file; export it as CSV or JSON Lines";

@@ -44,11 +44,11 @@ enum Backend {
 
 /// A file that appears, whole, at [`Draft::commit`].
 pub struct Draft {
-    target: Target,
+    target: DraftTarget,
     written: u64,
 }
 
-enum Target {
+enum DraftTarget {
     File(Box<OutputFile>),
     Object(Box<s3::Upload>),
 }
@@ -60,7 +60,7 @@ impl Location {
 
     /// What a user's name stands for, if `directory` is the current folder.
     pub fn of_name(name: &Path, directory: &Path) -> Result<Location> {
-        let path = resolve(name).map_err(|error| Error::unreadable(name, error))?;
+        let path = resolve(name).map_err(|error| Error::of_file(name, error))?;
         Ok(Location(if Location::is_in_s3(&path) { path.into() } else { directory.join(path) }))
     }
 
@@ -106,8 +106,8 @@ impl Location {
 
     pub fn create(&self) -> Result<Draft> {
         let target = match self.object()? {
-            Some(object) => Target::Object(object.upload(self.to_string()).into()),
-            None => Target::File(OutputFile::create(&self.0)?.into()),
+            Some(object) => DraftTarget::Object(object.upload(self.to_string()).into()),
+            None => DraftTarget::File(OutputFile::create(&self.0)?.into()),
         };
         Ok(Draft { target, written: 0 })
     }
@@ -204,9 +204,9 @@ impl Draft {
     /// With `sync`, the file outlives a crash of this machine.
     pub fn commit(self, sync: bool) -> Result<()> {
         match self.target {
-            Target::File(file) if sync => file.commit_durably(),
-            Target::File(file) => file.commit(),
-            Target::Object(upload) => Ok(upload.finish()?),
+            DraftTarget::File(file) if sync => file.commit_durably(),
+            DraftTarget::File(file) => file.commit(),
+            DraftTarget::Object(upload) => Ok(upload.finish()?),
         }
     }
 }
@@ -214,8 +214,8 @@ impl Draft {
 impl Write for Draft {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let count = match &mut self.target {
-            Target::File(file) => file.write(bytes),
-            Target::Object(upload) => upload.write(bytes),
+            DraftTarget::File(file) => file.write(bytes),
+            DraftTarget::Object(upload) => upload.write(bytes),
         }?;
         self.written += count as u64;
         Ok(count)

@@ -6,6 +6,9 @@ use oxiri::{Iri, IriParseError, IriRef};
 
 use crate::Jena;
 
+/// Jena reads this name as the union of all named graphs, so no graph can have it.
+pub(crate) const UNION_GRAPH: &str = "urn:x-arq:UnionGraph";
+
 /// RFC 3986, 5.2.2, with Jena's deviations. `None` if `text` is relative and there is no base.
 pub(super) fn resolve<'a>(
     text: &'a str,

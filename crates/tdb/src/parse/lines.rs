@@ -8,8 +8,9 @@ use super::diagnosis::diagnose;
 use super::error::Class;
 use super::fast::FastParser;
 use super::filter::{TokenFilter, UNCLOSED_STRING};
+use super::iri::UNION_GRAPH;
 use super::reader::{ParseResult, RdfReader};
-use super::statements::{Statements, UNION_GRAPH};
+use super::statements::Statements;
 use super::{Document, RdfSyntax};
 use crate::terms::Term;
 

@@ -1,9 +1,10 @@
 //! Reads RDF into stored statements and scattered terms.
 //!
 //! The usual lines of N-Triples and N-Quads take the [`fast`] parser. All other text is cut into
-//! [`tokens`], which pass a [`filter`] on their way to the [`library`]'s parser.
+//! [`tokens`], which pass a [`filter`] on their way to [`oxttl_parser`].
 
 mod diagnosis;
+mod document;
 mod error;
 mod fast;
 #[cfg(any(test, feature = "fuzzing"))]
@@ -13,17 +14,16 @@ mod fast_tests;
 mod filter;
 mod footprint;
 mod iri;
-mod library;
 mod lines;
+mod oxttl_parser;
 mod prefixes;
 mod reader;
 mod statements;
+mod syntax;
 mod terse;
 mod tokens;
 
-use std::fmt::{self, Display};
 use std::ops::Range;
-use std::str::FromStr;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -35,68 +35,19 @@ use hashfold_io::blocks::{Blocks, Feed, ScanOrder};
 use hashfold_io::{InputSet, Result};
 use serde::{Deserialize, Serialize};
 
+pub(crate) use document::Counts;
 #[cfg(any(test, feature = "fuzzing"))]
 pub use fast_check::check_fast_parser;
-pub(crate) use iri::resolve_alone;
+pub(crate) use iri::{UNION_GRAPH, resolve_alone};
 pub(crate) use prefixes::Prefixes;
-pub(crate) use statements::{INLINE, NO_GRAPH, SegmentHeader, UNION_GRAPH};
+pub(crate) use statements::{INLINE, NO_GRAPH, SegmentHeader};
+pub use syntax::RdfSyntax;
 
 use crate::Load;
+use document::Document;
 use statements::Statements;
+use syntax::extension;
 use terse::TerseFiles;
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum RdfSyntax {
-    NTriples,
-    NQuads,
-    Turtle,
-    TriG,
-}
-
-impl FromStr for RdfSyntax {
-    type Err = &'static str;
-
-    fn from_str(name: &str) -> Result<RdfSyntax, Self::Err> {
-        match &*name.to_ascii_lowercase().replace('-', "") {
-            "nt" | "ntriples" => Ok(RdfSyntax::NTriples),
-            "nq" | "nquads" => Ok(RdfSyntax::NQuads),
-            "ttl" | "turtle" => Ok(RdfSyntax::Turtle),
-            "trig" => Ok(RdfSyntax::TriG),
-            _ => Err("expected ntriples, nquads, turtle or trig"),
-        }
-    }
-}
-
-impl Display for RdfSyntax {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(match self {
-            RdfSyntax::NTriples => "N-Triples",
-            RdfSyntax::NQuads => "N-Quads",
-            RdfSyntax::Turtle => "Turtle",
-            RdfSyntax::TriG => "TriG",
-        })
-    }
-}
-
-impl RdfSyntax {
-    /// By a file's extension, under that of any compression.
-    pub fn of_name(name: &[u8]) -> Option<RdfSyntax> {
-        extension(name)?.parse().ok()
-    }
-
-    /// True if each line stands alone, so that a file can be split.
-    pub fn is_line_based(self) -> bool {
-        matches!(self, RdfSyntax::NTriples | RdfSyntax::NQuads)
-    }
-}
-
-/// In lower case, and under that of any compression.
-fn extension(name: &[u8]) -> Option<String> {
-    let name = String::from_utf8_lossy(name).to_ascii_lowercase();
-    let plain =
-        [".gz", ".zst", ".bz2", ".xz", ".lz4"].iter().find_map(|suffix| name.strip_suffix(suffix));
-    Some(plain.unwrap_or(&name).rsplit_once('.')?.1.into())
-}
 
 /// The problem with a name that is not that of an [`RdfSyntax`].
 fn unknown_syntax(name: &[u8]) -> String {
@@ -109,23 +60,6 @@ fn unknown_syntax(name: &[u8]) -> String {
     format!("{format} is not read; {}, or if the name misleads, {choice}", diagnosis::CONVERT)
 }
 
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(crate) struct Counts {
-    pub input_bytes: u64,
-    pub triples: u64,
-    pub quads: u64,
-    pub bad_lines: u64,
-    pub warnings: u64,
-    /// The slots of the largest segment.
-    pub most_slots: usize,
-}
-
-impl Counts {
-    pub fn statements(&self) -> u64 {
-        self.triples + self.quads
-    }
-}
-
 /// What some inputs hold, apart from their statements.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Parsed {
@@ -136,17 +70,6 @@ pub(crate) struct Parsed {
     pub first_input: usize,
     /// For each input, whether it has any statement.
     pub has_statements: Vec<bool>,
-}
-
-/// What the parsers need to know of one input.
-#[derive(Clone, Copy)]
-struct Document<'a> {
-    load: &'a Load,
-    syntax: RdfSyntax,
-    /// Keeps its blank nodes apart from those of other inputs.
-    scope: usize,
-    record_bytes: usize,
-    is_strict: bool,
 }
 
 /// Returns the first occurrences of terms, each with its position, and the logs of statements in
@@ -227,15 +150,4 @@ pub(crate) fn parse(
     drop(idle);
     let has_statements = has_statements.into_iter().map(AtomicBool::into_inner).collect();
     Ok((terms, logs, Parsed { prefixes, counts, first_input, has_statements }))
-}
-
-impl std::ops::AddAssign for Counts {
-    fn add_assign(&mut self, other: Counts) {
-        self.input_bytes += other.input_bytes;
-        self.triples += other.triples;
-        self.quads += other.quads;
-        self.bad_lines += other.bad_lines;
-        self.warnings += other.warnings;
-        self.most_slots = self.most_slots.max(other.most_slots);
-    }
 }

@@ -10,7 +10,7 @@ use super::Document;
 use super::error::{Cause, Class, ParseError, Position, column_after, truncated};
 use super::filter::TokenFilter;
 use super::footprint::Footprint;
-use super::library::{ErrorAt, Oxttl};
+use super::oxttl_parser::{ErrorAt, Oxttl};
 use super::statements::Statements;
 use super::tokens::{Kind, Lexer, Token};
 

@@ -32,8 +32,6 @@ const TABLE_BYTES: usize = 2 << 20;
 const PENDING_BYTES: usize = 32 << 10;
 /// Jena's names for the default graph.
 const DEFAULT_GRAPHS: [&[u8]; 2] = [b"urn:x-arq:DefaultGraph", b"urn:x-arq:DefaultGraphNode"];
-/// Jena reads this name as the union of all named graphs, so no graph can have it.
-pub(crate) const UNION_GRAPH: &str = "urn:x-arq:UnionGraph";
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]

@@ -17,7 +17,7 @@ use crate::Result;
 use crate::execution::Execution;
 use crate::source::Source;
 use crate::source::bloom::slot_of;
-use crate::source::profile::{Profile, Room};
+use crate::source::profile::{AvailableMemory, Profile};
 
 /// One record in this many may be a candidate.
 const CANDIDATE_SHARE: u64 = 6;
@@ -27,7 +27,7 @@ const RECORDS_PER_REPEAT: u64 = 10;
 const RECORDS_PER_ROW: u64 = 10_000;
 
 /// How many counters to use, if this way is likely to work.
-pub(super) fn counters_for(profile: Profile, room: Room, rows: u64) -> Option<usize> {
+pub(super) fn counters_for(profile: Profile, room: AvailableMemory, rows: u64) -> Option<usize> {
     let Profile { records, is_plain, is_mostly_distinct, most_repeats, .. } = profile;
     // An eighth as much again becomes their bits, which must leave room for the second pass.
     let most = ((room.work + room.borrowable) / 9 * 8).min(4 * room.work);

@@ -28,7 +28,7 @@ const WORD: usize = size_of::<u64>();
 
 /// What a sample shows of the first `rows` keys.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct Skew {
+pub(crate) struct Skew {
     rows: u64,
     /// The counts in the sample of the last of them, and of the last key worth counting exactly.
     last_winner: u64,

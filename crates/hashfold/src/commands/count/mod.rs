@@ -7,7 +7,7 @@
 mod counters;
 mod heavy_hitters;
 mod steps;
-mod strategy;
+pub(super) mod strategy;
 
 use hashfold_cluster::{Channel, Stage};
 use hashfold_engine::fold::Sum;

@@ -15,7 +15,7 @@ use crate::source::Source;
 use crate::{RankOrder, Ranking, Result};
 
 /// Which rows a ranking has, and in what order.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Rank {
     /// The order of the rows.

@@ -1,18 +1,18 @@
 //! Chooses how a ranking is made.
 //!
-//! Both ways to the top add keys to counters that are chosen by hash. A counter is at least the
-//! count of each key that it takes, so a small one rules all its keys out.
+//! `heavy-hitters` and `counters` both add keys to counters that are chosen by hash. A counter is
+//! at least the count of each key that it takes, so a small one rules all its keys out.
 
 use super::Rank;
 use super::counters::counters_for;
 use super::heavy_hitters::Skew;
 use crate::execution::Execution;
-use crate::source::profile::{Profile, Room, Sample};
+use crate::source::profile::{AvailableMemory, Profile, Sample};
 use crate::source::{Source, bloom};
 use crate::{RankOrder, Result};
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Strategy {
+pub(crate) enum Strategy {
     /// Every key is scattered.
     Fold,
     /// A first pass finds the keys that may repeat.
@@ -34,7 +34,7 @@ impl Strategy {
     }
 }
 
-pub(super) struct Facts {
+pub(crate) struct Facts {
     /// How many of the most frequent keys are wanted, if only those are.
     top: Option<u64>,
     /// True if a key that occurs once cannot be in the result.
@@ -42,9 +42,9 @@ pub(super) struct Facts {
     is_weighted: bool,
     /// `None` unless all inputs can be read twice here.
     profile: Option<Profile>,
-    /// `None` unless the sample has telling counts for the top keys.
+    /// `None` unless the top keys occur in the sample too often for chance.
     skew: Option<Skew>,
-    room: Room,
+    room: AvailableMemory,
 }
 
 impl Facts {
@@ -56,7 +56,7 @@ impl Facts {
         let top = rank.limit.filter(|_| rank.order == RankOrder::MostFirst);
         let (is_weighted, room) = (job.selector.is_weighted(), source.room());
         let needs_repeats = rank.min_count > 1 && !is_weighted;
-        let can_gain = job.sees_all() && (top.is_some() || needs_repeats);
+        let can_gain = job.is_single_process() && (top.is_some() || needs_repeats);
         let (profile, sample) =
             if can_gain { source.profile(top.is_some())? } else { None }.unzip();
         let sample = sample.flatten();
@@ -65,7 +65,7 @@ impl Facts {
     }
 }
 
-pub(super) fn choose(facts: &Facts) -> Strategy {
+pub(crate) fn choose(facts: &Facts) -> Strategy {
     let &Facts { top, needs_repeats, is_weighted, skew, room, .. } = facts;
     let Some(profile) = facts.profile else { return Strategy::Fold };
     let counters = top.filter(|_| !is_weighted).and_then(|rows| counters_for(profile, room, rows));

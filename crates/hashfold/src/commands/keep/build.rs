@@ -7,14 +7,13 @@ use hashfold_engine::lock;
 use hashfold_engine::sort::{SortOrder, Sorter};
 use hashfold_io::blocks::ScanOrder;
 
-use super::Keeper;
-use super::rule::{Compare, Judge, Rule};
+use super::rule::{Compare, KeepAggregate, KeepJob, Rule};
 use crate::Result;
 use crate::select::Presence;
 use crate::source::Source;
 use crate::source::bloom::Bloom;
 
-impl<J: Judge> Keeper<'_, J> {
+impl<A: KeepAggregate> KeepJob<'_, A> {
     /// Adds the keys of `build` that may be in `seen` to `keys`, and all of `keys` to `shared`.
     pub(super) fn scatter_build_side(
         self,
@@ -23,9 +22,9 @@ impl<J: Judge> Keeper<'_, J> {
         seen: Option<Bloom>,
         shared: Option<&Bloom>,
     ) -> Result<Partitions> {
-        let Keeper { job, rule, judge } = self;
+        let KeepJob { job, rule, aggregate } = self;
         if let Some(shared) = shared.filter(|_| keys.bytes() > 0) {
-            keys.read::<J, crate::Error>(|batch| {
+            keys.read::<A, crate::Error>(|batch| {
                 keys.hasher().hash_batch(batch);
                 shared.add(batch);
                 Ok(())
@@ -40,7 +39,7 @@ impl<J: Judge> Keeper<'_, J> {
         let scanned = build.scan("comparing", ScanOrder::Any, |scanner, memory| {
             let mut scatter = match rule.has_many_others() {
                 true => Scatter::without_combining(&keys),
-                false => Scatter::new(&keys, judge, memory)?,
+                false => Scatter::new(&keys, aggregate, memory)?,
             };
             scanner.each_block(|block, reader, hashing| {
                 let earlier = std::mem::take(&mut reader.tally);
@@ -66,7 +65,7 @@ impl<J: Judge> Keeper<'_, J> {
         }
         job.account(build, scanned.tally)?;
         job.summary().fingerprint = scanned.keys_fingerprint;
-        if rule.has_many_others() && job.sees_all() {
+        if rule.has_many_others() && job.is_single_process() {
             merge_many_inputs(keys, rule)
         } else {
             Ok(keys)

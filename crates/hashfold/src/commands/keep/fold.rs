@@ -1,18 +1,17 @@
-//! The way that works at any size: scatters the probe side, chooses the winners, and writes them.
+//! The `fold` strategy, for any size: scatters the probe side, chooses the winners, writes them.
 
 use hashfold_engine::fold::{Partitions, Scatter, fold};
 use hashfold_io::blocks::ScanOrder;
 
-use super::Keeper;
 use super::bitmap::Bitmap;
-use super::rule::Judge;
+use super::rule::{KeepAggregate, KeepJob};
 use super::writer::BlockWriter;
 use crate::Result;
 use crate::sink::RecordSink;
 use crate::source::bloom::Bloom;
 use crate::source::{Scanned, Source};
 
-impl<J: Judge> Keeper<'_, J> {
+impl<A: KeepAggregate> KeepJob<'_, A> {
     /// Scatters the keys of the probe side with their positions. A record that has no key, or whose
     /// key is not in `shared`, is chosen or passed over at once.
     pub(super) fn scatter_positions(
@@ -22,12 +21,12 @@ impl<J: Judge> Keeper<'_, J> {
         shared: Option<Bloom>,
         chosen: &Bitmap,
     ) -> Result<Scanned<()>> {
-        let Keeper { job, rule, judge } = self;
+        let KeepJob { job, rule, aggregate } = self;
         let (first, keeps_unmatched) = (job.exchange.first_position(), rule.keeps_unmatched());
         probe.hashing_bytes().scan("reading", ScanOrder::Output, |scanner, memory| {
             let mut chosen = chosen.writer(memory.split(memory.bytes() / 3)?)?;
             let mut scatter = match rule.combines() {
-                true => Scatter::new(keys, judge, memory)?,
+                true => Scatter::new(keys, aggregate, memory)?,
                 false => Scatter::without_combining(keys),
             };
             scanner.each_batch(|block, keyed| {
@@ -59,19 +58,19 @@ impl<J: Judge> Keeper<'_, J> {
 
     /// Sets the winning positions. Returns how many records lose only because their key has a winner.
     pub(super) fn choose_winners(self, keys: Partitions, chosen: &Bitmap) -> Result<u64> {
-        let Keeper { rule, judge, .. } = self;
-        let repeats = fold(keys, judge, "grouping", |reducer, memory| {
+        let KeepJob { rule, aggregate, .. } = self;
+        let repeats = fold(keys, aggregate, "grouping", |reducer, memory| {
             let (mut chosen, mut repeats) = (chosen.writer(memory)?, 0);
             let mut choose = |value| rule.position_in(value).map_or(Ok(()), |it| chosen.set(it));
             while let Some(groups) = reducer.next_partition()? {
                 if rule.keeps_all() {
-                    groups.replay(|_, value, state| match rule.wants(J::occurrences(state)) {
+                    groups.replay(|_, value, state| match rule.wants(A::occurrences(state)) {
                         true => choose(value),
                         false => Ok(()),
                     })?;
                     continue;
                 }
-                let found = groups.into_entries().map(|(_, state)| J::occurrences(state));
+                let found = groups.into_entries().map(|(_, state)| A::occurrences(state));
                 for occurrences in found.filter(|&occurrences| rule.wants(occurrences)) {
                     repeats += occurrences.records.saturating_sub(1);
                     choose(occurrences.winner)?;

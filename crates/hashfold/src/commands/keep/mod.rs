@@ -35,7 +35,7 @@ use crate::source::Source;
 use crate::source::bloom::{self, Bloom};
 use crate::{Error, Result};
 use bitmap::Bitmap;
-use rule::{Compare, Dedupe, Judge};
+use rule::{Compare, Dedupe, KeepAggregate, KeepJob};
 use strategy::{Facts, Strategy};
 use stream::Streamed;
 
@@ -46,11 +46,11 @@ const WINNERS: Channel = Channel::new(Stage::Fold, Stage::Write, 0).unordered();
 
 pub(super) fn keep(job: &Execution<'_>, rule: Rule, sink: &mut RecordSink<'_>) -> Result<()> {
     match rule {
-        Rule::Uniq(keep) => Keeper { job, rule, judge: Dedupe(keep) }.run(sink),
+        Rule::Uniq(keep) => KeepJob { job, rule, aggregate: Dedupe(keep) }.run(sink),
         _ if job.inputs.as_ref().is_some_and(|inputs| inputs.names_stdin_twice()) => {
             Err(Error::usage("standard input can be only one of the inputs"))
         }
-        _ => Keeper { job, rule, judge: Compare { others: rule.others() } }.run(sink),
+        _ => KeepJob { job, rule, aggregate: Compare { others: rule.others() } }.run(sink),
     }?;
     let repeats = job.summary().tally.repeats;
     let first = || shown_name(job.exchange.input_name(job.inputs.as_ref(), 0));
@@ -59,35 +59,27 @@ pub(super) fn keep(job: &Execution<'_>, rule: Rule, sink: &mut RecordSink<'_>) -
     Ok(())
 }
 
-/// A job with its rule, and the aggregate for that.
-#[derive(Clone, Copy)]
-struct Keeper<'a, J> {
-    job: &'a Execution<'a>,
-    rule: Rule,
-    judge: J,
-}
-
 /// The keys and the chosen positions so far, and a copy of the probe side, or of what is left of
 /// it, if that cannot be read again.
 type Scattered = (Partitions, Bitmap, Option<Spool>);
 
-impl<J: Judge> Keeper<'_, J> {
+impl<A: KeepAggregate> KeepJob<'_, A> {
     fn run(self, sink: &mut RecordSink<'_>) -> Result<()> {
-        let (Keeper { job, rule, judge }, exchange) = (self, self.job.exchange);
+        let (KeepJob { job, rule, aggregate }, exchange) = (self, self.job.exchange);
         let scattered = match job.source_in(Stage::Scatter) {
             Some(source) => self.scatter(&source, sink)?,
             None => Some((job.new_partitions(), self.empty_bitmap()?, None)),
         };
         let Some((mut keys, mut chosen, spool)) = scattered else { return Ok(()) };
         if rule.combines() && exchange.sends(KEYS) {
-            keys.combine(judge)?;
+            keys.combine(aggregate)?;
         }
         exchange.by_hash(KEYS, &keys)?;
         chosen.exchange(exchange, SETTLED)?;
 
         let mut repeats = 0;
         if exchange.runs(Stage::Fold) {
-            if rule.has_many_others() && !job.sees_all() {
+            if rule.has_many_others() && !job.is_single_process() {
                 keys = build::merge_many_inputs(keys, rule)?;
             }
             repeats = self.choose_winners(keys, &chosen)?;
@@ -123,7 +115,7 @@ impl<J: Judge> Keeper<'_, J> {
     /// Returns `None` if the probe side could be streamed, which leaves nothing to do. Spooling and
     /// streaming change the facts, so the strategy is chosen anew after each.
     fn scatter(self, source: &Source<'_>, sink: &mut RecordSink<'_>) -> Result<Option<Scattered>> {
-        let (Keeper { job, rule, .. }, (inputs, mut build)) = (self, self.sides(source));
+        let (KeepJob { job, rule, .. }, (inputs, mut build)) = (self, self.sides(source));
         let (mut keys, mut spool, mut may_stream) = (job.new_partitions(), None, true);
         // The records that were decided on before a table overflowed.
         let mut tally = Tally::default();
@@ -156,12 +148,13 @@ impl<J: Judge> Keeper<'_, J> {
         // This filter has every key that a record shares with the build side or, where that
         // matters, with another record. The other records need no fold.
         let shared = (blooms || profile.is_some() && !rule.drops_repeats())
-            .then(|| Bloom::beside_pages(probe.context(), records))
+            .then(|| Bloom::from_page_share(probe.context(), records))
             .transpose()?;
         let (mut seen, mut fingerprint) = (None, None);
         if blooms {
             job.note_strategy("bloom");
             let repeated = shared.as_ref().filter(|_| rule.drops_repeats());
+            // The filter stays while the build side is scattered, which works in what it leaves.
             let found = bloom::first_pass(&probe, records, probe.spare_bytes() / 3 * 2, repeated)?;
             (seen, fingerprint) = (Some(found.0), found.1);
         }

@@ -7,6 +7,8 @@ use bytemuck::{Pod, Zeroable};
 use hashfold_engine::fold::{Aggregate, Combine};
 use serde::{Deserialize, Serialize};
 
+use crate::execution::Execution;
+
 /// Which record of each key [`Job::uniq`](crate::Job::uniq) writes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -148,7 +150,7 @@ pub(super) struct Occurrences {
 }
 
 /// An aggregate whose states tell where their keys occur.
-pub(super) trait Judge: Aggregate {
+pub(super) trait KeepAggregate: Aggregate {
     fn occurrences(state: Self::State) -> Occurrences;
 }
 
@@ -167,7 +169,7 @@ impl Combine for Dedupe {
     }
 }
 
-impl Judge for Dedupe {
+impl KeepAggregate for Dedupe {
     #[inline(always)]
     fn occurrences(winner: u64) -> Occurrences {
         Occurrences { winner, records: 1, inputs: 0 }
@@ -198,9 +200,17 @@ impl Aggregate for Compare {
     }
 }
 
-impl Judge for Compare {
+impl KeepAggregate for Compare {
     #[inline(always)]
     fn occurrences(state: Occurrences) -> Occurrences {
         state
     }
+}
+
+/// A job with its rule, and the aggregate for that.
+#[derive(Clone, Copy)]
+pub(super) struct KeepJob<'a, A> {
+    pub job: &'a Execution<'a>,
+    pub rule: Rule,
+    pub aggregate: A,
 }

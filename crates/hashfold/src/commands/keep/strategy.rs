@@ -3,7 +3,7 @@
 use super::{Keep, Rule, stream};
 use crate::Result;
 use crate::execution::Execution;
-use crate::source::profile::{Profile, Room};
+use crate::source::profile::{AvailableMemory, Profile};
 use crate::source::{Source, bloom};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -19,7 +19,7 @@ pub(super) enum Strategy {
 
 pub(super) struct Facts {
     rule: Rule,
-    sees_all: bool,
+    is_single_process: bool,
     /// False once streaming has been tried.
     may_stream: bool,
     /// The profile of the probe side. `None` unless all of it can be read twice here.
@@ -28,7 +28,7 @@ pub(super) struct Facts {
     /// The build side as it is stored and as text, if it can be read twice.
     build_bytes: Option<(u64, u64)>,
     table_bytes: usize,
-    room: Room,
+    room: AvailableMemory,
 }
 
 impl Facts {
@@ -39,10 +39,11 @@ impl Facts {
         build: &Source<'_>,
         may_stream: bool,
     ) -> Result<Facts> {
-        let profile = if job.sees_all() { probe.profile(false)?.map(|it| it.0) } else { None };
+        let profile =
+            if job.is_single_process() { probe.profile(false)?.map(|it| it.0) } else { None };
         Ok(Facts {
             rule,
-            sees_all: job.sees_all(),
+            is_single_process: job.is_single_process(),
             may_stream,
             profile,
             probe_bytes: probe.stored_bytes().unwrap_or(0),
@@ -60,7 +61,7 @@ pub(super) fn choose(facts: &Facts) -> Strategy {
         && build_bytes.is_some_and(|(_, text)| text <= facts.table_bytes as u64 / 3);
     let is_build_large = build_bytes.is_none_or(|(stored, _)| stored > facts.probe_bytes / 2);
     match profile {
-        _ if !facts.sees_all => Strategy::Fold,
+        _ if !facts.is_single_process => Strategy::Fold,
         None if can_stream => Strategy::Stream,
         None => Strategy::Spool,
         // One table takes new keys on one thread, so for plain files the fold is faster.

@@ -7,8 +7,7 @@ use hashfold_engine::sequencer::Sequencer;
 use hashfold_io::blocks::{Block, ScanOrder, Spool};
 use hashfold_io::malformed::OnMalformed;
 
-use super::Keeper;
-use super::rule::{Judge, Matches, Rule};
+use super::rule::{KeepAggregate, KeepJob, Matches, Rule};
 use super::writer::{Bits, BlockWriter};
 use crate::execution::Execution;
 use crate::select::Tally;
@@ -21,10 +20,10 @@ pub(super) enum Streamed {
     /// The build side's keys do not fit. Nothing has been read or written.
     NotBegun,
     /// The table filled up.
-    Overflowed(Box<Overflow>),
+    Overflowed(Box<Remainder>),
 }
 
-pub(super) struct Overflow {
+pub(super) struct Remainder {
     /// The keys of the build side, and those that have been written.
     pub keys: Partitions,
     /// The records that are yet to be decided on, and the tally of the others.
@@ -41,7 +40,7 @@ pub(super) fn table_bytes(probe: &Source<'_>) -> usize {
     share.saturating_sub(staging + BlockWriter::bytes(plan)) * plan.threads
 }
 
-impl<J: Judge> Keeper<'_, J> {
+impl<A: KeepAggregate> KeepJob<'_, A> {
     /// `fingerprint` is that of the keys of an earlier pass over the probe side.
     pub(super) fn stream(
         self,
@@ -50,7 +49,7 @@ impl<J: Judge> Keeper<'_, J> {
         fingerprint: Option<u64>,
         sink: &mut RecordSink<'_>,
     ) -> Result<Streamed> {
-        let (Keeper { job, rule, judge }, context) = (self, probe.context());
+        let (KeepJob { job, rule, aggregate }, context) = (self, probe.context());
         let loan = context.borrow(if rule.drops_repeats() { usize::MAX } else { 0 });
         let memory = context.work.split(table_bytes(probe))?.join(loan);
         if keys.bytes() > memory.bytes() as u64 {
@@ -59,8 +58,8 @@ impl<J: Judge> Keeper<'_, J> {
         // A bit for each word of the table.
         let for_written = memory.split(memory.bytes() / 64 + size_of::<u64>())?;
         let (mut table, mut found) =
-            (HashTable::new(judge, memory, 0, context.hasher())?, Found::default());
-        keys.read::<J, _>(|batch| {
+            (HashTable::new(aggregate, memory, 0, context.hasher())?, Found::default());
+        keys.read::<A, _>(|batch| {
             if found.misses.is_empty() {
                 table.fold_batch(batch, &mut found)?;
             }
@@ -75,7 +74,7 @@ impl<J: Judge> Keeper<'_, J> {
             return self.dedupe(probe, table, output);
         }
         table.retain(|_, state, _| {
-            Ok(rule.keeps_unmatched() || rule.wants(J::occurrences(*state)))
+            Ok(rule.keeps_unmatched() || rule.wants(A::occurrences(*state)))
         })?;
         let scanned = self.look_up(probe, &table, for_written, output)?;
         probe.check_unchanged(fingerprint, scanned.keys_fingerprint)?;
@@ -86,11 +85,11 @@ impl<J: Judge> Keeper<'_, J> {
     fn look_up(
         self,
         probe: &Source<'_>,
-        keys: &HashTable<J>,
+        keys: &HashTable<A>,
         for_written: Reservation,
         output: &TurnSink<'_, '_>,
     ) -> Result<Scanned<()>> {
-        let Keeper { job, rule, .. } = self;
+        let KeepJob { job, rule, .. } = self;
         let written = Sequencer::new(&job.context, Region::new(for_written)?);
         probe.scan("writing", ScanOrder::Output, |scanner, staging| {
             let mut writer = BlockWriter::new(&job.context.plan, output, &staging)?;
@@ -130,15 +129,15 @@ impl<J: Judge> Keeper<'_, J> {
     fn dedupe(
         self,
         probe: &Source<'_>,
-        table: HashTable<J>,
+        table: HashTable<A>,
         output: &TurnSink<'_, '_>,
     ) -> Result<Streamed> {
-        let Keeper { job, rule, .. } = self;
+        let KeepJob { job, rule, .. } = self;
         let known =
             Sequencer::new(&job.context, Known::Table { table: table.into(), is_full: false });
         let scanned = probe.scan("reading", ScanOrder::Output, |scanner, memory| {
             let mut writer = BlockWriter::new(&job.context.plan, output, &memory)?;
-            let (mut staged, mut has_overflowed) = (Staged::new(memory)?, false);
+            let (mut buffer, mut has_overflowed) = (BatchBuffer::new(memory)?, false);
             scanner.each_block(|block, keys, hashing| {
                 let (bits, mut turn) = (writer.begin(block), known.turn(block.number));
                 let (tally, mut repeats) = (keys.tally, 0);
@@ -151,14 +150,14 @@ impl<J: Judge> Keeper<'_, J> {
                         keyed.keyless.iter().for_each(|place| bits.set(place.position(block)));
                         hashing.hash(batch, false);
                         batch.values[..batch.len].iter_mut().for_each(|position| *position += base);
-                        if !staged.try_push(batch) {
-                            staged.drain(|batch| add(batch, bits))?;
+                        if !buffer.try_push(batch) {
+                            buffer.drain(|batch| add(batch, bits))?;
                             add(batch, bits)?;
                         }
                         Ok(())
                     });
                     if read.is_ok() {
-                        staged.drain(|batch| add(batch, bits))?;
+                        buffer.drain(|batch| add(batch, bits))?;
                     }
                     match read {
                         // The spool may hold an earlier fault, so the fold is left to find both.
@@ -211,18 +210,18 @@ fn choose_first(
 }
 
 /// The keys so far, which blocks add to in turn.
-enum Known<J> {
-    Table { table: Box<HashTable<J>>, is_full: bool },
-    Overflowed(Box<Overflow>),
+enum Known<A> {
+    Table { table: Box<HashTable<A>>, is_full: bool },
+    Overflowed(Box<Remainder>),
 }
 
-impl<J: Judge> Known<J> {
+impl<A: KeepAggregate> Known<A> {
     /// For `diff`, returns how many records it left out only because their key had been written.
     fn add(&mut self, batch: &Batch<'_>, rule: Rule, bits: &mut Bits) -> Result<u64> {
         let Known::Table { table, is_full: is_full @ false } = self else { return Ok(0) };
         let mut found = Found::default();
         table.find(batch, &mut found);
-        let is_blocked = |&at: &usize| !rule.wants(J::occurrences(table.state(&found, at)));
+        let is_blocked = |&at: &usize| !rule.wants(A::occurrences(table.state(&found, at)));
         let blocked = match rule {
             Rule::Diff(_) => found.hits.iter().filter(is_blocked).count(),
             _ => batch.len,
@@ -242,9 +241,9 @@ impl<J: Judge> Known<J> {
     ) -> Result<bool> {
         if let Known::Table { table, is_full: true } = self {
             let keys = job.new_partitions();
-            let mut scatter = Scatter::<J>::without_combining(&keys);
+            let mut scatter = Scatter::<A>::without_combining(&keys);
             for (key, state) in table.entries() {
-                match rule.position_in(J::occurrences(state).winner) {
+                match rule.position_in(A::occurrences(state).winner) {
                     None => scatter.add_one(key, rule.value_of_input(1))?,
                     Some(first) if first < block.position => {
                         scatter.add_one(key, rule.value_of_written())?
@@ -255,7 +254,7 @@ impl<J: Judge> Known<J> {
             }
             scatter.finish()?;
             let (rest, tally) = (Spool::new(&job.context), Tally::default());
-            *self = Known::Overflowed(Box::new(Overflow { keys, rest, tally }));
+            *self = Known::Overflowed(Box::new(Remainder { keys, rest, tally }));
         }
         match self {
             Known::Table { .. } => Ok(false),
@@ -265,18 +264,18 @@ impl<J: Judge> Known<J> {
 }
 
 /// Hashed batches with copies of their keys, so that parsing need not wait for a turn.
-struct Staged {
+struct BatchBuffer {
     keys: Region,
     filled: usize,
     batches: Vec<Batch<'static>>,
     _batches_memory: Reservation,
 }
 
-impl Staged {
-    fn new(memory: Reservation) -> Result<Staged> {
+impl BatchBuffer {
+    fn new(memory: Reservation) -> Result<BatchBuffer> {
         let keys = Region::full(memory.split(memory.bytes() / 4)?)?;
         let batches = Vec::with_capacity(memory.bytes() / size_of::<Batch<'_>>());
-        Ok(Staged { keys, filled: 0, batches, _batches_memory: memory })
+        Ok(BatchBuffer { keys, filled: 0, batches, _batches_memory: memory })
     }
 
     fn try_push(&mut self, batch: &Batch<'_>) -> bool {

@@ -247,7 +247,7 @@ impl<'s> KeyReader<'s> {
                 &mut self.spans,
             ),
             // JSON is read in groups. Of tables, only an iterator's keys come here.
-            Finder::Columns | Finder::Row | Finder::Json(_) => {}
+            Finder::Columns | Finder::TableRow | Finder::Json(_) => {}
         }
         self.add(block, place, visit)
     }
@@ -403,21 +403,19 @@ impl<'s> KeyReader<'s> {
             return Ok(());
         }
         block.wait_until_oldest()?;
-        let own = std::mem::replace(
-            &mut self.builder,
-            Builder::new(self.memory.split(long_builder_bytes(self.selector, self.plan))?)?,
-        );
-        if self.try_add(record).is_err() {
+        let long = Builder::new(self.memory.split(long_builder_bytes(self.selector, self.plan))?)?;
+        let own = std::mem::replace(&mut self.builder, long);
+        let added = self.try_add(record).map(|()| self.flush(visit));
+        // The next block may need the long builder's memory, even if this one fails.
+        (self.builder, self.batch.len) = (Builder { filled: 0, ..own }, 0);
+        added.unwrap_or_else(|NoRoom| {
             let bytes: usize = match self.selector.is_whole_row() {
                 _ if let Some(key) = made => key.len(),
                 true => place.record(block).len(),
                 false => self.spans.iter().flatten().map(|span| span.end - span.start + 1).sum(),
             };
-            return Err(block.too_long(place.lines_before(block), 2 * bytes));
-        }
-        self.flush(visit)?;
-        self.builder = Builder { filled: 0, ..own };
-        Ok(())
+            Err(block.too_long(place.lines_before(block), 2 * bytes))
+        })
     }
 
     fn flush(&mut self, visit: &mut Visit<'_>) -> Result<()> {

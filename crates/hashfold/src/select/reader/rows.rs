@@ -3,7 +3,7 @@
 use hashfold_io::blocks::Block;
 use hashfold_io::findings::Topic;
 use hashfold_io::records::InputFormat;
-use hashfold_io::records::table::{Columns, Row, RowKind, RowReader, Table, TableOptions};
+use hashfold_io::records::table::{Columns, RowKind, RowReader, Table, TableOptions, TableRow};
 
 use super::{KeyReader, Visit};
 use crate::Result;
@@ -49,7 +49,7 @@ impl KeyReader<'_> {
     }
 
     /// Without a header, negative numbers count from the end of each row.
-    fn pick_from_own_end(&mut self, block: &Block<'_>, table: &Table, row: &Row) {
+    fn pick_from_own_end(&mut self, block: &Block<'_>, table: &Table, row: &TableRow) {
         if let InputFormat::Table(TableOptions { columns: Columns::Numbered(numbers), .. }) =
             &self.input_set.syntax.format
             && table.columns().is_none()
@@ -70,7 +70,7 @@ impl KeyReader<'_> {
         &mut self,
         block: &Block<'_>,
         table: &Table,
-        row: &Row,
+        row: &TableRow,
         visit: &mut Visit<'_>,
     ) -> Result<()> {
         let place = Place::from(row);

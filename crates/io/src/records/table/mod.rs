@@ -16,7 +16,7 @@ pub use names::check_column_order;
 pub use odd_rows::RowKind;
 pub use regular::has_quoted_line_end;
 pub(crate) use rows::row_end;
-pub use rows::{Row, RowReader};
+pub use rows::{RowReader, TableRow};
 
 use names::Names;
 

@@ -6,7 +6,7 @@ use super::candidates::{is_numeric, is_remark};
 use super::dialect::{Cell, Quoting};
 use super::directives::field_names;
 use super::names::Names;
-use super::rows::Row;
+use super::rows::TableRow;
 use super::{Above, Table};
 use crate::UTF8_MARK;
 use crate::malformed::Problem;
@@ -41,14 +41,14 @@ impl Table {
 
     /// True if a row differs from the usual ones only in how its cells are quoted.
     #[inline(always)]
-    pub fn is_as_usual(&self, row: &Row) -> bool {
+    pub fn is_as_usual(&self, row: &TableRow) -> bool {
         self.dialect.quoting == Quoting::Strict
             && row.cells == self.dialect.width
             && !row.has_stray_quote
     }
 
     /// With `is_header_known`, the user has named the header's line, so a doubtful header is data.
-    pub fn classify(&self, text: Text<'_>, row: &Row, is_header_known: bool) -> RowKind {
+    pub fn classify(&self, text: Text<'_>, row: &TableRow, is_header_known: bool) -> RowKind {
         let bytes = &text.padded[row.start..row.end];
         if self.dialect.has_second_reading(bytes, row.cells, text.terminator) {
             return RowKind::Ambiguous(r#"the quotes here may enclose a cell with tabs or line ends, or may be text; for the first reading give `Job::escape` '"', and for the second use `Key::Fields` with `Job::delimiter` '\t' and no `Job::csv`"#.into());
@@ -75,7 +75,7 @@ impl Table {
         &self,
         names: &Names,
         text: Text<'_>,
-        row: &Row,
+        row: &TableRow,
         is_header_known: bool,
     ) -> Option<RowKind> {
         let cells = || {
@@ -122,8 +122,8 @@ impl Table {
         Some(RowKind::Ambiguous(problem))
     }
 
-    fn check_cells(&self, text: Text<'_>, row: &Row) -> RowKind {
-        let Row { cells, .. } = *row;
+    fn check_cells(&self, text: Text<'_>, row: &TableRow) -> RowKind {
+        let TableRow { cells, .. } = *row;
         let (columns, bytes) = (self.columns, &text.padded[row.start..row.end]);
         let only_blanks_beyond = || {
             let mut beyond = self.dialect.cells(text, row.start).skip(columns);

@@ -29,14 +29,14 @@ impl UsualRow<'_> {
     }
 
     #[inline(always)]
-    pub fn to_row(&self) -> Row {
+    pub fn to_row(&self) -> TableRow {
         let UsualRow { start, end, line, .. } = *self;
-        Row { start, end, line, cells: self.bounds.len(), ..Row::default() }
+        TableRow { start, end, line, cells: self.bounds.len(), ..TableRow::default() }
     }
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct Row {
+pub struct TableRow {
     pub start: usize,
     /// The offset after its line end.
     pub end: usize,
@@ -113,10 +113,10 @@ impl<'a> RowReader<'a> {
 
     /// The next row that is not blank. Passes each cell and its index to `visit`.
     #[inline(always)]
-    pub fn next(&mut self, mut visit: impl FnMut(usize, Cell)) -> Option<Row> {
+    pub fn next(&mut self, mut visit: impl FnMut(usize, Cell)) -> Option<TableRow> {
         let (Text { padded, terminator, .. }, separator) = (self.text, self.dialect.separator);
         self.skip_blank_rows()?;
-        let mut row = Row { start: self.at, line: self.line, ..Row::default() };
+        let mut row = TableRow { start: self.at, line: self.line, ..TableRow::default() };
         loop {
             let start = self.at;
             let (cell, bound) = match &mut self.bounds {
@@ -142,7 +142,7 @@ impl<'a> RowReader<'a> {
     }
 
     /// The next cell, and the offset of the separator or line end after it.
-    fn scan_cell(&mut self, row: &mut Row) -> (Cell, usize) {
+    fn scan_cell(&mut self, row: &mut TableRow) -> (Cell, usize) {
         let scanned = self.dialect.scan_cell(self.text, self.at).expect("the text is complete");
         self.line += scanned.lines;
         row.has_stray_quote |= scanned.has_stray_quote;

@@ -1,6 +1,6 @@
 use std::io::{self, BufRead, Read};
 
-use super::{Stream, read_some};
+pub(crate) type Stream<'a> = Box<dyn Read + Send + 'a>;
 
 /// Enough to tell any format. A tar header is the longest.
 pub(crate) const HEAD_BYTES: usize = 512;
@@ -90,5 +90,15 @@ impl BufRead for Peek<'_> {
 
     fn consume(&mut self, count: usize) {
         self.start += count;
+    }
+}
+
+/// One read, which a signal does not fail.
+pub(crate) fn read_some(reader: &mut impl Read, buffer: &mut [u8]) -> io::Result<usize> {
+    loop {
+        match reader.read(buffer) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            result => return result,
+        }
     }
 }

@@ -11,7 +11,8 @@ use oxttl::{NQuadsParser, NTriplesParser, TriGParser, TurtleParser, TurtleSyntax
 
 use super::error::{Cause, Class, truncated};
 use super::filter::TokenFilter;
-use super::statements::{Statements, UNION_GRAPH, as_stored};
+use super::iri::UNION_GRAPH;
+use super::statements::{Statements, as_stored};
 use super::{Document, RdfSyntax};
 use crate::terms::{Annotation, Term, record};
 
