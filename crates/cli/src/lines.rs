@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use hashfold::{
     Command, Error, Inputs, Job, Keep, Key, Matches, Rank, RankOrder, Result, Settings, Sort, Spec,
+    Stats,
 };
 use hashfold_io::rejects::is_same_file;
 use hashfold_io::storage::local_path;
@@ -43,7 +44,8 @@ pub fn run(command: &LineCommand, arguments: &Arguments) -> Result<()> {
     drop(progress);
     stats.notices.iter().for_each(report::say);
     if resources.stats {
-        report::stats(&stats.figures(), stats.spilled_bytes, Some(&stats.strategy), started);
+        let Stats { spilled_bytes, threads, ref strategy, .. } = stats;
+        report::stats(&stats.figures(), spilled_bytes, threads, Some(strategy), started);
     }
     Ok(())
 }

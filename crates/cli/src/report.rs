@@ -16,12 +16,13 @@ pub fn say(message: impl Display) {
 pub fn stats(
     figures: &[(&str, u64)],
     spilled_bytes: u64,
+    threads: u64,
     strategy: Option<&str>,
     started: Instant,
 ) {
     let figures: String = figures
         .iter()
-        .chain(&[("spilled_bytes", spilled_bytes)])
+        .chain(&[("spilled_bytes", spilled_bytes), ("threads", threads)])
         .map(|(name, value)| format!("\"{name}\":{value},"))
         .chain(strategy.map(|name| format!("\"strategy\":\"{name}\",")))
         .collect();

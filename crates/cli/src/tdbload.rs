@@ -36,7 +36,7 @@ pub fn run(
     drop(progress);
     done.notices().for_each(report::say);
     if flags.stats {
-        report::stats(&done.figures(), done.spilled_bytes, None, started);
+        report::stats(&done.figures(), done.spilled_bytes, done.threads, None, started);
     }
     Ok(())
 }

@@ -36,6 +36,7 @@ pub struct Context {
     pub(crate) crowded: AtomicBool,
     _fixed: Reservation,
     hashers: AtomicU64,
+    most_workers: AtomicU64,
     stopped: AtomicBool,
     cancellation: Cancellation,
 }
@@ -61,6 +62,7 @@ impl Context {
             busiest_lane: Lane::default(),
             crowded: AtomicBool::new(false),
             hashers: AtomicU64::new(1),
+            most_workers: AtomicU64::new(1),
             stopped: AtomicBool::new(false),
             cancellation,
             progress,
@@ -83,6 +85,11 @@ impl Context {
         self.spill.written()
     }
 
+    /// The most workers that a phase has had.
+    pub fn threads_used(&self) -> u64 {
+        self.most_workers.load(Relaxed)
+    }
+
     /// Runs `work` on `threads` threads, this one among them, each with an equal share of the free
     /// work memory. The first failure stops the job and is the one reported.
     pub fn run<T, E>(
@@ -99,6 +106,7 @@ impl Context {
             lock(&failure).get_or_insert(error);
             self.stopped.store(true, Relaxed);
         };
+        self.most_workers.fetch_max(threads as u64, Relaxed);
         let share = self.work.bytes() / threads;
         let worker = || {
             let _guard = StopOnPanic(&self.stopped);

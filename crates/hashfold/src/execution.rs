@@ -142,6 +142,7 @@ impl<'a> Execution<'a> {
             records: tally.records,
             input_bytes: tally.input_bytes,
             spilled_bytes: self.context.spilled_bytes(),
+            threads: self.context.threads_used(),
             keyless_records: keyless,
             bad_records: tally.bad,
             strategy: lock(&self.strategy).join("+"),

@@ -8,6 +8,8 @@ pub struct Stats {
     pub input_bytes: u64,
     /// All that was written to temporary files.
     pub spilled_bytes: u64,
+    /// The most workers that ran at once. A small budget or input gets fewer than were allowed.
+    pub threads: u64,
     /// The records that lack the key.
     pub keyless_records: u64,
     /// The malformed records that were skipped.

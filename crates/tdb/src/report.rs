@@ -7,6 +7,8 @@ use crate::parse::Counts;
 pub struct Report {
     pub input_bytes: u64,
     pub spilled_bytes: u64,
+    /// The most workers that ran at once.
+    pub threads: u64,
     /// The statements that were read, with their repeats.
     pub statements: u64,
     /// The distinct statements in the default graph, and in the named ones.

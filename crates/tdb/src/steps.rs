@@ -113,7 +113,7 @@ impl Steps<'_> {
             context.progress.begin("syncing", None);
             pack::finish(folder, term_file, predicates, &prefixes, jena)?;
         }
-        report.spilled_bytes = context.spilled_bytes();
+        (report.spilled_bytes, report.threads) = (context.spilled_bytes(), context.threads_used());
         Ok(report)
     }
 

@@ -25,6 +25,13 @@ fn stats_are_the_last_line() {
 }
 
 #[test]
+fn stats_give_the_threads_that_really_ran() {
+    let dir = Dir::with_large_inputs().and("tiny", "a\n");
+    let threads = |job: &str| dir.sh(&format!("hashfold count --stats {job}")).stat("threads");
+    assert_eq!(["-j 5 -m 256M a b", "-j 5 -m 1M a b", "-j 5 tiny"].map(threads), [5.0, 2.0, 1.0]);
+}
+
+#[test]
 fn stats_count_each_record_once_however_often_it_is_read() {
     let dir = Dir::with_large_inputs();
     let bytes = (dir.read("a").len() + dir.read("b").len()) as f64;
