@@ -71,10 +71,9 @@ impl<T> Turn<'_, T> {
     pub fn pass(&mut self) -> Result<()> {
         self.get()?;
         let Sequencer { context, current, sleepers, passed, lane, .. } = self.sequencer;
-        self.taken
-            .take()
-            .into_iter()
-            .for_each(|(_, since)| lane.leave(&context.busiest_lane, since));
+        let (value, since) = self.taken.take().expect("the turn has been taken");
+        drop(value);
+        lane.leave(&context.busiest_lane, since);
         current.fetch_add(1, Ordering::Release);
         if *lock(sleepers) > 0 {
             passed.notify_all();

@@ -26,7 +26,7 @@ pub struct Block<'b> {
     pub positions: u64,
     /// True if it has a CR, and is text in which that may be part of a line end.
     pub has_cr: bool,
-    /// In [`ScanOrder::Output`], what must be written before its records.
+    /// In [`ScanOrder::Output`](super::ScanOrder::Output), what must be written before its records.
     pub heading: &'b [u8],
     pub(super) origin: &'b Origin,
     pub(super) pass: Option<PassId>,

@@ -9,7 +9,7 @@ use memchr::{memchr, memrchr};
 use super::buffer::BlockBuffer;
 use super::raw::{Origin, RawBlock, check_sole_line, read_failure, too_long};
 use crate::UTF8_MARK;
-use crate::bytes::{PinnedFile, count_terminators};
+use crate::bytes::PinnedFile;
 use crate::records::{InputFormat, Layout, json};
 use crate::{InputSet, Result};
 
@@ -85,7 +85,8 @@ impl FileRange {
                     break filled;
                 }
                 if filled >= limit {
-                    let line = count_lines(&file, from + last_start as u64, terminator)
+                    let line = Origin::Offset(file.clone(), from + last_start as u64)
+                        .lines_before(terminator)
                         .ok()
                         .map(|lines| lines + 1);
                     let length = measure_line(file.read_from(from + last_start as u64), terminator);
@@ -122,10 +123,6 @@ impl FileRange {
             header_bytes: 0,
         })
     }
-}
-
-pub(super) fn count_lines(file: &PinnedFile, before: u64, terminator: u8) -> io::Result<u64> {
-    count_terminators(file.read_from(0).take(before), terminator)
 }
 
 /// The bytes up to the next terminator, or somewhat more than any record may have.
