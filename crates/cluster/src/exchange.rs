@@ -212,10 +212,9 @@ impl<'a> Exchange<'a> {
         })
     }
 
-    fn send_sorted(self, channel: Channel, sorter: &Sorter) -> Result<()> {
+    fn send_sorted(self, channel: Channel, sorter: &mut Sorter) -> Result<()> {
         self.send(channel, |writer| {
-            let merge = sorter.merge("writing")?;
-            Ok(merge.encode(|first_key, block| {
+            Ok(sorter.finish("writing")?.encode(|first_key, block| {
                 let bytes = block.iter().map(|piece| piece.len()).sum::<usize>();
                 writer.section.longest = writer.section.longest.max(bytes);
                 writer.begin_block(first_key);

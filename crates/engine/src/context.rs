@@ -6,12 +6,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::keys::Hasher;
 use crate::memory::{Pool, Reservation};
-use crate::serial::{self, Lane};
-use crate::store::{SpillCompression, SpillFiles};
+use crate::serial::{Lane, LaneClock};
+use crate::store::{ChainSets, SpillCompression, SpillFiles};
 use crate::{Cancellation, Error, Plan, Progress, Result, lock};
 
 const STACK_LIMIT: usize = 1 << 20;
@@ -30,8 +30,10 @@ pub struct Context {
     pub(crate) pool: Arc<Pool>,
     pub(crate) spill: SpillFiles,
     pub(crate) compression: SpillCompression,
-    /// The longest serial step of the phase under way.
-    pub(crate) busiest_lane: Lane,
+    pub(crate) chain_sets: ChainSets,
+    pub(crate) clock: LaneClock,
+    /// True if there are more workers than cores.
+    pub(crate) is_oversubscribed: bool,
     /// True once a partition has been split again. Sorted runs then leave the pages to partitions.
     pub(crate) crowded: AtomicBool,
     _fixed: Reservation,
@@ -51,6 +53,8 @@ impl Context {
     ) -> Result<Arc<Context>> {
         let budget = Reservation::root(plan.memory);
         let pages = budget.split(plan.held_bytes + plan.open_bytes())?;
+        let is_oversubscribed = plan.threads > 1
+            && thread::available_parallelism().is_ok_and(|cores| plan.threads > cores.get());
         Ok(Arc::new(Context {
             _fixed: budget.split(plan.fixed_bytes)?,
             work: budget.split(plan.work_bytes)?,
@@ -59,7 +63,9 @@ impl Context {
             pool: Pool::new(plan.page_bytes, pages),
             spill: SpillFiles::new(temp_dir, plan.background_queue_len()),
             compression: SpillCompression::new(plan.compress),
-            busiest_lane: Lane::default(),
+            chain_sets: ChainSets::default(),
+clock: LaneClock::new(is_oversubscribed),
+is_oversubscribed,
             crowded: AtomicBool::new(false),
             hashers: AtomicU64::new(1),
             most_workers: AtomicU64::new(1),
@@ -115,7 +121,7 @@ impl Context {
                 Err(error) => fail(error),
             }
         };
-        serial::time_phase(&self.busiest_lane, threads, || {
+        self.clock.time_phase(threads, || {
             thread::scope(|scope| {
                 for _ in 1..threads {
                     let builder = thread::Builder::new().stack_size(STACK_LIMIT);
@@ -142,8 +148,8 @@ impl Context {
 
     /// Runs a step that only one worker can be in, and counts its time as `lane`'s.
     pub fn in_lane<T>(&self, lane: &Lane, step: impl FnOnce() -> T) -> T {
-        let (entered, result) = (Instant::now(), step());
-        lane.leave(&self.busiest_lane, entered);
+        let (entered, result) = (self.clock.now(), step());
+        self.clock.leave(lane, entered);
         result
     }
 

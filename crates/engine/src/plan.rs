@@ -22,11 +22,13 @@ const IMAGE_BYTES: usize = 7 * MIB;
 const SMALL_IMAGE_BYTES: usize = 11 * MIB / 2;
 const STACK_BYTES: usize = 128 * KIB;
 const SMALL_ALLOCATION_BYTES: usize = 192 * KIB;
-/// A further thread is worth having only if it can be given this much.
-const THREAD_BYTES: usize = 4 * MIB;
+/// With less than this for each, further threads make partitions and ranges too small to pay.
+const THREAD_BYTES: usize = 16 * MIB;
 const LEAST_WORK_BYTES: usize = 400 * KIB;
 /// The size of a partition whose table still fits a core's cache.
 const PARTITION_BYTES: usize = 2 * MIB;
+/// The size of a range that is sorted within that cache.
+const RANGE_BYTES: usize = 640 * KIB;
 
 /// The sizes of everything in a job. The fields are public so that tests can shrink them, and so
 /// reach every path with small inputs.
@@ -45,6 +47,12 @@ pub struct Plan {
     pub fan_out: usize,
     /// The partitions of every scatter, where the tasks of a job must agree on them.
     pub partitions: Option<usize>,
+    /// The ranges into which a sort divides its records at once. If it needs more and can have
+    /// fewer than the least, it makes runs.
+    pub least_ranges: usize,
+    pub most_ranges: usize,
+    /// The best size for a range, in a sort buffer.
+    pub range_bytes: usize,
     /// The input that a worker takes at a time.
     pub block_bytes: usize,
     /// A worker's table of hot keys.
@@ -97,6 +105,7 @@ impl Plan {
         let open_bytes = pool_bytes / 3 / threads;
         let page_bytes = power_of_two(open_bytes / 256, KIB, 16 * KIB);
         let fan_out = (open_bytes / page_bytes).clamp(2, 1024);
+        let held_bytes = pool_bytes - threads * (fan_out + 1) * page_bytes;
         let share = work_bytes / threads;
         Some(Plan {
             memory,
@@ -104,10 +113,14 @@ impl Plan {
             record_bytes,
             fixed_bytes: memory - slack_bytes(memory) - work_bytes - pool_bytes,
             work_bytes,
-            held_bytes: pool_bytes - threads * (fan_out + 1) * page_bytes,
+            held_bytes,
             page_bytes,
             fan_out,
             partitions: None,
+            least_ranges: 16,
+            // A range should have some full pages when its turn to be spilled comes.
+            most_ranges: (held_bytes / page_bytes / 4).min(2048),
+            range_bytes: RANGE_BYTES.min(share / 6),
             block_bytes: power_of_two(share / 24, 4 * KIB, 256 * KIB),
             hot_bytes: (share / 6).min(2 * MIB),
             run_block_bytes,
@@ -136,6 +149,12 @@ impl Plan {
         let partition_bytes = PARTITION_BYTES.min(self.share() / 8).max(1);
         let wanted = bytes.map_or(u64::MAX, |bytes| bytes / partition_bytes as u64);
         self.partitions.unwrap_or(wanted.max(4 * self.threads as u64).min(self.fan_out as u64) as _)
+    }
+
+    /// How many ranges suit about `bytes` in sort buffers, or any amount if that is unknown.
+    pub(crate) fn ranges_for(&self, bytes: Option<u64>) -> usize {
+        let wanted = bytes.map_or(u64::MAX, |bytes| bytes / self.range_bytes as u64);
+        wanted.max(4 * self.threads as u64).min(self.most_ranges.max(2) as u64) as usize
     }
 
     /// How many of `threads` a budget can feed.

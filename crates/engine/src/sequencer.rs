@@ -16,15 +16,22 @@ pub struct Sequencer<'a, T> {
     context: &'a Context,
     current: AtomicU64,
     value: Mutex<T>,
-    sleepers: Mutex<usize>,
-    passed: Condvar,
+    /// A turn's worker sleeps by its number, so that passing a turn wakes only the next.
+    beds: Vec<Bed>,
     lane: Lane,
+}
+
+#[derive(Default)]
+struct Bed {
+    sleepers: Mutex<usize>,
+    is_due: Condvar,
 }
 
 impl<'a, T> Sequencer<'a, T> {
     pub fn new(context: &'a Context, value: T) -> Self {
-        let (current, sleepers, passed, lane) = Default::default();
-        Sequencer { context, current, value: Mutex::new(value), sleepers, passed, lane }
+        let (current, lane) = Default::default();
+        let beds = (0..context.plan.threads).map(|_| Bed::default()).collect();
+        Sequencer { context, current, value: Mutex::new(value), beds, lane }
     }
 
     /// A turn is waited for only once its value is needed.
@@ -36,16 +43,20 @@ impl<'a, T> Sequencer<'a, T> {
         self.value.into_inner().unwrap_or_else(PoisonError::into_inner)
     }
 
+    fn bed(&self, number: u64) -> &Bed {
+        &self.beds[(number % self.beds.len() as u64) as usize]
+    }
+
     fn wait_for(&self, number: u64) -> Result<()> {
         let (start, waiting) = (Instant::now(), || self.current.load(Ordering::Acquire) != number);
-        while waiting() && start.elapsed() < SPIN {
+        while waiting() && !self.context.is_oversubscribed && start.elapsed() < SPIN {
             thread::yield_now();
         }
         while waiting() {
-            let mut sleepers = lock(&self.sleepers);
+            let mut sleepers = lock(&self.bed(number).sleepers);
             if waiting() {
                 *sleepers += 1;
-                *self.context.wait(&self.passed, sleepers)? -= 1;
+                *self.context.wait(&self.bed(number).is_due, sleepers)? -= 1;
             }
         }
         Ok(())
@@ -56,7 +67,7 @@ impl<'a, T> Sequencer<'a, T> {
 pub struct Turn<'a, T> {
     sequencer: &'a Sequencer<'a, T>,
     number: u64,
-    taken: Option<(MutexGuard<'a, T>, Instant)>,
+    taken: Option<(MutexGuard<'a, T>, Duration)>,
 }
 
 impl<T> Turn<'_, T> {
@@ -65,18 +76,19 @@ impl<T> Turn<'_, T> {
         if self.taken.is_none() {
             self.sequencer.wait_for(self.number)?;
         }
-        Ok(&mut self.taken.get_or_insert_with(|| (lock(&self.sequencer.value), Instant::now())).0)
+        let Sequencer { value, context, .. } = self.sequencer;
+        Ok(&mut self.taken.get_or_insert_with(|| (lock(value), context.clock.now())).0)
     }
 
     pub fn pass(&mut self) -> Result<()> {
         self.get()?;
-        let Sequencer { context, current, sleepers, passed, lane, .. } = self.sequencer;
+        let Sequencer { context, current, lane, .. } = self.sequencer;
         let (value, since) = self.taken.take().expect("the turn has been taken");
+        context.clock.leave(lane, since);
         drop(value);
-        lane.leave(&context.busiest_lane, since);
-        current.fetch_add(1, Ordering::Release);
-        if *lock(sleepers) > 0 {
-            passed.notify_all();
+        let next = self.sequencer.bed(current.fetch_add(1, Ordering::Release) + 1);
+        if *lock(&next.sleepers) > 0 {
+            next.is_due.notify_all();
         }
         Ok(())
     }

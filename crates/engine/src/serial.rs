@@ -7,6 +7,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use rustix::time::{ClockId, clock_gettime};
+
 static PARALLEL_NANOS: AtomicU64 = AtomicU64::new(0);
 
 /// The parallel time of all phases so far.
@@ -14,26 +16,62 @@ pub fn parallel_time() -> Duration {
     Duration::from_nanos(PARALLEL_NANOS.load(Relaxed))
 }
 
+/// A step's time in the phase under way.
 #[derive(Default)]
 pub struct Lane {
+    phase: AtomicU64,
     nanos: AtomicU64,
 }
 
-impl Lane {
-    pub(crate) fn leave(&self, busiest: &Lane, entered: Instant) {
-        let nanos = entered.elapsed().as_nanos() as u64;
-        busiest.nanos.fetch_max(self.nanos.fetch_add(nanos, Relaxed) + nanos, Relaxed);
+/// Times the lanes of a job.
+pub(crate) struct LaneClock {
+    clock: ClockId,
+    phase: AtomicU64,
+    busiest_nanos: AtomicU64,
+}
+
+impl LaneClock {
+    /// With more workers than cores, a worker may wait for a core in the middle of a step. More
+    /// cores would end that wait, so only the worker's processor time counts.
+    pub fn new(is_oversubscribed: bool) -> LaneClock {
+        let clock = if is_oversubscribed { ClockId::ThreadCPUTime } else { ClockId::Monotonic };
+        LaneClock { clock, phase: AtomicU64::new(0), busiest_nanos: AtomicU64::new(0) }
+    }
+
+    /// To be compared only with another reading on this thread.
+    pub fn now(&self) -> Duration {
+        Duration::try_from(clock_gettime(self.clock)).unwrap_or_default()
+    }
+
+    pub fn leave(&self, lane: &Lane, entered: Duration) {
+        let (nanos, phase) = ((self.now() - entered).as_nanos() as u64, self.phase.load(Relaxed));
+        let earlier = if lane.phase.swap(phase, Relaxed) == phase { lane.nanos.load(Relaxed) } else { 0 };
+        lane.nanos.store(earlier + nanos, Relaxed);
+        self.busiest_nanos.fetch_max(earlier + nanos, Relaxed);
+    }
+
+    /// Accounts for a phase of `threads` workers.
+    pub fn time_phase(&self, threads: usize, phase: impl FnOnce()) {
+        let started = Instant::now();
+        self.phase.fetch_add(1, Relaxed);
+        self.busiest_nanos.store(0, Relaxed);
+        phase();
+        if threads > 1 {
+            let serial = self.busiest_nanos.load(Relaxed);
+            let parallel = (started.elapsed().as_nanos() as u64).saturating_sub(serial);
+            PARALLEL_NANOS.fetch_add(parallel, Relaxed);
+        }
     }
 }
 
-/// Accounts for a phase of `threads` workers.
-pub(crate) fn time_phase(busiest: &Lane, threads: usize, phase: impl FnOnce()) {
-    let started = Instant::now();
-    busiest.nanos.store(0, Relaxed);
-    phase();
-    if threads > 1 {
-        let serial = busiest.nanos.load(Relaxed);
-        let parallel = (started.elapsed().as_nanos() as u64).saturating_sub(serial);
-        PARALLEL_NANOS.fetch_add(parallel, Relaxed);
+/// Makes each of a worker's tasks a lane, since a phase lasts at least as long as its largest task.
+#[derive(Default)]
+pub(crate) struct TaskTimer(Option<Duration>);
+
+impl TaskTimer {
+    /// Ends the task under way, if there is one, and begins another.
+    pub fn next_task(&mut self, clock: &LaneClock) {
+        self.0.inspect(|&begun| clock.leave(&Lane::default(), begun));
+        self.0 = Some(clock.now());
     }
 }

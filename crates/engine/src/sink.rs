@@ -36,7 +36,7 @@ impl<'a, 's> OrderedWriter<'a, 's> {
         output: &'a Sequencer<'a, &'s mut dyn ByteSink>,
         memory: Reservation,
     ) -> Result<Self> {
-        let buffer = Region::full(memory)?;
+        let buffer = Region::new(memory)?;
         Ok(OrderedWriter { output, turn: output.turn(0), buffer, filled: 0 })
     }
 
@@ -52,7 +52,7 @@ impl<'a, 's> OrderedWriter<'a, 's> {
                 self.filled += bytes.len();
                 Ok(())
             }
-            None => self.drain(bytes),
+            None => self.put_past_buffer(bytes),
         }
     }
 
@@ -81,17 +81,17 @@ impl<'a, 's> OrderedWriter<'a, 's> {
     }
 
     pub fn end(&mut self) -> Result<()> {
-        self.end_holding(())
-    }
-
-    /// Ends the turn, and drops `held` after all earlier turns and before any later one.
-    pub(crate) fn end_holding<T>(&mut self, held: T) -> Result<()> {
         self.drain(&[])?;
-        drop(held);
         self.turn.pass()
     }
 
     #[cold]
+    fn put_past_buffer(&mut self, bytes: &[u8]) -> Result<()> {
+        let needed = self.filled + bytes.len();
+        self.buffer.grow_to((2 * needed + PADDING).min(self.buffer.capacity()));
+        if needed <= self.buffer.len() { self.put(bytes) } else { self.drain(bytes) }
+    }
+
     fn drain(&mut self, more: &[u8]) -> Result<()> {
         let turn = self.turn.get()?;
         turn.put(&self.buffer[..self.filled])?;

@@ -71,6 +71,8 @@ pub(crate) fn build(
         let mut id_writer = ids.writer(memory.split(memory.bytes() / 2)?)?;
         let (mut hash_writer, mut kept_exact) = (hashes.writer(memory)?, 0);
         while let Some(groups) = reducer.next_partition()? {
+            ids.expect(groups.expected_records());
+            hashes.expect(groups.expected_keys());
             let mut locked = lock(&output);
             let (file, section) = &mut *locked;
             let mut next_id = (number << SPLIT_SHIFT) + section.bytes;

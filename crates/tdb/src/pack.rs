@@ -34,11 +34,11 @@ pub(crate) fn hash_tree(
 
 /// Writes sorted hashes, each with its local id, as the records of the hash tree.
 pub(crate) fn write_hashes(
-    hashes: &Sorter,
+    hashes: &mut Sorter,
     ids: &TermIds,
     mut output: &mut (dyn Write + Send),
 ) -> Result<()> {
-    Ok(hashes.merge("writing nodes")?.write_to(&mut output, |mut range, writer| {
+    Ok(hashes.finish("writing nodes")?.write_to(&mut output, |mut range, writer| {
         range.try_for_each(|record| {
             let mut record: [u8; 24] = record.key.bytes().try_into().expect("an MD5 and an id");
             let id: &mut [u8; 8] = record.last_chunk_mut().expect("the id is last");
@@ -51,12 +51,12 @@ pub(crate) fn write_hashes(
 /// Writes sorted tuples as an index's records, and returns their number.
 pub(crate) fn write_tuples(
     index: &Index,
-    tuples: &Sorter,
+    tuples: &mut Sorter,
     packing: Packing,
     mut output: &mut (dyn Write + Send),
 ) -> Result<u64> {
     let written = AtomicU64::new(0);
-    tuples.merge(index.writing)?.write_to(&mut output, |range, writer| {
+    tuples.finish(index.writing)?.write_to(&mut output, |range, writer| {
         let (mut record, mut count) = ([0; 32], 0);
         for tuple in range {
             packing.unpack(tuple.key, &mut record);

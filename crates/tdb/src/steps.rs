@@ -92,9 +92,9 @@ impl Steps<'_> {
         })?;
         exchange.by_position(IDS, &mut ids)?;
         exchange.by_range(HASHES, &mut hashes)?;
-        let write_hashes = |tree: Option<&mut (dyn Write + Send)>| {
+        let mut write_hashes = |tree: Option<&mut (dyn Write + Send)>| {
             exchange.concatenate(HASH_RECORDS, tree, |output| {
-                pack::write_hashes(&hashes, &term_ids, output)
+                pack::write_hashes(&mut hashes, &term_ids, output)
             })
         };
         match folder.zip(term_file.as_ref()) {
@@ -106,7 +106,7 @@ impl Steps<'_> {
 
         let packing = Packing::for_term_file(term_ids.file_len);
         let tuples =
-            exchange.runs(Resolve).then(|| Tuples::new(statements, &ids, &term_ids, counts));
+            exchange.runs(Resolve).then(|| Tuples::new(statements, &mut ids, &term_ids, counts));
         let predicates =
             self.write_indexes(context, tuples.transpose()?, packing, folder, &mut report)?;
         if let Some((folder, term_file)) = folder.zip(term_file) {
@@ -161,7 +161,7 @@ impl Steps<'_> {
             let channel = Channel::new(Pack, Commit, number);
             self.exchange.concatenate(channel, as_output(&mut tree), |output| {
                 records[usize::from(index.has_graph())] =
-                    pack::write_tuples(index, &sorter, packing, output)?;
+                    pack::write_tuples(index, &mut sorter, packing, output)?;
                 Ok(())
             })?;
             tree.map(Tree::finish).transpose()?;

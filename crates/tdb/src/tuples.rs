@@ -1,6 +1,6 @@
 //! Fills the statements' slots with ids, and sorts the tuples for an index.
 //!
-//! Each index reads the statements anew. So only one has runs in memory or on disk at a time, and
+//! Each index reads the statements anew. So only one has tuples in memory or on disk at a time, and
 //! the disk takes in one tree while the next is sorted.
 
 use std::slice;
@@ -9,7 +9,7 @@ use std::sync::Mutex;
 use hashfold_engine::keys::{PADDING, Padded};
 use hashfold_engine::lock;
 use hashfold_engine::serial::Lane;
-use hashfold_engine::sort::{Normalized, SortOrder, SortWriter, Sorter};
+use hashfold_engine::sort::{Duplicates, Normalized, SortOrder, SortWriter, Sorter};
 use hashfold_engine::store::{Chain, Cursor};
 use hashfold_io::Result;
 
@@ -17,7 +17,7 @@ use crate::dictionary::TermIds;
 use crate::parse::{Counts, INLINE, NO_GRAPH, SegmentHeader};
 use crate::store::Index;
 
-pub(crate) const ORDER: SortOrder = SortOrder { descending: false, unique: true, limit: None };
+pub(crate) const ORDER: SortOrder = SortOrder { descending: false, duplicates: Duplicates::Drop, limit: None };
 
 const KEYS_AT_ONCE: usize = 64;
 const KEY_BYTES: usize = 32;
@@ -76,26 +76,32 @@ pub(crate) struct Tuples {
 impl Tuples {
     /// Each key of `ids` is a position and its term's local id.
     pub fn new(
-        logs: Vec<Chain>,
-        ids: &Sorter,
+        mut logs: Vec<Chain>,
+        ids: &mut Sorter,
         term_ids: &TermIds,
         counts: Counts,
     ) -> Result<Tuples> {
         let mut chain = Chain::new(ids.context());
-        ids.merge("ordering ids")?.write_to(&mut chain, |mut range, writer| {
+        ids.finish("ordering ids")?.write_to(&mut chain, |mut range, writer| {
             range.try_for_each(|record| {
                 let (_, local) = Normalized::read_pair(record.key.bytes());
                 writer.put_prefix(&term_ids.id(local).to_be_bytes(), 8)
             })
         })?;
+        // The sorts have more use for the pages.
+        let bytes = chain.len() + logs.iter().map(Chain::len).sum::<u64>();
+        if bytes > ids.context().plan.held_bytes as u64 / 2 {
+            logs.iter_mut().chain([&mut chain]).try_for_each(Chain::spill)?;
+        }
         Ok(Tuples { logs, ids: chain, counts })
     }
 
     /// Adds the statements that belong in `index` to `sorter`.
     pub fn sort(&self, index: &Index, packing: Packing, sorter: &Sorter) -> Result<()> {
         let (context, Counts { triples, quads, most_slots, .. }) = (sorter.context(), self.counts);
-        if 0 == if index.has_graph() { quads } else { triples } {
-            return Ok(());
+        match if index.has_graph() { quads } else { triples } {
+            0 => return Ok(()),
+            statements => sorter.expect(statements),
         }
         context.progress.begin(index.sorting, Some(self.logs.iter().map(Chain::len).sum()));
         let (cursor, ids_cursor) = Default::default();

@@ -1,13 +1,13 @@
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use super::record::{RecordReader, append_table};
 use super::{Aggregate, Found, HashTable};
 use crate::keys::{Batch, Hasher};
 use crate::memory::{Page, Reservation};
-use crate::store::Chain;
-use crate::{Context, Result, lock};
+use crate::store::{Chain, ChainSet, SharedChain};
+use crate::{Context, Result};
 
 /// With this much held, partitions are tried for repeats before more memory is touched.
 const FIRST_WATERMARK: usize = 256 << 20;
@@ -18,17 +18,11 @@ const SPILLS_BEFORE_RETRY: usize = 64;
 pub struct Partitions {
     context: Arc<Context>,
     hasher: Hasher,
-    partitions: Vec<Partition>,
+    /// A chain's bytes on disk are whole records, and so are those in memory.
+    chains: Arc<ChainSet>,
     longest_key: AtomicUsize,
     watermark: AtomicUsize,
     spills_before_retry: AtomicUsize,
-}
-
-struct Partition {
-    /// Its bytes on disk are whole records, and so are those in memory.
-    chain: Mutex<Chain>,
-    /// The chain's pages, for choosing a victim without locks.
-    pages: AtomicUsize,
 }
 
 /// A worker's means of combining a partition's records in place.
@@ -59,12 +53,10 @@ impl Partitions {
     }
 
     pub(super) fn with_count(context: &Arc<Context>, hasher: Hasher, count: usize) -> Partitions {
-        let empty =
-            || Partition { chain: Mutex::new(Chain::new(context)), pages: AtomicUsize::new(0) };
         Partitions {
             context: context.clone(),
             hasher,
-            partitions: std::iter::repeat_with(empty).take(count).collect(),
+            chains: ChainSet::new(context, count),
             longest_key: AtomicUsize::new(0),
             watermark: AtomicUsize::new(FIRST_WATERMARK),
             spills_before_retry: AtomicUsize::new(0),
@@ -78,7 +70,7 @@ impl Partitions {
 
     /// The size of the records so far.
     pub fn bytes(&self) -> u64 {
-        self.partitions.iter().map(|partition| lock(&partition.chain).len()).sum()
+        (0..self.count()).map(|index| self.chains.change(index, |chain| chain.len())).sum()
     }
 
     /// No key is longer than this.
@@ -91,19 +83,19 @@ impl Partitions {
     }
 
     pub fn count(&self) -> usize {
-        self.partitions.len()
+        self.chains.len()
     }
 
     /// Takes out the records of one partition.
     pub fn take(&self, index: usize) -> Chain {
-        self.change(index, |chain| std::mem::replace(chain, Chain::new(&self.context)))
+        self.chains.take(index)
     }
 
     /// Appends bytes that another task's partition of this index had, with keys of at most
     /// `longest_key` bytes.
     pub fn append(&self, index: usize, bytes: &[u8], longest_key: usize) -> Result<()> {
         self.longest_key.fetch_max(longest_key, Relaxed);
-        self.change(index, |chain| chain.append(&[bytes]))
+        self.chains.change(index, |chain| chain.append(&[bytes]))
     }
 
     /// Combines the records of each key that are in memory, unless a partition shows that few
@@ -112,7 +104,7 @@ impl Partitions {
         let compactor = Compactor::new(&self.context, aggregate, self.context.work.rest())?;
         let Some(mut compactor) = compactor else { return Ok(()) };
         for index in 0..self.count() {
-            let (before, after) = self.change(index, |chain| {
+            let (before, after) = self.chains.change(index, |chain| {
                 let before = chain.len();
                 self.compact(chain, &mut compactor).map(|()| (before, chain.len()))
             })?;
@@ -130,15 +122,14 @@ impl Partitions {
     ) -> Result<(), E> {
         let Context { plan, work, .. } = &*self.context;
         let mut reader = RecordReader::new::<A>(plan, self.longest_key(), work)?;
-        self.partitions
-            .iter()
-            .try_for_each(|partition| reader.read(&lock(&partition.chain), |batch, _| visit(batch)))
+        (0..self.count()).try_for_each(|index| {
+            self.chains.change(index, |chain| reader.read(chain, |batch, _| visit(batch)))
+        })
     }
 
     /// The partitions that have records.
-    pub(super) fn into_chains(self) -> impl Iterator<Item = Chain> {
-        let chains = self.partitions.into_iter().map(|partition| partition.chain.into_inner());
-        chains.flatten().filter(|chain| !chain.is_empty())
+    pub(super) fn into_chains(self) -> Vec<SharedChain> {
+        self.chains.members().filter(|it| it.change(|chain| !chain.is_empty())).collect()
     }
 
     /// Takes a page of whole records.
@@ -150,10 +141,10 @@ impl Partitions {
     ) -> Result<()> {
         while !self.context.held.try_take(self.context.plan.page_bytes) {
             if !self.make_room(compactor.as_deref_mut())? {
-                return self.change(index, |chain| chain.append_to_disk(&[&page]));
+                return self.chains.change(index, |chain| chain.append_to_disk(&[&page]));
             }
         }
-        self.change(index, |chain| chain.push_held(page));
+        self.chains.change(index, |chain| chain.push_held(page));
         match compactor {
             Some(compactor) if self.context.held_bytes() > self.watermark.load(Relaxed) => {
                 self.compact_or_raise_watermark(compactor)
@@ -165,15 +156,16 @@ impl Partitions {
     /// Takes a record that is larger than a page.
     pub(super) fn add_long(&self, index: usize, header: &[u8], key: &[u8]) -> Result<()> {
         self.longest_key.fetch_max(key.len(), Relaxed);
-        self.change(index, |chain| chain.append(&[header, key]))
+        self.chains.change(index, |chain| chain.append(&[header, key]))
     }
 
-    /// Frees pages of the largest partition. Returns false if none has any.
+    /// Frees pages of the largest chain. Returns false if none has any.
     fn make_room<A: Aggregate>(&self, compactor: Option<&mut Compactor<A>>) -> Result<bool> {
-        let Some(index) = self.claim_largest() else { return Ok(false) };
+        let Some(victim) = self.context.chain_sets.claim_largest() else { return Ok(false) };
+        let compactor = compactor.filter(|_| Arc::ptr_eq(&victim.set, &self.chains));
         let waiting =
             self.spills_before_retry.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1));
-        self.change(index, |chain| {
+        victim.change(|chain| {
             if let (Some(compactor), Err(_)) = (compactor, waiting) {
                 let before = chain.pages();
                 self.compact(chain, compactor)?;
@@ -190,10 +182,12 @@ impl Partitions {
     }
 
     fn compact_or_raise_watermark<A: Aggregate>(&self, compactor: &mut Compactor<A>) -> Result<()> {
-        let Some(index) = self.claim_largest() else { return Ok(()) };
-        self.change(index, |chain| {
+        let Some(victim) = self.context.chain_sets.claim_largest() else { return Ok(()) };
+        victim.change(|chain| {
             let before = chain.pages();
-            self.compact(chain, compactor)?;
+            if Arc::ptr_eq(&victim.set, &self.chains) {
+                self.compact(chain, compactor)?;
+            }
             if chain.pages() * 4 > before {
                 self.watermark.store(self.context.held_bytes().saturating_mul(2), Relaxed);
             }
@@ -225,20 +219,4 @@ impl Partitions {
         append_table(chain, table)
     }
 
-    /// Finds the partition with the most pages, and keeps other workers from choosing it too.
-    fn claim_largest(&self) -> Option<usize> {
-        let sizes = self.partitions.iter().map(|partition| partition.pages.load(Relaxed));
-        let (index, _) =
-            sizes.enumerate().max_by_key(|&(_, pages)| pages).filter(|&(_, pages)| pages > 0)?;
-        self.partitions[index].pages.store(0, Relaxed);
-        Some(index)
-    }
-
-    fn change<T>(&self, index: usize, change: impl FnOnce(&mut Chain) -> T) -> T {
-        let partition = &self.partitions[index];
-        let mut chain = lock(&partition.chain);
-        let result = change(&mut chain);
-        partition.pages.store(chain.pages(), Relaxed);
-        result
-    }
 }

@@ -8,7 +8,8 @@ use super::scatter::OpenPages;
 use super::{Aggregate, Found, HashTable, Partitions};
 use crate::keys::Padded;
 use crate::memory::Reservation;
-use crate::store::Chain;
+use crate::serial::TaskTimer;
+use crate::store::{Chain, SharedChain};
 use crate::{Context, Error, Result, lock};
 
 /// The partitions for each worker that are on their way from the disk.
@@ -26,15 +27,16 @@ pub fn fold<A: Aggregate, T: Send, E: Send + From<Error>>(
     context.progress.begin(phase, Some(partitions.bytes()));
     // A worker has a long key in its reader and in its table, and as much again to spare.
     let threads = (context.work.bytes() / (4 * longest_key)).clamp(1, context.plan.threads);
-    let (waiting, ahead) = (partitions.into_chains().collect::<Vec<_>>(), FETCHED_AHEAD * threads);
-    waiting.iter().rev().take(ahead + 1).for_each(|chain| chain.fetch_early(ahead));
+    let all_bytes = partitions.bytes();
+    let (waiting, ahead) = (partitions.into_chains(), FETCHED_AHEAD * threads);
+    waiting.iter().rev().take(ahead + 1).for_each(|it| it.change(|it| it.fetch_early(ahead)));
     let waiting = &Mutex::new(waiting);
     context.run(threads, |memory| {
         let reader = RecordReader::new::<A>(&context.plan, longest_key, &memory)?;
         let for_results = memory.split(memory.bytes().saturating_sub(longest_key) / 2)?;
         let table = HashTable::new(aggregate, memory, longest_key, context.new_hasher())?;
-        let found = Found::default();
-        work(&mut Reducer { context, waiting, ahead, reader, table, found }, for_results)
+        let (found, timer) = (Found::default(), TaskTimer::default());
+        work(&mut Reducer { context, waiting, ahead, reader, table, found, timer, all_bytes }, for_results)
     })
 }
 
@@ -42,37 +44,43 @@ pub fn fold<A: Aggregate, T: Send, E: Send + From<Error>>(
 pub struct Reducer<'a, A> {
     context: &'a Arc<Context>,
     /// The newest is taken first, which keeps the list short when partitions are split again.
-    waiting: &'a Mutex<Vec<Chain>>,
+    waiting: &'a Mutex<Vec<SharedChain>>,
     /// How far down that list the disk is reading ahead.
     ahead: usize,
     reader: RecordReader,
     table: HashTable<A>,
     found: Found,
+    timer: TaskTimer,
+    /// The size of all partitions.
+    all_bytes: u64,
 }
 
 impl<A: Aggregate> Reducer<'_, A> {
     /// Folds one more partition, or as much of it as fits.
     pub fn next_partition(&mut self) -> Result<Option<Groups<'_, A>>> {
-        let Reducer { context, waiting, ahead, reader, table, found } = self;
+        let Reducer { context, waiting, ahead, reader, table, found, timer, all_bytes } = self;
+        timer.next_task(&context.clock);
         let mut list = lock(waiting);
         let Some(chain) = list.pop() else { return Ok(None) };
-        list.iter().nth_back(*ahead).inspect(|later| later.fetch_early(*ahead));
+        list.iter().nth_back(*ahead).inspect(|later| later.change(|it| it.fetch_early(*ahead)));
         drop(list);
+        let chain = chain.take();
         context.progress.advance(chain.len());
         // Partitions are alike, so the last one tells the size of this one.
         let keys = (table.len() + table.len() / 2).min(chain.len() as usize / 2);
         table.reset(context.new_hasher(), keys);
 
-        let mut overflow = None;
+        let (mut overflow, mut records) = (None, 0);
         reader.read(&chain, |batch, unread| {
             table.fold_batch(batch, found)?;
+records += batch.len as u64;
             if found.misses.is_empty() {
                 return Ok(());
             }
             let (partitions, pages) = match &mut overflow {
                 Some(overflow) => overflow,
                 None => {
-                    make_room_to_split(context, waiting)?;
+                    context.crowded.store(true, Relaxed);
                     let count = 2 * unread / (chain.len() - unread).max(1) + 1;
                     let count = count.min(context.plan.fan_out as u64) as usize;
                     let partitions = Partitions::with_count(context, table.hasher().clone(), count);
@@ -86,17 +94,9 @@ impl<A: Aggregate> Reducer<'_, A> {
             pages.finish(&partitions)?;
             lock(waiting).extend(partitions.into_chains());
         }
-        Ok(Some(Groups { table, reader, found, chain }))
+        let scale = *all_bytes as f64 / chain.len() as f64;
+Ok(Some(Groups { table, reader, found, chain, records, scale }))
     }
-}
-
-/// The pieces of a partition that is split again need the pages more than the partitions that
-/// will wait for long.
-fn make_room_to_split(context: &Context, waiting: &Mutex<Vec<Chain>>) -> Result<()> {
-    if !context.crowded.swap(true, Relaxed) && context.held_bytes() > context.plan.held_bytes / 2 {
-        lock(waiting).iter_mut().try_for_each(Chain::spill)?;
-    }
-    Ok(())
 }
 
 /// Keys with their final states. No other table has any of these keys.
@@ -105,9 +105,22 @@ pub struct Groups<'a, A> {
     reader: &'a mut RecordReader,
     found: &'a mut Found,
     chain: Chain,
+    records: u64,
+    /// All partitions are this many times as large as this one.
+    scale: f64,
 }
 
 impl<'a, A: Aggregate> Groups<'a, A> {
+    /// About how many keys all partitions have.
+    pub fn expected_keys(&self) -> u64 {
+        (self.table.len() as f64 * self.scale) as u64
+    }
+
+    /// About how many records they have.
+    pub fn expected_records(&self) -> u64 {
+        (self.records as f64 * self.scale) as u64
+    }
+
     /// The keys and states. This gives up the records, so that results can have their room.
     pub fn into_entries(self) -> impl Iterator<Item = (Padded<'a>, A::State)> {
         self.table.entries()
@@ -119,7 +132,7 @@ impl<'a, A: Aggregate> Groups<'a, A> {
         self,
         mut visit: impl FnMut(Padded<'_>, u64, A::State) -> Result<(), E>,
     ) -> Result<(), E> {
-        let Groups { table, reader, found, chain } = self;
+        let Groups { table, reader, found, chain, .. } = self;
         reader.read(&chain, |batch, _| {
             if batch.has_states {
                 return Ok(());

@@ -17,7 +17,10 @@ pub fn peak_heap_bytes() -> usize {
 }
 
 pub(super) fn add(bytes: usize) {
-    PEAK.fetch_max(CURRENT.fetch_add(bytes, Relaxed) + bytes, Relaxed);
+    let current = CURRENT.fetch_add(bytes, Relaxed) + bytes;
+    if current > PEAK.load(Relaxed) {
+        PEAK.fetch_max(current, Relaxed);
+    }
 }
 
 pub(super) fn remove(bytes: usize) {

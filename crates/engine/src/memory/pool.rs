@@ -49,9 +49,18 @@ impl Pool {
         Ok(Page {
             start: NonNull::new(start).expect("a mapping is never at address zero"),
             len: self.page_bytes as u32,
-            index,
+            index: Some(index),
             pool: self.clone(),
         })
+    }
+
+    /// As dropping each of its `pages` does, with the lock taken once.
+    pub fn put_back(&self, pages: impl Iterator<Item = Page>) {
+        let free = &mut lock(&self.state).free;
+        for mut page in pages {
+            assert!(std::ptr::eq(&*page.pool, self));
+            free.extend(page.index.take());
+        }
     }
 
     pub fn touched_bytes(&self) -> usize {
@@ -78,7 +87,8 @@ pub(crate) struct Page {
     start: NonNull<u8>,
     /// At most the pool's page size.
     len: u32,
-    index: u32,
+    /// `None` once it is on the free list.
+    index: Option<u32>,
     pool: Arc<Pool>,
 }
 
@@ -114,6 +124,8 @@ impl DerefMut for Page {
 
 impl Drop for Page {
     fn drop(&mut self) {
-        lock(&self.pool.state).free.push(self.index);
+        if let Some(index) = self.index {
+            lock(&self.pool.state).free.push(index);
+        }
     }
 }

@@ -3,14 +3,14 @@
 
 use std::hint::select_unpredictable;
 
-use super::{Normalized, Record, SortOrder};
+use super::{Depth, Duplicates, Normalized, Record, SortOrder};
 use crate::Result;
-use crate::keys::{PADDING, Padded};
+use crate::keys::{BATCH, PADDING, Padded, Simd, with_vectors};
 use crate::memory::{Region, Reservation, prefetch};
 
 const PREFIX: usize = 11;
 /// A record's key length and tail length.
-const HEADER: usize = 8;
+pub(super) const HEADER: usize = 8;
 const ENTRY: usize = size_of::<Entry>();
 /// Entries ahead whose records are being fetched.
 const LOOK_AHEAD: usize = 16;
@@ -28,12 +28,19 @@ pub(super) struct SortBuffer {
 }
 
 impl SortBuffer {
+    /// The memory that a record takes beside its key and its tail.
+    pub const RECORD_BYTES: usize = HEADER + ENTRY;
+    /// The memory that a buffer takes beside its records.
+    pub const FIXED_BYTES: usize = PADDING + ENTRY;
+
     pub fn new(memory: Reservation) -> Result<SortBuffer> {
-        Ok(SortBuffer {
-            region: Region::new(memory.split_up_to(u32::MAX as usize))?,
-            used: 0,
-            len: 0,
-        })
+        let region = Region::new(memory.split_up_to(u32::MAX as usize))?;
+        Ok(SortBuffer { region, used: 0, len: 0 })
+    }
+
+    /// The most [`SortBuffer::used_bytes`] of a buffer that is made from `bytes`.
+    pub fn capacity_in(bytes: usize) -> u64 {
+        bytes.min(u32::MAX as usize).saturating_sub(Self::FIXED_BYTES) as u64
     }
 
     pub fn len(&self) -> usize {
@@ -44,17 +51,21 @@ impl SortBuffer {
         self.used + self.len * ENTRY
     }
 
+    pub fn clear(&mut self) {
+        (self.used, self.len) = (0, 0);
+    }
+
     /// Adds a record whose key is `head` and then `key`.
-    #[inline]
+    #[inline(always)]
     pub fn try_push(&mut self, head: &Normalized, key: Padded<'_>, tail: &[&[u8]]) -> bool {
         let key_len = head.len + key.len();
         let tail_len: usize = tail.iter().map(|part| part.len()).sum();
         let end = self.used + HEADER + key_len + tail_len;
-        if !self.region.grow_to(end + PADDING + (self.len + 2) * ENTRY) {
+        if !self.region.grow_to(end + (self.len + 1) * ENTRY + Self::FIXED_BYTES) {
             return false;
         }
         let target = &mut self.region[self.used..];
-        target[..HEADER].copy_from_slice(bytemuck::bytes_of(&[key_len as u32, tail_len as u32]));
+        target[..HEADER].copy_from_slice(&header(key_len, tail_len));
         target[HEADER..HEADER + 16].copy_from_slice(&head.bytes);
         key.copy_to(&mut target[HEADER + head.len..]);
         let mut at = HEADER + key_len;
@@ -66,66 +77,101 @@ impl SortBuffer {
         true
     }
 
-    /// Empties the buffer, passing its records in order to `emit` for as long as that says true.
+    /// Adds room for some records of `bytes` in all, and returns it with its padding. The caller
+    /// fills it with each record after its [`header`].
+    pub fn extend(&mut self, records: usize, bytes: usize) -> Result<&mut [u8]> {
+        let (start, end) = (self.used, self.used + records * HEADER + bytes);
+        self.region.require(end + (self.len + records) * ENTRY + Self::FIXED_BYTES)?;
+        (self.used, self.len) = (end, self.len + records);
+        Ok(&mut self.region[start..end + PADDING])
+    }
+
+    /// The records as they were added.
     #[inline(always)]
-    pub fn drain_sorted<'a>(
-        &'a mut self,
-        order: SortOrder,
-        mut emit: impl FnMut(Record<'a>) -> Result<bool>,
-    ) -> Result<()> {
-        let (used, len) = (std::mem::take(&mut self.used), std::mem::take(&mut self.len));
-        let (records, rest) = self.region.split_at_mut((used + PADDING).next_multiple_of(ENTRY));
+    pub fn unsorted(&self) -> impl Iterator<Item = Record<'_>> {
+        let (records, mut offset) = (&self.region[..], 0);
+        (0..self.len).map(move |_| {
+            let record = record_at(records, offset as Entry);
+            offset += HEADER + record.len();
+            record
+        })
+    }
+
+    /// Passes the records to `visit` as they were added, at most a batch at a time.
+    pub fn in_batches(&self, mut visit: impl FnMut(&[Record<'_>]) -> Result<()>) -> Result<()> {
+        let (mut batch, mut records) = ([Record::EMPTY; BATCH], self.unsorted());
+        loop {
+            match batch.iter_mut().zip(&mut records).map(|(slot, it)| *slot = it).count() {
+                0 => return Ok(()),
+                len => visit(&batch[..len])?,
+            }
+        }
+    }
+
+    /// Puts the records in order, unless they are known to be so. None may be added afterwards.
+    pub fn sort(&mut self, order: SortOrder, is_sorted: bool, simd: Simd) {
+        if self.len > 0 {
+            with_vectors!(simd, _ => self.sort_entries(order, is_sorted));
+        }
+    }
+
+    /// Keeps the first `len` records of a sorted buffer.
+    pub fn truncate(&mut self, len: usize) {
+        self.len = self.len.min(len);
+    }
+
+    #[inline(always)]
+    fn sort_entries(&mut self, order: SortOrder, is_sorted: bool) {
+        let start = self.entries_start();
+        let (records, rest) = self.region.split_at_mut(start);
         let (records, entries): (&[u8], &mut [Entry]) =
-            (records, bytemuck::cast_slice_mut(&mut rest[..len * ENTRY]));
+            (records, bytemuck::cast_slice_mut(&mut rest[..self.len * ENTRY]));
         let (mut offset, mut shared) = (0, record_at(records, 0).key.truncated(FIRST_LOOK));
         for entry in entries.iter_mut() {
             prefetch(records, offset + 1024);
             let record = record_at(records, offset as Entry);
             shared = shared.truncated(shared.shared_bytes(record.key, 0));
             *entry = offset as Entry;
-            offset += HEADER + record.key.len() + record.tail.len();
+            offset += HEADER + record.len();
         }
+        if !is_sorted {
+            Sorting { records, order }.sort_all(entries, shared.len());
+        }
+        if order.duplicates == Duplicates::Drop {
+            let (mut previous, mut kept) = (None, 0);
+            for index in 0..entries.len() {
+                fetch_ahead(records, entries, index, 0);
+                entries[kept] = entries[index];
+                kept += usize::from(!order.drops(record_at(records, entries[kept]).key, &mut previous));
+            }
+            self.len = kept;
+        }
+    }
 
-        // Ties are settled only when they come next, so each record is fetched about once.
-        let sorting = Sorting { records, order };
-        let mut sorted =
-            vec![(len, sorting.sort(entries, Depth { in_tail: false, bytes: shared.len() }))];
-        let mut at = 0;
-        while let Some(&(end, depth)) = sorted.last() {
-            while at < end {
-                let tied = depth.map_or(1, |_| {
-                    entries[at..end]
-                        .iter()
-                        .take_while(|&&entry| entry >> 32 == entries[at] >> 32)
-                        .count()
-                });
-                if tied > 1 {
-                    let tie = &mut entries[at..at + tied];
-                    let deeper = depth.and_then(|depth| sorting.past_tie(tie[0], depth));
-                    sorted.push((at + tied, deeper.and_then(|deeper| sorting.sort(tie, deeper))));
-                    break;
-                }
-                fetch_ahead(records, entries, at, 0);
-                fetch_ahead(records, entries, at, 64);
-                fetch_ahead(records, entries, at, 96);
-                if !emit(record_at(records, entries[at]))? {
-                    return Ok(());
-                }
-                at += 1;
-            }
-            if at == end {
-                sorted.pop();
-            }
-        }
-        Ok(())
+    /// The records of a sorted buffer, from the one at `first` on.
+    #[inline(always)]
+    pub fn sorted(&self, first: usize) -> impl Iterator<Item = Record<'_>> {
+        let (records, rest) = self.region.split_at(self.entries_start().min(self.region.len()));
+        let entries: &[Entry] = bytemuck::try_cast_slice(&rest[..self.len * ENTRY]).unwrap_or(&[]);
+        (first..entries.len()).map(
+            #[inline(always)]
+            move |index| {
+                fetch_ahead(records, entries, index, 0);
+                fetch_ahead(records, entries, index, 64);
+                fetch_ahead(records, entries, index, 96);
+                record_at(records, entries[index])
+            },
+        )
+    }
+
+    fn entries_start(&self) -> usize {
+        (self.used + PADDING).next_multiple_of(ENTRY)
     }
 }
 
-/// How much of some records is known to be equal.
-#[derive(Clone, Copy)]
-struct Depth {
-    in_tail: bool,
-    bytes: usize,
+#[inline(always)]
+pub(super) fn header(key_len: usize, tail_len: usize) -> [u8; HEADER] {
+    bytemuck::cast([key_len as u32, tail_len as u32])
 }
 
 struct Sorting<'a> {
@@ -134,8 +180,38 @@ struct Sorting<'a> {
 }
 
 impl Sorting<'_> {
+    /// Sorts entries whose keys share their first `shared` bytes.
+    #[inline(always)]
+    fn sort_all(&self, entries: &mut [Entry], shared: usize) {
+        // Each is the end of some entries that are sorted by their prefixes at a depth.
+        let mut open = Vec::new();
+        let (mut at, mut tie) = (0, Some((entries.len(), Depth { in_tail: false, bytes: shared })));
+        loop {
+            if let Some((end, depth)) = tie.take() {
+                match self.sort(&mut entries[at..end], depth) {
+                    Some(depth) => open.push((end, depth)),
+                    None => at = end,
+                }
+            }
+            let Some(&(end, depth)) = open.last() else { return };
+            let is_tied = |pair: &[Entry]| pair[0] >> 32 == pair[1] >> 32;
+            let Some(untied) = entries[at..end].windows(2).position(is_tied) else {
+                at = end;
+                open.pop();
+                continue;
+            };
+            at += untied;
+            let tied = 1 + entries[at..end].windows(2).take_while(|pair| is_tied(pair)).count();
+            match depth.past_tie(record_at(self.records, entries[at]), PREFIX) {
+                Some(deeper) => tie = Some((at + tied, deeper)),
+                None => at += tied,
+            }
+        }
+    }
+
     /// Sorts by the first prefixes from `depth` on that are not all equal, and returns the depth
     /// of those. Returns `None` if no ties are left.
+    #[inline(always)]
     fn sort(&self, entries: &mut [Entry], mut depth: Depth) -> Option<Depth> {
         if let [left, right] = entries {
             let (first, second) = (record_at(self.records, *left), record_at(self.records, *right));
@@ -147,7 +223,7 @@ impl Sorting<'_> {
             return None;
         }
         while self.load_prefixes(entries, depth) {
-            depth = self.past_tie(entries[0], depth)?;
+            depth = depth.past_tie(record_at(self.records, entries[0]), PREFIX)?;
             depth.bytes += self.shared_bytes(entries, depth);
         }
         entries.sort_unstable_by_key(|entry| entry >> 32);
@@ -155,6 +231,7 @@ impl Sorting<'_> {
     }
 
     /// Returns true if all prefixes are equal.
+    #[inline(always)]
     fn load_prefixes(&self, entries: &mut [Entry], depth: Depth) -> bool {
         let flip = if depth.in_tail { 0 } else { self.order.flip() << 32 };
         let prefix = |entry| self.rest(entry, depth).prefix::<PREFIX>() ^ flip;
@@ -169,17 +246,9 @@ impl Sorting<'_> {
         differences == 0
     }
 
-    /// The depth after a tie on this entry's prefix, unless the records have nothing more.
-    fn past_tie(&self, entry: Entry, depth: Depth) -> Option<Depth> {
-        let flip = if depth.in_tail { 0 } else { self.order.flip() };
-        if usize::from(((entry ^ flip) >> 32) as u8) > PREFIX {
-            return Some(Depth { bytes: depth.bytes + PREFIX, ..depth });
-        }
-        (!depth.in_tail).then_some(Depth { in_tail: true, bytes: 0 })
-    }
-
     /// A number of bytes from `depth` on that all entries share. It looks at most as far again as
     /// they have tied so far, lest one late difference waste a long scan of all the others.
+    #[inline(always)]
     fn shared_bytes(&self, entries: &[Entry], depth: Depth) -> usize {
         let mut shared = self.rest(entries[0], depth);
         shared = shared.truncated(depth.bytes.max(FIRST_LOOK));
@@ -195,8 +264,7 @@ impl Sorting<'_> {
 
     #[inline(always)]
     fn rest(&self, entry: Entry, depth: Depth) -> Padded<'_> {
-        let record = record_at(self.records, entry);
-        if depth.in_tail { record.tail } else { record.key }.skip(depth.bytes)
+        depth.part(record_at(self.records, entry)).skip(depth.bytes)
     }
 }
 

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use super::block::RunBlock;
 use super::packing::Decoder;
-use super::{KeyRange, Record, SortOrder};
+use super::{Duplicates, KeyRange, Record, SortOrder};
 use crate::Result;
 use crate::store::{Chain, Cursor};
 
@@ -24,7 +24,7 @@ pub(super) struct Slice {
 
 pub(super) struct Cut {
     pub number: u64,
-    /// The records before this range, counting those that a unique order drops.
+    /// The records before this range, with any duplicates.
     pub preceding: u64,
     /// The stored size of the blocks that it uses up.
     pub bytes: u64,
@@ -126,10 +126,10 @@ impl Cutter {
 
     /// The index of the first record from `start` on that is past `bound`.
     fn end_within(&self, block: &RunBlock, start: usize, bound: Record<'_>) -> usize {
-        block.partition_point(start, |record| match self.order.unique {
-            // A unique order needs all records of a key in one range.
-            true => self.order.compare_keys(record.key, bound.key).is_le(),
-            false => self.order.compare(record, bound).is_le(),
+        block.partition_point(start, |record| match self.order.duplicates {
+            Duplicates::Keep => self.order.compare(record, bound).is_le(),
+            // A run has one record of each key, so this range gets all of the bound's key.
+            _ => self.order.compare_keys(record.key, bound.key).is_le(),
         })
     }
 }

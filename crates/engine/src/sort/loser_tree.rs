@@ -29,7 +29,7 @@ const DUPLICATE: Code = 0;
 const EXHAUSTED: Code = 255;
 
 /// An iterator over one range of the sorted records.
-pub struct MergedRange<'a> {
+pub(super) struct MergedRange<'a> {
     order: SortOrder,
     runs: Vec<RunCursor<'a>>,
     /// The loser at each inner node; node 0 has the winner.
@@ -50,7 +50,7 @@ struct RunCursor<'a> {
 impl<'a> RunCursor<'a> {
     fn new(order: SortOrder, run: usize, slices: &'a [Slice]) -> RunCursor<'a> {
         let (next, records) =
-            (Record { key: Padded::EMPTY, tail: Padded::EMPTY }, Records::default());
+            (Record::EMPTY, Records::default());
         let mut cursor = RunCursor { head: next, next, next_code: 0, records, later: slices };
         cursor.start_slice();
         cursor.advance(order, run);

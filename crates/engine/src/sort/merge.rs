@@ -1,14 +1,14 @@
 //! Plans merges within a memory allowance, and runs them.
 
-use std::iter::Peekable;
 use std::sync::{Arc, Mutex};
 
+use super::block::lone_block_bytes;
 use super::cutter::{Cut, Cutter};
-use super::loser_tree::MOST_RUNS;
+use super::loser_tree::{MOST_RUNS, MergedRange};
 use super::packing::{Decoder, Encoder};
-use super::runs::Run;
-use super::{KeyRange, MergedRange, Record, SortOrder, Sorter};
-use crate::keys::with_vectors;
+use super::queue::{Run, RunQueue};
+use super::records::{RecordSource, SortedRecords};
+use super::{KeyRange, SortOrder};
 use crate::memory::{Pool, Reservation};
 use crate::sequencer::Sequencer;
 use crate::serial::Lane;
@@ -28,15 +28,21 @@ struct Demand {
     runs_on_disk: usize,
     large_blocks_bytes: usize,
     largest_block_bytes: usize,
+    longest_record: usize,
 }
 
 impl Demand {
     fn with(self, run: &Run) -> Demand {
+        let longest = run.amount.longest as usize;
+        let is_large = lone_block_bytes(longest) > run.chain.context().plan.run_block_bytes;
+        let large_block_bytes =
+            if is_large { lone_block_bytes(longest).next_multiple_of(4096) } else { 0 };
         Demand {
+            longest_record: self.longest_record.max(longest),
             runs: self.runs + 1,
             runs_on_disk: self.runs_on_disk + usize::from(run.chain.is_on_disk()),
-            large_blocks_bytes: self.large_blocks_bytes + run.large_block_bytes,
-            largest_block_bytes: self.largest_block_bytes.max(run.large_block_bytes),
+            large_blocks_bytes: self.large_blocks_bytes + large_block_bytes,
+            largest_block_bytes: self.largest_block_bytes.max(large_block_bytes),
         }
     }
 
@@ -49,69 +55,83 @@ impl Demand {
     }
 }
 
-impl Sorter {
-    /// Merges runs until one merge can take all that are left, and returns that merge, which keeps
-    /// the free work memory. It begins `phase` of the job's progress.
-    pub fn merge(&self, phase: &'static str) -> Result<Merge> {
-        self.context.progress.begin("merging", None);
+/// Runs that are yet to be merged.
+pub(super) struct Runs {
+    pub context: Arc<Context>,
+    pub order: SortOrder,
+    /// The merge passes over the records outside it.
+    pub keys: KeyRange,
+    pub queue: RunQueue,
+    /// The phase of the job's progress that the last merge is, unless it is part of a larger one.
+    pub phase: Option<&'static str>,
+}
+
+impl Runs {
+    /// Merges runs until one merge can take all that are left, and returns that merge. It keeps the
+    /// free work memory, and has at least `least_bytes` of it for each worker.
+    pub fn merge(mut self, least_bytes: usize) -> Result<Merge> {
+        self.phase.inspect(|_| self.context.progress.begin("merging", None));
         let mut most = MOST_RUNS;
         loop {
-            let (runs, demand) = self.take_runs(most)?;
-            let (taken, left) = (runs.len(), lock(&self.runs).len());
+            let (runs, demand) = self.take(most)?;
+            let (taken, left) = (runs.len(), self.queue.len());
             if left == 0 {
-                let merge = Merge::new(self, runs, demand)?;
-                self.context.progress.begin(phase, Some(merge.bytes));
+                let merge = Merge::new(&self, runs, demand, least_bytes)?;
+                self.phase.inspect(|phase| self.context.progress.begin(phase, Some(merge.bytes)));
                 return Ok(merge);
             }
             // If less than a full merge would bring the runs down to one merge's worth, do no more.
             if most == MOST_RUNS && left + 1 < taken {
                 most = left + 1;
-                runs.into_iter().try_for_each(|run| lock(&self.runs).push(run))?;
+                runs.into_iter().try_for_each(|run| self.queue.push(run))?;
                 continue;
             }
             most = MOST_RUNS;
-            let chain = Merge::new(self, runs, demand)?.into_chain()?;
-            lock(&self.runs).push(Run { chain, large_block_bytes: demand.largest_block_bytes })?;
+            let for_encoder = Encoder::bytes(self.context.plan.run_block_bytes);
+            let chain = Merge::new(&self, runs, demand, for_encoder)?.into_chain()?;
+            self.queue.push(Run::new(chain, demand.longest_record))?;
         }
     }
 
     /// Takes as many runs as one thread can merge in three quarters of the memory, and at least two.
-    fn take_runs(&self, most: usize) -> Result<(Vec<Run>, Demand)> {
-        let (mut waiting, Context { plan, work, .. }) = (lock(&self.runs), &*self.context);
+    fn take(&mut self, most: usize) -> Result<(Vec<Run>, Demand)> {
+        let Context { plan, work, .. } = &*self.context;
         let (mut runs, mut demand) = (Vec::new(), Demand::default());
-        while let Some(run) = waiting.peek()? {
+        while let Some(run) = self.queue.peek()? {
             let wider = demand.with(run);
             let fits = wider.bytes(plan.run_block_bytes, 1) <= work.bytes() / 4 * 3;
             if runs.len() >= 2 && !(fits && runs.len() < most) {
                 break;
             }
             demand = wider;
-            runs.extend(waiting.pop());
+            runs.extend(self.queue.pop()?);
         }
         Ok((runs, demand))
     }
 }
 
 /// A merge of some runs, which yields their records in order.
-pub struct Merge {
+pub(super) struct Merge {
     context: Arc<Context>,
-    order: SortOrder,
+    pub order: SortOrder,
     cutter: Mutex<Cutter>,
+    cutting: Lane,
     threads: usize,
-    /// For the workers' output buffers and encoders, and for small allocations.
+    /// For the workers' own use, and for small allocations.
     memory: Reservation,
-    writer_bytes: usize,
-    /// The size of the runs.
+    worker_bytes: usize,
+    /// The size of the runs, and whether the job's progress counts that.
     bytes: u64,
+    is_phase: bool,
 }
 
 impl Merge {
-    fn new(sorter: &Sorter, runs: Vec<Run>, demand: Demand) -> Result<Merge> {
-        let (context, order) = (sorter.context.clone(), sorter.order);
+    fn new(all: &Runs, runs: Vec<Run>, demand: Demand, least_bytes: usize) -> Result<Merge> {
+        let (context, order) = (all.context.clone(), all.order);
         let (block_bytes, memory) = (context.plan.run_block_bytes, context.work.rest());
-        // A thread has a range's blocks of both kinds, twice that for its output, and an encoder.
+        // A thread has a range's blocks of both kinds, and twice that for its output.
         let range_bytes_for = |threads: usize| {
-            let fixed = demand.bytes(block_bytes, threads) + threads * Encoder::bytes(block_bytes);
+            let fixed = demand.bytes(block_bytes, threads) + threads * least_bytes;
             memory.bytes().saturating_sub(fixed) / threads / 4
         };
         let mut threads = (2..=context.plan.threads).rev();
@@ -119,10 +139,8 @@ impl Merge {
             threads.find(|&threads| range_bytes_for(threads) >= 2 * block_bytes).unwrap_or(1);
         let range_bytes =
             RANGE_BYTES.max(demand.runs * block_bytes / 4).min(range_bytes_for(threads)).max(1);
-        let writer_bytes = (2 * range_bytes).max(OrderedWriter::LEAST_BYTES);
-        let thread_bytes =
-            writer_bytes + Encoder::bytes(block_bytes) + demand.runs * RUN_BOOKKEEPING;
-        let for_threads = memory.split(threads * thread_bytes)?;
+        let worker_bytes = least_bytes + (2 * range_bytes).max(OrderedWriter::LEAST_BYTES);
+        let for_threads = memory.split(threads * (worker_bytes + demand.runs * RUN_BOOKKEEPING))?;
 
         let bytes = runs.iter().map(|run| run.chain.len()).sum();
         let runs = runs.into_iter().map(|Run { chain, .. }| {
@@ -132,116 +150,80 @@ impl Merge {
         let pool = memory.split((demand.runs + threads) * block_bytes + threads * range_bytes)?;
         let decoder = Decoder::new(Pool::new(block_bytes, pool), memory)?;
         Ok(Merge {
-            cutter: Mutex::new(Cutter::new(order, sorter.keys.clone(), runs, decoder, range_bytes)),
+            cutter: Mutex::new(Cutter::new(order, all.keys.clone(), runs, decoder, range_bytes)),
+            cutting: Lane::default(),
             context,
             order,
             threads,
             memory: for_threads,
-            writer_bytes,
+            worker_bytes,
             bytes,
+            is_phase: all.phase.is_some(),
         })
     }
 
-    fn next_cut(&self, cutter: &mut Cutter) -> Result<Option<Cut>> {
+    pub fn next_cut(&self) -> Result<Option<Cut>> {
         self.context.check()?;
-        Ok(cutter.next()?.inspect(|cut| self.context.progress.advance(cut.bytes)))
+        let mut cutter = lock(&self.cutter);
+        let cut = self.context.in_lane(&self.cutting, || cutter.next())?;
+        cut.iter().filter(|_| self.is_phase).for_each(|cut| self.context.progress.advance(cut.bytes));
+        Ok(cut)
     }
 
-    /// Has `write` turn each range into bytes, in parallel, and joins those in order. Mark it
-    /// `#[inline(always)]` to have it compiled for AVX2 too.
-    pub fn write_to<E: Send + From<Error>>(
+    /// Runs `work` on the merge's workers, and returns the number of ranges.
+    pub fn each_range<E: Send + From<Error>>(
         &self,
-        sink: &mut dyn ByteSink,
-        write: impl Fn(MergedRange<'_>, &mut OrderedWriter<'_, '_>) -> Result<(), E> + Sync,
-    ) -> Result<(), E> {
-        let (output, cutting) = (Sequencer::new(&self.context, sink), Lane::default());
-        let work = |_| {
-            let mut writer = OrderedWriter::new(&output, self.memory.split(self.writer_bytes)?)?;
-            loop {
-                let mut cutter = lock(&self.cutter);
-                let Some(cut) = self.context.in_lane(&cutting, || self.next_cut(&mut cutter))?
-                else {
-                    return Ok(());
-                };
-                drop(cutter);
-                writer.begin(cut.number);
-                let range = MergedRange::new(self.order, &cut);
-                with_vectors!(self.context.plan.simd, _ => write(range, &mut writer))?;
-                // The cut is kept until its turn, so that each thread holds the blocks of one range.
-                writer.end_holding(cut)?;
-            }
-        };
-        self.context.run(self.threads, work).map(drop)
-    }
-
-    /// Merges on this thread into blocks, whose bytes depend on nothing but the records. `emit` gets
-    /// the start of each block's first key, and the block in pieces.
-    pub fn encode(&self, mut emit: impl FnMut(&[u8], &[&[u8]]) -> Result<()>) -> Result<()> {
-        let mut encoder = Encoder::new(self.context.plan.run_block_bytes, &self.memory)?;
-        let (mut cutter, mut first_key) = (lock(&self.cutter), Vec::new());
-        while let Some(cut) = self.next_cut(&mut cutter)? {
-            with_vectors!(self.context.plan.simd, _ => {
-                for record in MergedRange::new(self.order, &cut) {
-                    if encoder.is_empty() || !encoder.has_room(record) {
-                        encoder.flush(&mut |block| emit(&first_key, block))?;
-                        first_key = record.key.truncated(KeyRange::DECISIVE_BYTES).bytes().to_vec();
-                    }
-                    encoder.push(record, &mut |block| emit(&first_key, block))?;
-                }
-                Result::<()>::Ok(())
-            })?;
-        }
-        encoder.flush(&mut |block| emit(&first_key, block))
+        work: impl Fn(MergeWorker<'_>, Reservation) -> Result<(), E> + Sync,
+    ) -> Result<u64, E> {
+        let released = Sequencer::new(&self.context, 0);
+        self.context.run(self.threads, |_| {
+            let worker = MergeWorker { merge: self, released: &released, cut: None };
+            work(worker, self.memory.split(self.worker_bytes)?)
+        })?;
+        Ok(released.into_inner())
     }
 
     fn into_chain(self) -> Result<Chain> {
         let mut chain = Chain::expecting(&self.context, self.bytes);
-        let (block_bytes, encoders) = (self.context.plan.run_block_bytes, Mutex::new(Vec::new()));
-        self.write_to(&mut chain, |mut range, writer| {
-            let idle = lock(&encoders).pop();
-            let mut encoder = idle.map_or_else(|| Encoder::new(block_bytes, &self.memory), Ok)?;
-            let mut emit = |pieces: &[&[u8]]| pieces.iter().try_for_each(|piece| writer.put(piece));
-            range.try_for_each(|record| encoder.push(record, &mut emit))?;
-            encoder.flush(&mut emit)?;
-            lock(&encoders).push(encoder);
+        let output = Sequencer::new(&self.context, &mut chain as &mut dyn ByteSink);
+        self.each_range(|mut worker, memory| {
+            let mut encoder = Encoder::new(self.context.plan.run_block_bytes, &memory)?;
+            let mut writer = OrderedWriter::new(&output, memory)?;
+            while let Some((number, records)) = worker.next_range()? {
+                writer.begin(number);
+                let mut emit = |pieces: &[&[u8]]| pieces.iter().try_for_each(|it| writer.put(it));
+                records.encode(self.order.duplicates, &mut encoder, &mut emit)?;
+                writer.end()?;
+            }
             Ok::<_, Error>(())
         })?;
+        drop(output);
         Ok(chain)
     }
-
-    /// The records one by one, merged on the caller's thread.
-    pub fn into_stream(self) -> RecordStream {
-        RecordStream { range: None, merge: self }
-    }
 }
 
-type PeekableRange<'a> = Peekable<MergedRange<'a>>;
-
-self_cell::self_cell!(
-    struct OpenRange {
-        owner: Cut,
-        #[not_covariant]
-        dependent: PeekableRange,
-    }
-);
-
-pub struct RecordStream {
-    range: Option<OpenRange>,
-    merge: Merge,
+/// One worker's part in a merge.
+pub(super) struct MergeWorker<'a> {
+    merge: &'a Merge,
+    /// Counts the cuts that have been dropped.
+    released: &'a Sequencer<'a, u64>,
+    cut: Option<Cut>,
 }
 
-impl RecordStream {
-    /// Lends the next record until the next call.
-    #[inline]
-    pub fn next_record(&mut self) -> Result<Option<Record<'_>>> {
-        let has_more = |open: &mut OpenRange| open.with_dependent_mut(|_, it| it.peek().is_some());
-        while !self.range.as_mut().is_some_and(has_more) {
-            self.range = None;
-            let Some(cut) = self.merge.next_cut(&mut lock(&self.merge.cutter))? else { break };
-            let order = self.merge.order;
-            self.range = Some(OpenRange::new(cut, |cut| MergedRange::new(order, cut).peekable()));
+impl MergeWorker<'_> {
+    pub fn next_range(&mut self) -> Result<Option<(u64, SortedRecords<'_>)>> {
+        // Cuts go in order. An old one would keep a block of every run that the cutter has left.
+        if let Some(cut) = self.cut.take() {
+            let mut turn = self.released.turn(cut.number);
+            *turn.get()? += 1;
+            drop(cut);
+            turn.pass()?;
         }
-        Ok(self.range.as_mut().and_then(|open| open.with_dependent_mut(|_, range| range.next())))
+        self.cut = self.merge.next_cut()?;
+        Ok(self.cut.as_ref().map(|cut| {
+            let source = RecordSource::Merge(MergedRange::new(self.merge.order, cut));
+            (cut.number, SortedRecords::new(source, self.merge.context.plan.simd))
+        }))
     }
 }
 
@@ -250,20 +232,20 @@ mod tests {
     use super::*;
     use crate::Plan;
     use crate::keys::{PADDING, Padded};
-    use crate::sort::Sorter;
+    use crate::sort::{Duplicates, Sorter};
 
     /// Each key is a run of its own.
     fn merged(keys: &[[u8; 2]], order: SortOrder) -> Vec<[u8; 2]> {
         let plan = Plan::new(64 << 20, 0, 1).unwrap();
         let plan = Plan { run_block_bytes: 2048, page_bytes: 1024, ..plan };
         let context = Context::for_test(plan);
-        let (sorter, mut found) = (Sorter::new(&context, order), Vec::new());
+        let (mut sorter, mut found) = (Sorter::with_runs(&context, order), Vec::new());
         for key in keys {
             let mut writer = sorter.writer(context.work.split(8192).unwrap()).unwrap();
             writer.push(Padded::new(&[key, &[0; PADDING][..]].concat(), 0, 2), &[]).unwrap();
             writer.finish().unwrap();
         }
-        let mut records = sorter.merge("merging").unwrap().into_stream();
+        let mut records = sorter.finish("merging").unwrap().into_stream().unwrap();
         while let Some(record) = records.next_record().unwrap() {
             found.push(*record.key.bytes().first_chunk().unwrap());
         }
@@ -280,7 +262,7 @@ mod tests {
             assert_eq!(merged(&keys, SortOrder::default()), expected);
             expected.dedup();
             expected.reverse();
-            let order = SortOrder { descending: true, unique: true, limit: None };
+            let order = SortOrder { descending: true, duplicates: Duplicates::Drop, limit: None };
             assert_eq!(merged(&keys, order), expected);
         }
     }

@@ -1,11 +1,11 @@
-//! How a run stores its blocks. Numbers are in the machine's byte order.
+//! How runs and ranges store their blocks. Numbers are in the machine's byte order.
 //!
 //! After a [`BlockHeader`], a plain block has its records and then their [`RecordEnds`]. A packed one leaves
 //! out the start that sorted keys mostly share, and has for each record:
 //!
 //! | bytes | content |
 //! |---|---|
-//! | 1 | how many bytes its key shares with the one before in this block |
+//! | 1 | a number of bytes that its key shares with the one before in this block |
 //! | 1 + 1 | the lengths of its key and of its tail |
 //! | 0, or 2 + 2 | those lengths, if the first is [`LONG`] |
 //! | | the rest of the key, and the tail |
@@ -17,27 +17,43 @@ use std::sync::Arc;
 use bytemuck::{Pod, Zeroable, bytes_of, bytes_of_mut, cast, cast_slice, pod_read_unaligned};
 use wide::u8x16;
 
-use super::Record;
 use super::block::{ENDS, RecordEnds, RunBlock, lone_block_bytes};
+use super::buffer::{self, SortBuffer};
+use super::{Normalized, Record};
 use crate::Result;
-use crate::keys::{Padded, Window, mask, with_vectors};
+use crate::keys::{PADDING, Padded, Simd, Window, mask, with_vectors};
 use crate::memory::{Pool, Region, Reservation, prefetch_to_change};
 use crate::store::{Chain, Cursor};
 
 const LONG: u8 = u8::MAX;
 /// So much of the key before is kept in registers.
-const MOST_SHARED: usize = 64;
+pub(super) const MOST_SHARED: usize = 64;
+/// The most bytes that come before the rest of a packed key.
+pub(super) const LENGTHS: usize = 7;
 const CHUNKS: usize = MOST_SHARED / 16;
 const LOOK_AHEAD: usize = 512;
 
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
-struct BlockHeader {
-    records: u32,
+pub(super) struct BlockHeader {
+    pub records: u32,
     /// Of the keys and tails, in full.
-    records_bytes: u32,
+    pub records_bytes: u32,
     /// Zero for a plain block.
-    packed_bytes: u32,
+    pub packed_bytes: u32,
+}
+
+/// Writes the start of a packed record, and returns its length.
+#[inline(always)]
+pub(super) fn write_lengths(target: &mut [u8], shared: usize, key: usize, tail: usize) -> usize {
+    let target = &mut target[..LENGTHS];
+    target[..3].copy_from_slice(&[shared as u8, key as u8, tail as u8]);
+    if key.max(tail) < LONG.into() {
+        return 3;
+    }
+    target[1] = LONG;
+    target[3..].copy_from_slice(bytes_of(&[key as u16, tail as u16]));
+    LENGTHS
 }
 
 /// Gathers records into blocks, and hands the pieces of each to a closure.
@@ -109,6 +125,22 @@ impl Encoder {
         Ok(())
     }
 
+    /// Adds a record that stands for `count` records of `key`.
+    #[inline(always)]
+    pub fn push_counted(
+        &mut self,
+        key: Padded<'_>,
+        count: u64,
+        emit: &mut impl FnMut(&[&[u8]]) -> Result<()>,
+    ) -> Result<()> {
+        if count == 1 {
+            return self.push(Record { key, tail: Padded::EMPTY }, emit);
+        }
+        let (count, mut padded) = (Normalized::number(count, false), [0; 16 + PADDING]);
+        padded[..16].copy_from_slice(&count.bytes);
+        self.push(Record { key, tail: Padded::new(&padded, 0, count.len) }, emit)
+    }
+
     /// Begins a packed record. Returns where the rest of its key goes, and that rest.
     #[inline(always)]
     fn pack_lengths<'k>(&mut self, key: Padded<'k>, tail_len: usize) -> (usize, Padded<'k>) {
@@ -120,14 +152,7 @@ impl Encoder {
         (self.previous_start, self.previous_len) = (*key.window(), key.len());
 
         let mut at = self.header.packed_bytes as usize;
-        let target = &mut self.content[at..at + 7];
-        target[..3].copy_from_slice(&[shared as u8, key.len() as u8, tail_len as u8]);
-        at += 3;
-        if key.len().max(tail_len) >= LONG.into() {
-            target[1] = LONG;
-            target[3..].copy_from_slice(bytes_of(&[key.len() as u16, tail_len as u16]));
-            at += 4;
-        }
+        at += write_lengths(&mut self.content[at..], shared, key.len(), tail_len);
         self.header.packed_bytes = (at + key.len() - shared + tail_len) as u32;
         (at, key.skip(shared))
     }
@@ -196,18 +221,92 @@ impl Decoder {
             run.consume(cursor, ends.as_flattened_mut())?;
         } else {
             run.consume(cursor, &mut self.packed[MOST_SHARED..][..header.packed_bytes as usize])?;
-            with_vectors!(run.context().plan.simd, _ => unpack(&self.packed, records, ends));
+            with_vectors!(run.context().plan.simd, _ => {
+                unpack::<0>(&self.packed, ends.len(), records, |_, index, start, key, tail| {
+                    ends[index] = cast([(start + key) as u32, (start + key + tail) as u32]);
+                })
+            });
         }
         block.stored_bytes = before - run.remaining(cursor);
         Ok(Some(block))
     }
 }
 
+/// Reads the blocks of ranges, which are packed unless they have one record.
+pub(super) struct Loader {
+    /// As a decoder's, and the number and the full size of its records.
+    packed: Region,
+    fetched: BlockHeader,
+}
+
+impl Loader {
+    pub fn bytes(block_bytes: usize) -> usize {
+        Decoder::bytes(block_bytes)
+    }
+
+    pub fn new(block_bytes: usize, memory: &Reservation) -> Result<Loader> {
+        let packed = Region::full(memory.split(Loader::bytes(block_bytes))?)?;
+        Ok(Loader { packed, fetched: BlockHeader::default() })
+    }
+
+    /// Adds all of a chain's records to `buffer`.
+    pub fn load(&mut self, chain: &Chain, buffer: &mut SortBuffer) -> Result<()> {
+        let mut cursor = Cursor::default();
+        while self.fetch(chain, &mut cursor, buffer)? {
+            self.unpack(chain.context().plan.simd, buffer)?;
+        }
+        Ok(())
+    }
+
+    /// Reads one more block, if there is one. [`Loader::unpack`] must follow.
+    pub fn fetch(
+        &mut self,
+        chain: &Chain,
+        cursor: &mut Cursor,
+        buffer: &mut SortBuffer,
+    ) -> Result<bool> {
+        if chain.remaining(cursor) == 0 {
+            return Ok(false);
+        }
+        chain.read(cursor, bytes_of_mut(&mut self.fetched))?;
+        let BlockHeader { records_bytes, packed_bytes, .. } = self.fetched;
+        if packed_bytes > 0 {
+            chain.read(cursor, &mut self.packed[MOST_SHARED..][..packed_bytes as usize])?;
+            return Ok(true);
+        }
+        let (target, mut ends) = (buffer.extend(1, records_bytes as usize)?, RecordEnds::default());
+        chain.read(cursor, &mut target[buffer::HEADER..][..records_bytes as usize])?;
+        chain.read(cursor, bytes_of_mut(&mut ends))?;
+        let header = buffer::header(ends[0] as usize, (ends[1] - ends[0]) as usize);
+        target[..buffer::HEADER].copy_from_slice(&header);
+        self.fetched = BlockHeader::default();
+        Ok(true)
+    }
+
+    pub fn unpack(&self, simd: Simd, buffer: &mut SortBuffer) -> Result<()> {
+        const GAP: usize = buffer::HEADER;
+        let count = self.fetched.records as usize;
+        let records = buffer.extend(count, self.fetched.records_bytes as usize)?;
+        with_vectors!(simd, _ => {
+            unpack::<GAP>(&self.packed, count, records, |records, _, start, key, tail| {
+                records[start - GAP..start].copy_from_slice(&buffer::header(key, tail));
+            })
+        });
+        Ok(())
+    }
+}
+
+/// Writes each record after a gap of `GAP` bytes. `note` gets its index, its start and its lengths.
 #[inline(always)]
-fn unpack(packed: &[u8], records: &mut [u8], all_ends: &mut [[u8; ENDS]]) {
-    let (mut at, mut filled, mut start) = (MOST_SHARED, 0, [0; MOST_SHARED / 8]);
-    for ends in all_ends {
-        let lengths = &packed[at..at + 7];
+fn unpack<const GAP: usize>(
+    packed: &[u8],
+    count: usize,
+    records: &mut [u8],
+    mut note: impl FnMut(&mut [u8], usize, usize, usize, usize),
+) {
+    let (mut at, mut filled, mut start) = (MOST_SHARED, GAP, [0; MOST_SHARED / 8]);
+    for index in 0..count {
+        let lengths = &packed[at..at + LENGTHS];
         let [shared, mut key_len, mut tail_len] =
             [0, 1, 2].map(|index| usize::from(lengths[index]));
         at += 3;
@@ -223,15 +322,14 @@ fn unpack(packed: &[u8], records: &mut [u8], all_ends: &mut [[u8; ENDS]]) {
             cast([*record.window::<CHUNKS>(), *mask(shared)]);
         start = std::array::from_fn(|word| own[word] ^ (own[word] ^ start[word]) & kept[word]);
         records[filled..][..MOST_SHARED].copy_from_slice(bytes_of(&start));
-        *ends = cast([(filled + key_len) as u32, (filled + record.len()) as u32]);
-        (at, filled) = (at + record.len() - shared, filled + record.len());
+        note(records, index, filled, key_len, tail_len);
+        (at, filled) = (at + record.len() - shared, filled + record.len() + GAP);
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::keys::PADDING;
     use crate::{Context, Plan};
 
     /// The stored size of these keys and tails, which must read back as they were.

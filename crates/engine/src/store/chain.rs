@@ -1,3 +1,4 @@
+use std::collections::VecDeque;
 use std::mem;
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
@@ -23,7 +24,7 @@ pub struct Chain {
     /// The content of the frames.
     disk_bytes: u64,
     /// Each of these counts against the engine's held share.
-    pages: Vec<Page>,
+    pages: VecDeque<Page>,
     page_bytes: u64,
 }
 
@@ -47,6 +48,11 @@ impl Cursor {
     pub(crate) fn one_of(cursors: usize, chain: &Chain, memory: &Reservation) -> Result<Cursor> {
         let frame = chain.is_on_disk().then(|| chain.frame_buffer(memory)).transpose()?;
         Ok(Cursor { rivals: cursors as u64, frame, ..Cursor::default() })
+    }
+
+    /// For a cursor that has reached the end.
+    pub(crate) fn free_buffer(&mut self) {
+        self.frame = None;
     }
 }
 
@@ -76,7 +82,7 @@ impl Chain {
             context: context.clone(),
             extents: Extents { expected_len, ..Extents::default() },
             disk_bytes: 0,
-            pages: Vec::new(),
+            pages: VecDeque::new(),
             page_bytes: 0,
         }
     }
@@ -101,10 +107,15 @@ impl Chain {
         self.pages.len()
     }
 
+    /// The bytes that can be appended without a further page.
+    pub(super) fn room(&self) -> usize {
+        self.pages.back().map_or(0, |page| self.context.plan.page_bytes - page.len())
+    }
+
     /// Appends a page whose bytes have been taken from the context's held share.
     pub(crate) fn push_held(&mut self, page: Page) {
         self.page_bytes += page.len() as u64;
-        self.pages.push(page);
+        self.pages.push_back(page);
     }
 
     /// Appends in memory if there is room for all of `parts`, and otherwise on disk.
@@ -112,15 +123,15 @@ impl Chain {
         let page_size = self.context.plan.page_bytes;
         for (index, mut part) in parts.iter().copied().enumerate() {
             while !part.is_empty() {
-                if self.pages.last().is_none_or(|page| page.len() == page_size) {
+                if self.room() == 0 {
                     if !self.context.held.try_take(page_size) {
                         return self.append_to_disk(&[&[part], &parts[index + 1..]].concat());
                     }
                     let mut page = self.context.pool.take()?;
                     page.set_len(0);
-                    self.pages.push(page);
+                    self.pages.push_back(page);
                 }
-                let page = self.pages.last_mut().expect("a page has room");
+                let page = self.pages.back_mut().expect("a page has room");
                 let filled = page.len();
                 let (now, later) = part.split_at(part.len().min(page_size - filled));
                 page.set_len(filled + now.len());
@@ -182,7 +193,8 @@ impl Chain {
                 visit(&[&frame[..len]])?;
             }
         }
-        let mut pages = self.pages.chunks(256);
+        let (front, back) = self.pages.as_slices();
+        let mut pages = front.chunks(256).chain(back.chunks(256));
         pages.try_for_each(|pages| visit(&pages.iter().map(|page| &page[..]).collect::<Vec<_>>()))
     }
 
@@ -276,6 +288,22 @@ impl Chain {
         Ok(())
     }
 
+    /// Frees the pages that `cursor` has passed. No other cursor may read the chain afterwards.
+    pub(crate) fn free_pages_before(&mut self, cursor: &mut Cursor) {
+        let passed = mem::take(&mut cursor.page);
+        let bytes: u64 = self.pages.range(..passed).map(|page| page.len() as u64).sum();
+        (self.page_bytes, cursor.position) = (self.page_bytes - bytes, cursor.position - bytes);
+        self.free_pages(passed);
+    }
+
+    fn free_pages(&mut self, count: usize) {
+        if count > 0 {
+            // The pages go back first: whoever gets their allowance will ask the pool for them.
+            self.context.pool.put_back(self.pages.drain(..count));
+            self.context.held.give_back(count * self.context.plan.page_bytes);
+        }
+    }
+
     /// Moves this chain to disk and appends its extents to `shelf`, so that it costs no memory.
     pub(crate) fn shelve(mut self, shelf: &mut Chain) -> Result<()> {
         self.spill()?;
@@ -305,9 +333,7 @@ impl ByteSink for Chain {
 
 impl Drop for Chain {
     fn drop(&mut self) {
-        // The pages go back first: whoever gets their allowance will ask the pool for them.
-        let count = mem::take(&mut self.pages).len();
-        self.context.held.give_back(count * self.context.plan.page_bytes);
+        self.free_pages(self.pages.len());
         self.extents.release(&self.context.spill, 0..u64::MAX);
     }
 }

@@ -2,12 +2,14 @@
 
 mod background;
 mod chain;
+mod chain_set;
 mod compression;
 mod extents;
 mod frames;
 mod spill;
 
 pub use chain::{Chain, Cursor};
+pub(crate) use chain_set::{ChainSet, ChainSets, SharedChain};
 pub use compression::Compress;
 pub(crate) use compression::SpillCompression;
 pub(crate) use frames::compressor_bytes;

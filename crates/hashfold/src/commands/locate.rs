@@ -13,9 +13,10 @@ use hashfold_io::blocks::ScanOrder;
 use super::count::strategy::{self, Facts, Strategy};
 use crate::execution::Execution;
 use crate::select::lines_before;
+use crate::sink::Counts;
 use crate::source::Source;
 use crate::source::bloom::Repeated;
-use crate::{Rank, RankOrder, Result};
+use crate::{Rank, Result};
 
 const PLACES: Channel = Channel::new(Stage::Scatter, Stage::Fold, 0).unordered();
 const ROWS: Channel = Channel::new(Stage::Fold, Stage::Merge, 0);
@@ -51,7 +52,7 @@ pub(super) fn locate(job: &Execution<'_>, min_count: u64, output: &mut dyn ByteS
     }
     job.exchange.by_range(ROWS, &mut rows)?;
     if job.exchange.runs(Stage::Merge) {
-        write(job, &rows, output)?;
+        write(job, &mut rows, output)?;
     }
     Ok(())
 }
@@ -62,11 +63,11 @@ fn scatter(
     min_count: u64,
     places: &Partitions,
 ) -> Result<()> {
-    let (facts, _) = Facts::gather(job, source, Rank { min_count, ..Rank::default() })?;
+    let (facts, _) = Facts::gather(job, source, Rank { min_count, ..Rank::default() }, false)?;
     let strategy = strategy::choose(&facts);
     job.note_strategy(strategy.name());
     let repeated = match strategy {
-        Strategy::Bloom { records } => Some(Repeated::find(source, records)?),
+        Strategy::Bloom { records, .. } => Some(Repeated::find(source, records)?),
         _ => None,
     };
 
@@ -98,6 +99,7 @@ fn sort_places(places: Partitions, min_count: u64, rows: &Sorter) -> Result<()> 
     let sorted = fold(places, Count, "grouping", |reducer, memory| {
         let mut writer = rows.writer(memory)?;
         while let Some(groups) = reducer.next_partition()? {
+            rows.expect(groups.expected_records());
             groups.replay(|key, place, count| match count >= min_count {
                 true => writer.push_with_head(
                     &Normalized::number(count, true),
@@ -112,8 +114,8 @@ fn sort_places(places: Partitions, min_count: u64, rows: &Sorter) -> Result<()> 
     Ok(sorted.map(drop)?)
 }
 
-fn write(job: &Execution<'_>, rows: &Sorter, output: &mut dyn ByteSink) -> Result<()> {
-    Ok(rows.merge("writing")?.write_to(output, |mut range, writer| {
+fn write(job: &Execution<'_>, rows: &mut Sorter, output: &mut dyn ByteSink) -> Result<()> {
+    Ok(rows.finish("writing")?.write_to(output, |mut range, writer| {
         range.try_for_each(|record| {
             let place = record.tail.bytes().try_into().expect("the tail is a place");
             let place = u64::from_be_bytes(place);
@@ -122,7 +124,7 @@ fn write(job: &Execution<'_>, rows: &Sorter, output: &mut dyn ByteSink) -> Resul
             writer.put(b":")?;
             writer.put(itoa::Buffer::new().format(place % (1 << LINE_BITS)).as_bytes())?;
             writer.put(b"\t")?;
-            writer.put_key(RankOrder::MostFirst.read(record).0)?;
+            writer.put_key(Counts::InHead { descending: true }.read(record).0)?;
             writer.put(&[job.selector.syntax.terminator])
         })
     })?)

@@ -11,7 +11,7 @@
 use hashfold_cluster::{Channel, Stage};
 use hashfold_engine::keys::Padded;
 use hashfold_engine::sequencer::Sequencer;
-use hashfold_engine::sort::{Normalized, Record, SortOrder, SortWriter, Sorter};
+use hashfold_engine::sort::{Duplicates, Normalized, Record, SortOrder, SortWriter, Sorter};
 use hashfold_io::blocks::{Block, ScanOrder};
 use serde::{Deserialize, Serialize};
 
@@ -34,14 +34,15 @@ pub struct Sort {
 }
 
 pub(super) fn sort(job: &Execution<'_>, how: Sort, sink: &mut RecordSink<'_>) -> Result<()> {
-    let order = SortOrder { descending: how.reverse, unique: how.unique, limit: None };
+    let duplicates = if how.unique { Duplicates::Drop } else { Duplicates::Keep };
+    let order = SortOrder { descending: how.reverse, duplicates, limit: None };
     let mut sorter = Sorter::new(&job.context, order);
     job.note_strategy("sort");
     if let Some(source) = job.source_in(Stage::Scatter) {
         sort_records(job, &source, &sorter, sink.is_framed)?;
     }
     job.exchange.by_range(RECORDS, &mut sorter)?;
-    if job.exchange.runs(Stage::Merge) { write(job, &sorter, sink) } else { Ok(()) }
+    if job.exchange.runs(Stage::Merge) { write(job, &mut sorter, sink) } else { Ok(()) }
 }
 
 fn sort_records(
@@ -54,13 +55,19 @@ fn sort_records(
     let is_raw = whole_lines && job.selector.syntax.raw;
     let (order, epochs) =
         (if is_raw { ScanOrder::Any } else { ScanOrder::Output }, Sequencer::new(&job.context, 0));
+    let (first, reverse) = (job.exchange.first_position(), sorter.order.descending);
+    source.sample_for(sorter, |block, keyed, position, sampler| match whole_lines {
+        true => Ok(sampler.push_batch(keyed.batch, &[])?),
+        false => {
+            let encoding = RecordEncoding::new(is_framed, block);
+            push_records(block, keyed, encoding, first + position, reverse, sampler)
+        }
+    })?;
     let scanned = source.scan("sorting", order, |scanner, memory| {
         let mut writer = sorter.writer(memory)?;
         scanner.each_block(|block, keys, _| {
             if !whole_lines {
-                let (encoding, first) =
-                    (RecordEncoding::new(is_framed, block), job.exchange.first_position());
-                let reverse = sorter.order.descending;
+                let encoding = RecordEncoding::new(is_framed, block);
                 return keys.read(block, &mut |keyed| {
                     push_records(block, &keyed, encoding, first, reverse, &mut writer)
                 });
@@ -75,12 +82,12 @@ fn sort_records(
     job.account(source, scanned.tally)
 }
 
-fn write(job: &Execution<'_>, sorter: &Sorter, sink: &mut RecordSink<'_>) -> Result<()> {
-    let (merge, whole_lines) = (sorter.merge("writing")?, job.selector.is_whole_line());
+fn write(job: &Execution<'_>, sorter: &mut Sorter, sink: &mut RecordSink<'_>) -> Result<()> {
+    let (sorted, whole_lines) = (sorter.finish("writing")?, job.selector.is_whole_line());
     let (is_framed, terminator) = (sink.is_framed, job.selector.syntax.terminator);
     let after_number = |text: Padded<'_>| Normalized::read_number(text.bytes(), false).1;
     sink.put_heading(job)?;
-    Ok(merge.write_to(
+    Ok(sorted.write_to(
         &mut sink.writer,
         #[inline(always)]
         |range, writer| {
@@ -152,30 +159,28 @@ fn push_lines(
     writer: &mut SortWriter<'_>,
 ) -> Result<()> {
     let split_bytes = Normalized::number(split, false);
-    for index in 0..keyed.batch.len {
+    let first = match epochs {
+        Epochs::ByLine(first) => first,
+        Epochs::Same(epoch) => {
+            let epoch_bytes = Normalized::number(epoch, false);
+            let tail = [split_bytes.as_slice(), epoch_bytes.as_slice()];
+            return Ok(writer.push_batch(keyed.batch, &tail[..tail_pieces(split, epoch)])?);
+        }
+    };
+    for (index, place) in keyed.places[..keyed.batch.len].iter().enumerate() {
         let key = keyed.batch.key(index);
-        let (epoch, more_crs) = match epochs {
-            Epochs::Same(epoch) => (epoch, &[][..]),
-            Epochs::ByLine(first) => {
-                let place = keyed.places[index];
-                let line_end = &place.record(block).bytes()[key.len()..];
-                let more_crs = line_end.strip_suffix(b"\r\n");
-                (
-                    first + 2 * u64::from(place.line) + u64::from(more_crs.is_some()),
-                    more_crs.unwrap_or_default(),
-                )
-            }
-        };
-        match (split, epoch) {
-            (0, 0) => writer.push(key, &[]),
-            (_, 0) => writer.push(key, &[split_bytes.as_slice()]),
-            _ => {
-                let epoch = Normalized::number(epoch, false);
-                writer.push(key, &[split_bytes.as_slice(), epoch.as_slice(), more_crs])
-            }
-        }?;
+        let more_crs = place.record(block).bytes()[key.len()..].strip_suffix(b"\r\n");
+        let epoch = first + 2 * u64::from(place.line) + u64::from(more_crs.is_some());
+        let epoch_bytes = Normalized::number(epoch, false);
+        let tail = [split_bytes.as_slice(), epoch_bytes.as_slice(), more_crs.unwrap_or_default()];
+        writer.push(key, &tail[..if epoch == 0 { tail_pieces(split, 0) } else { 3 }])?;
     }
     Ok(())
+}
+
+/// How many of a line's split and epoch its tail has.
+fn tail_pieces(split: u64, epoch: u64) -> usize {
+    if epoch > 0 { 2 } else { usize::from(split > 0) }
 }
 
 fn push_records(

@@ -7,7 +7,7 @@ use base64::write::EncoderWriter;
 use bstr::ByteSlice;
 use hashfold_engine::keys::Padded;
 use hashfold_engine::sink::OrderedWriter;
-use hashfold_engine::sort::{MergedRange, Record};
+use hashfold_engine::sort::{Record, SortedRecords};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
@@ -54,7 +54,7 @@ impl RowFormat {
     pub fn write(
         &self,
         format: Format,
-        records: MergedRange<'_>,
+        records: SortedRecords<'_>,
         read: impl Fn(Record<'_>) -> (Padded<'_>, u64),
         writer: &mut OrderedWriter<'_, '_>,
     ) -> Result<()> {

@@ -6,6 +6,7 @@ mod ranking;
 mod records;
 
 pub use format::Format;
+pub(crate) use ranking::{Counts, RankedPart};
 pub use ranking::{RankOrder, Ranking, Row, Rows};
 pub use records::{EachRecord, RecordOutput};
 pub(crate) use records::{RecordEncoding, RecordSink, TurnSink};

@@ -2,9 +2,12 @@
 
 use std::borrow::Cow;
 use std::io::{self, Write};
+use std::sync::Arc;
+use std::vec;
 
+use hashfold_engine::Context;
 use hashfold_engine::keys::Padded;
-use hashfold_engine::sort::{Merge, Normalized, Record, RecordStream, SortWriter};
+use hashfold_engine::sort::{Normalized, Record, RecordStream, SortWriter, Sorted};
 use serde::{Deserialize, Serialize};
 
 use super::format::{Format, RowFormat};
@@ -39,15 +42,44 @@ impl RankOrder {
             _ => writer.push_with_head(&count, key, &[]),
         }
     }
+}
 
-    #[inline]
-    pub(crate) fn read(self, record: Record<'_>) -> (Padded<'_>, u64) {
-        if self == RankOrder::Key {
-            return (record.key, Normalized::read_number(record.tail.bytes(), false).0);
+/// Some consecutive rows of a ranking.
+pub(crate) struct RankedPart {
+    pub rows: Sorted,
+    pub counts: Counts,
+}
+
+impl RankedPart {
+    /// Rows that were [pushed](RankOrder::push) in `order`.
+    pub fn new(rows: Sorted, order: RankOrder) -> RankedPart {
+        let counts = match order {
+            RankOrder::Key => Counts::InTail { least: 1 },
+            _ => Counts::InHead { descending: order == RankOrder::MostFirst },
+        };
+        RankedPart { rows, counts }
+    }
+}
+
+/// Where a sorted record has its count.
+#[derive(Clone, Copy)]
+pub(crate) enum Counts {
+    /// Before its key.
+    InHead { descending: bool },
+    /// In its tail, where 1 stands for `least`.
+    InTail { least: u64 },
+}
+
+impl Counts {
+    #[inline(always)]
+    pub fn read(self, record: Record<'_>) -> (Padded<'_>, u64) {
+        match self {
+            Counts::InTail { least } => (record.key, record.count().wrapping_add(least - 1)),
+            Counts::InHead { descending } => {
+                let (count, len) = Normalized::read_number(record.key.bytes(), descending);
+                (record.key.skip(len), count)
+            }
         }
-        let (count, len) =
-            Normalized::read_number(record.key.bytes(), self == RankOrder::MostFirst);
-        (record.key.skip(len), count)
     }
 }
 
@@ -67,10 +99,10 @@ impl RankOrder {
 /// ```
 #[must_use]
 #[derive(derive_more::Debug)]
-#[debug("Ranking({order:?}, {stats:?})")]
+#[debug("Ranking({stats:?})")]
 pub struct Ranking {
-    merge: Merge,
-    order: RankOrder,
+    context: Arc<Context>,
+    parts: Vec<RankedPart>,
     format: RowFormat,
     largest_count: u64,
     total: u128,
@@ -80,8 +112,7 @@ pub struct Ranking {
 impl Ranking {
     pub(crate) fn new(
         job: &Execution<'_>,
-        merge: Merge,
-        order: RankOrder,
+        parts: Vec<RankedPart>,
         largest_count: u64,
     ) -> Ranking {
         let (Summary { tally, findings, .. }, selector) = (job.full_summary(), &job.selector);
@@ -90,8 +121,8 @@ impl Ranking {
             keys: selector.key_encoding(),
             part_names: findings.into_columns().unwrap_or_else(|| selector.part_names.clone()),
         };
-        let stats = job.stats();
-        Ranking { merge, order, format, largest_count, total: tally.weight, stats }
+        let (context, stats) = (job.context.clone(), job.stats());
+        Ranking { context, parts, format, largest_count, total: tally.weight, stats }
     }
 
     /// The sum of the counts of all keys, also of those that the ranking leaves out.
@@ -104,32 +135,40 @@ impl Ranking {
         self.largest_count
     }
 
-    /// What the job has done. Going through the rows adds nothing to it.
+    /// What the job has done so far. Going through the rows may add threads and spilled bytes.
     pub fn stats(&self) -> &Stats {
         &self.stats
     }
 
     /// Writes the rows, using all of the job's threads.
     pub fn write(self, format: Format, mut output: impl Write + Send) -> Result<Stats> {
-        let Ranking { merge, order, format: rows, stats, .. } = self;
-        rows.write_header(format, &mut output)?;
-        merge.write_to(
-            &mut output,
-            #[inline(always)]
-            |range, writer| rows.write(format, range, |record| order.read(record), writer),
-        )?;
+        let Ranking { context, parts, format: layout, stats, .. } = self;
+        layout.write_header(format, &mut output)?;
+        for RankedPart { rows, counts } in parts {
+            rows.write_to(
+                &mut output,
+                #[inline(always)]
+                |range, writer| layout.write(format, range, |record| counts.read(record), writer),
+            )?;
+        }
         output.flush()?;
-        Ok(stats)
+        Ok(updated(stats, &context))
     }
 
     /// Passes each key, as [`Format::Tsv`] has it, and its count to `visit`, on this thread.
     pub fn for_each(self, mut visit: impl FnMut(&[u8], u64) -> io::Result<()>) -> Result<Stats> {
-        let mut records = self.merge.into_stream();
-        while let Some((key, count)) = records.next_record()?.map(|it| self.order.read(it)) {
-            visit(key.bytes(), count)?;
+        for RankedPart { rows, counts } in self.parts {
+            let mut records = rows.into_stream()?;
+            while let Some((key, count)) = records.next_record()?.map(|it| counts.read(it)) {
+                visit(key.bytes(), count)?;
+            }
         }
-        Ok(self.stats)
+        Ok(updated(self.stats, &self.context))
     }
+}
+
+fn updated(stats: Stats, context: &Context) -> Stats {
+    Stats { spilled_bytes: context.spilled_bytes(), threads: context.threads_used(), ..stats }
 }
 
 impl IntoIterator for Ranking {
@@ -137,32 +176,39 @@ impl IntoIterator for Ranking {
     type IntoIter = Rows;
 
     fn into_iter(self) -> Rows {
-        Rows { records: Some(self.merge.into_stream()), order: self.order, keys: self.format.keys }
+        Rows { part: None, later: self.parts.into_iter(), keys: self.format.keys }
     }
 }
 
 /// The rows of a [`Ranking`], in order. An error is the last item.
 #[derive(derive_more::Debug)]
-#[debug("Rows({order:?})")]
+#[debug("Rows")]
 pub struct Rows {
-    records: Option<RecordStream>,
-    order: RankOrder,
+    part: Option<(RecordStream, Counts)>,
+    later: vec::IntoIter<RankedPart>,
     keys: KeyEncoding,
+}
+
+impl Rows {
+    fn next_row(&mut self) -> Result<Option<Row>> {
+        loop {
+            if let Some((records, counts)) = &mut self.part
+                && let Some((key, count)) = records.next_record()?.map(|it| counts.read(it))
+            {
+                return Ok(Some(Row { key: key.bytes().to_vec(), count, encoding: self.keys }));
+            }
+            self.part = None;
+            let Some(RankedPart { rows, counts }) = self.later.next() else { return Ok(None) };
+            self.part = Some((rows.into_stream()?, counts));
+        }
+    }
 }
 
 impl Iterator for Rows {
     type Item = Result<Row>;
 
     fn next(&mut self) -> Option<Result<Row>> {
-        let record = self.records.as_mut()?.next_record().transpose();
-        let row = record.map(|record| {
-            let (key, count) = self.order.read(record?);
-            Ok(Row { key: key.bytes().to_vec(), count, encoding: self.keys })
-        });
-        if !matches!(row, Some(Ok(_))) {
-            self.records = None;
-        }
-        row
+        self.next_row().inspect_err(|_| (self.part, self.later) = Default::default()).transpose()
     }
 }
 

@@ -1,14 +1,19 @@
 //! What is known of a source before it is read in full. It chooses how to work, never what comes out.
 
 use hashfold_engine::fold::{HashTable, HotKeys, Sum};
-use hashfold_io::blocks::{Feed, ScanOrder};
+use hashfold_engine::sort::{SortWriter, Sorter};
+use hashfold_io::blocks::{Block, Feed, ScanOrder};
 
 use super::Source;
+use crate::select::{Keyed, Tally};
 use crate::{ErrorKind, Result};
 
 /// A sample has one part in this many of the input, within these bounds.
 const SHARE_OF_INPUT: u64 = 256;
 const SAMPLE_BYTES: std::ops::RangeInclusive<u64> = 1 << 20..=64 << 20;
+/// Enough for the most ranges, if records are short. One worker draws it.
+const SORT_SAMPLE_BYTES: u64 = 4 << 20;
+const GUESSED_RECORD_BYTES: u64 = 4;
 const TABLE_BYTES: usize = 4 << 20;
 /// Plain input of less than this is scattered sooner than it is read again.
 const WORTHWHILE_BYTES: usize = 32 << 20;
@@ -22,7 +27,8 @@ pub(crate) struct Profile {
     pub is_large: bool,
     /// True if so few records repeat that the table of hot keys would leave most to spill.
     pub is_mostly_distinct: bool,
-    /// A bound on the pairs of records that share a key, if no key is frequent.
+    /// An estimate of the pairs of records that share a key, and a bound on them, if no key is frequent.
+    pub likely_repeats: u64,
     pub most_repeats: u64,
 }
 
@@ -67,9 +73,9 @@ impl Source<'_> {
                     Profile { is_mostly_distinct: true, ..guess(spool.lines(), held / 3) };
                 return Ok(Some((profile, None)));
             }
-            _ if is_plain => guess(bytes / 4, WORTHWHILE_BYTES.min(held / 4)),
+            _ if is_plain => guess(bytes / GUESSED_RECORD_BYTES, WORTHWHILE_BYTES.min(held / 4)),
             // Decoding twice pays only to save spilling.
-            _ => guess(bytes / 4, held),
+            _ => guess(bytes / GUESSED_RECORD_BYTES, held),
         };
         match wanted || profile.is_large {
             true => self.sample(bytes, profile).map(|(it, sample)| Some((it, Some(sample)))),
@@ -77,8 +83,34 @@ impl Source<'_> {
         }
     }
 
+    /// Shows `sorter` a sample, if the source is large and can be read again. `add` gets a batch, and
+    /// a guess at the positions before its block that the sample has passed over.
+    pub fn sample_for(
+        &self,
+        sorter: &Sorter,
+        add: impl Fn(&Block<'_>, &Keyed<'_, '_>, u64, &mut SortWriter<'_>) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let Some(text_bytes) = self.text_bytes() else { return Ok(()) };
+        if text_bytes < (8 * self.context().plan.range_bytes) as u64 {
+            sorter.expect(text_bytes / GUESSED_RECORD_BYTES);
+            return Ok(());
+        }
+        let bytes = sample_bytes(text_bytes).min(SORT_SAMPLE_BYTES).min(text_bytes / 8);
+        let source = Source { feed: Feed::Sample { inputs: self.indexes(), bytes }, ..*self };
+        let scanned = source.scan("sampling", ScanOrder::Numbered, |scanner, memory| {
+            let mut sampler = sorter.sampler(memory)?;
+            let read = scanner.each_block(|block, keys, _| {
+                let position = block.position * (text_bytes / bytes - 1);
+                keys.read(block, &mut |keyed| add(block, &keyed, position, &mut sampler))
+            });
+            ignore_faults(read).and_then(|()| Ok(sampler.finish()?))
+        })?;
+        sorter.expect(expected_records(text_bytes, scanned.tally));
+        Ok(())
+    }
+
     fn sample(&self, text_bytes: u64, guess: Profile) -> Result<(Profile, Sample)> {
-        let bytes = (text_bytes / SHARE_OF_INPUT).clamp(*SAMPLE_BYTES.start(), *SAMPLE_BYTES.end());
+        let bytes = sample_bytes(text_bytes);
         let source = Source { feed: Feed::Sample { inputs: self.indexes(), bytes }, ..*self };
         let mut scanned = source.scan("sampling", ScanOrder::Any, |scanner, memory| {
             let memory = memory.split(TABLE_BYTES.min(memory.bytes() / 2))?;
@@ -94,25 +126,35 @@ impl Source<'_> {
                 }
                 Ok(())
             });
-            match read {
-                Err(error) if error.kind() != ErrorKind::Input => Err(error),
-                // The full pass reports faults in the input, and the first of them.
-                _ => Ok((hot, repeats, while_whole)),
-            }
+            ignore_faults(read).map(|()| (hot, repeats, while_whole))
         })?;
         let (tally, (hot, repeats, while_whole)) = (scanned.tally, scanned.results.remove(0));
-        let records = u128::from(text_bytes) * u128::from(tally.records.max(1))
-            / u128::from(tally.input_bytes.max(1));
+        let records = expected_records(text_bytes, tally);
         // A sample has both records of a pair only with the square of its share, so in a huge
         // input it may find none.
         let (scale, pairs) = (records as f64 / while_whole.0.max(1) as f64, while_whole.1 as f64);
         let profile = Profile {
-            records: records as u64,
+            records,
             is_mostly_distinct: repeats * 3 < tally.records,
+            likely_repeats: ((pairs - 2.0).max(0.0) * scale * scale) as u64,
             most_repeats: ((pairs + 2.0 * pairs.sqrt() + 3.0) * scale * scale) as u64,
             ..guess
         };
         let is_whole = hot.holds_everything();
         Ok((profile, Sample { frequent: hot.into_table(), is_whole, weight: tally.weight }))
     }
+}
+
+fn sample_bytes(text_bytes: u64) -> u64 {
+    (text_bytes / SHARE_OF_INPUT).clamp(*SAMPLE_BYTES.start(), *SAMPLE_BYTES.end())
+}
+
+fn expected_records(text_bytes: u64, sample: Tally) -> u64 {
+    let records = u128::from(text_bytes) * u128::from(sample.records.max(1));
+    (records / u128::from(sample.input_bytes.max(1))) as u64
+}
+
+/// The full pass reports faults in the input, and the first of them.
+fn ignore_faults(sampled: Result<()>) -> Result<()> {
+    sampled.or_else(|error| if error.kind() == ErrorKind::Input { Ok(()) } else { Err(error) })
 }

@@ -48,6 +48,8 @@ pub struct Shrunk {
     pub held_bytes: usize,
     pub page_bytes: usize,
     pub fan_out: usize,
+    pub most_ranges: usize,
+    pub range_bytes: usize,
     pub run_block_bytes: usize,
     pub compress: Compress,
 }
@@ -99,6 +101,8 @@ impl Setup {
                 held_bytes: pick(rng, &[0, KIB, 4 * KIB, 16 * KIB]),
                 page_bytes: pick(rng, &[256, KIB]),
                 fan_out: pick(rng, &[2, 3, 16]),
+                most_ranges: pick(rng, &[2, 3, 16]),
+                range_bytes: pick(rng, &[100, KIB, 4 * KIB]),
                 run_block_bytes: pick(rng, &[512, 2 * KIB]),
                 compress: pick(rng, &[Compress::Never, Compress::Always]),
             }),
@@ -144,6 +148,8 @@ impl Setup {
             plan.held_bytes = shrunk.held_bytes;
             plan.page_bytes = shrunk.page_bytes;
             plan.fan_out = shrunk.fan_out;
+            (plan.least_ranges, plan.most_ranges) = (2, shrunk.most_ranges);
+            plan.range_bytes = shrunk.range_bytes;
             plan.run_block_bytes = shrunk.run_block_bytes;
             plan.compress = shrunk.compress;
         }

@@ -2,10 +2,13 @@
 //!
 //! 1. Scatter each key with its weight. The [`Strategy`] may leave out keys that cannot matter.
 //! 2. Fold each partition into sums, and sort those on the count and then the key.
-//! 3. The merge is left to the [`Ranking`].
+//! 3. The last step of the sort is left to the [`Ranking`].
+//!
+//! Keys that are mostly distinct are [sorted](sorting) and not folded.
 
 mod counters;
 mod heavy_hitters;
+mod sorting;
 mod steps;
 pub(super) mod strategy;
 
@@ -27,14 +30,19 @@ const ROWS: Channel = Channel::new(Stage::Fold, Stage::Merge, 0);
 pub(crate) fn rank(job: &Execution<'_>, rank: Rank) -> Result<Option<Ranking>> {
     let (sums, mut rows) = (job.new_partitions(), SortedRows::new(&job.context, rank));
     if let Some(source) = &job.source_in(Stage::Scatter) {
-        let (facts, sample) = Facts::gather(job, source, rank)?;
+        let (facts, sample) = Facts::gather(job, source, rank, true)?;
         let strategy = strategy::choose(&facts);
         let sample = sample.filter(|_| matches!(strategy, Strategy::HeavyHitters(_)));
         job.note_strategy(strategy.name());
         let tally = match strategy {
             Strategy::Fold => None,
-            Strategy::Bloom { records } => {
-                let Repeated { keys, fingerprint } = Repeated::find(source, records)?;
+            Strategy::Sort => return sorting::rank(job, source, rank, None).map(Some),
+            Strategy::Bloom { records, then_sorts } => {
+                let repeated = Repeated::find(source, records)?;
+                if then_sorts {
+                    return sorting::rank(job, source, rank, Some(repeated)).map(Some);
+                }
+                let Repeated { keys, fingerprint } = repeated;
                 Some(scatter(job, source, &sums, fingerprint, |batch| keys.retain_in(batch))?)
             }
             Strategy::HeavyHitters(skew) => {

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::execution::Execution;
 use crate::select::Tally;
+use crate::sink::RankedPart;
 use crate::source::Source;
 use crate::{RankOrder, Ranking, Result};
 
@@ -67,6 +68,7 @@ impl SortedRows {
         let workers = fold(sums, Sum, "grouping", |reducer, memory| {
             let (mut writer, mut rows, mut largest) = (self.sorter.writer(memory)?, 0, 0);
             while let Some(groups) = reducer.next_partition()? {
+                self.sorter.expect(groups.expected_keys());
                 for (key, count) in groups.into_entries().filter(|&(_, count)| count >= min_count) {
                     (rows, largest) = (rows + 1, count.max(largest));
                     order.push(&mut writer, key, count)?;
@@ -80,7 +82,8 @@ impl SortedRows {
         Ok(())
     }
 
-    pub fn into_ranking(self, job: &Execution<'_>) -> Result<Ranking> {
-        Ok(Ranking::new(job, self.sorter.merge("writing")?, self.rank.order, self.largest_count))
+    pub fn into_ranking(mut self, job: &Execution<'_>) -> Result<Ranking> {
+        let rows = RankedPart::new(self.sorter.finish("writing")?, self.rank.order);
+        Ok(Ranking::new(job, vec![rows], self.largest_count))
     }
 }

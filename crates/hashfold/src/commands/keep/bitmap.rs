@@ -53,7 +53,7 @@ impl Bitmap {
         let memory = context.borrow(wanted.min(context.borrowable_bytes() / 2));
         let (all, mut starts) = (Atomics::words(memory)?, vec![0]);
         words.for_each(|words| starts.push((starts[starts.len() - 1] + words).min(all.len())));
-        let sparse = Sorter::new(context, SortOrder::default());
+        let sparse = Sorter::with_runs(context, SortOrder::default());
         Ok(Bitmap { dense: DenseWords { words: all, starts }, sparse })
     }
 
@@ -79,13 +79,13 @@ impl Bitmap {
 
     /// A reader whose positions count from `first`, in at most `bytes` of work memory.
     pub fn into_reader(
-        self,
+        mut self,
         context: &Context,
         bytes: usize,
         first: u64,
     ) -> Result<BitmapReader<'_>> {
         let _for_others = context.work.split(context.work.bytes() - bytes)?;
-        let sparse = (self.sparse.merge("writing")?.into_stream(), Vec::new());
+        let sparse = (self.sparse.finish("writing")?.into_stream()?, Vec::new());
         Ok(BitmapReader { dense: self.dense, sparse: Sequencer::new(context, sparse), first })
     }
 }

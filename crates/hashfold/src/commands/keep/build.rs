@@ -78,7 +78,7 @@ impl<A: KeepAggregate> KeepJob<'_, A> {
 pub(super) fn merge_many_inputs(keys: Partitions, rule: Rule) -> Result<Partitions> {
     let context = &keys.context().clone();
     let key_memory = context.work.split(keys.longest_key())?;
-    let sorter = Sorter::new(context, SortOrder::default());
+    let mut sorter = Sorter::with_runs(context, SortOrder::default());
     let mut writer = sorter.writer(context.work.split(context.work.bytes() / 2)?)?;
     keys.read::<Compare, _>(|batch| {
         (0..batch.len)
@@ -89,7 +89,7 @@ pub(super) fn merge_many_inputs(keys: Partitions, rule: Rule) -> Result<Partitio
     drop(keys);
 
     let mut scatter = Scatter::<Compare>::without_combining(&merged);
-    let mut records = sorter.merge("comparing")?.into_stream();
+    let mut records = sorter.finish("comparing")?.into_stream()?;
     // A key's values ascend, so its inputs come in order, and before its positions.
     let (mut key, mut inputs) = (Vec::with_capacity(key_memory.bytes()), 0);
     while let Some(record) = records.next_record()? {
