@@ -71,6 +71,14 @@ pub struct Turn<'a, T> {
 }
 
 impl<T> Turn<'_, T> {
+    pub(crate) fn number(&self) -> u64 {
+        self.number
+    }
+
+    pub(crate) fn has_come(&self) -> bool {
+        self.sequencer.current.load(Ordering::Acquire) == self.number
+    }
+
     /// Waits until all earlier turns have been passed.
     pub fn get(&mut self) -> Result<&mut T> {
         if self.taken.is_none() {

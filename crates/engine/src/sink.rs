@@ -1,11 +1,13 @@
 //! Joins the bytes that parallel workers write, in the order of their work.
 
 use std::io::{self, Write};
+use std::mem;
+use std::sync::Mutex;
 
 use crate::keys::{PADDING, Padded};
 use crate::memory::{Region, Reservation};
 use crate::sequencer::{Sequencer, Turn};
-use crate::{Error, Result};
+use crate::{Context, Error, Result, lock};
 
 /// Where ordered bytes end up.
 pub trait ByteSink: Send {
@@ -19,10 +21,30 @@ impl<W: Write + Send> ByteSink for W {
     }
 }
 
-/// One worker's way into an output that is written in turns. The bytes of a turn are buffered
-/// until it comes; if they outgrow the buffer, the worker waits for its turn and then streams.
+/// A sink that workers write to in turns.
+pub struct OrderedOutput<'a> {
+    sink: Sequencer<'a, &'a mut dyn ByteSink>,
+    buffers: Mutex<Buffers>,
+}
+
+#[derive(Default)]
+struct Buffers {
+    /// The bytes of turns that have not come yet. Whoever ends the turn before writes them.
+    parked: Vec<(u64, Region, usize)>,
+    spare: Vec<Region>,
+    writers: usize,
+}
+
+impl<'a> OrderedOutput<'a> {
+    pub fn new(context: &'a Context, sink: &'a mut dyn ByteSink) -> OrderedOutput<'a> {
+        OrderedOutput { sink: Sequencer::new(context, sink), buffers: Mutex::default() }
+    }
+}
+
+/// One worker's way into an [`OrderedOutput`]. The bytes of a turn are buffered until it comes; if
+/// they outgrow the buffer, the worker waits for its turn and then streams.
 pub struct OrderedWriter<'a, 's> {
-    output: &'a Sequencer<'a, &'s mut dyn ByteSink>,
+    output: &'a OrderedOutput<'s>,
     turn: Turn<'a, &'s mut dyn ByteSink>,
     buffer: Region,
     filled: usize,
@@ -32,16 +54,19 @@ impl<'a, 's> OrderedWriter<'a, 's> {
     /// A smaller buffer would be bypassed by every key.
     pub const LEAST_BYTES: usize = 2 * PADDING;
 
-    pub fn new(
-        output: &'a Sequencer<'a, &'s mut dyn ByteSink>,
-        memory: Reservation,
-    ) -> Result<Self> {
-        let buffer = Region::new(memory)?;
-        Ok(OrderedWriter { output, turn: output.turn(0), buffer, filled: 0 })
+    /// With memory for two turns of `turn_bytes`, it can begin one before the last has come.
+    pub fn new(output: &'a OrderedOutput<'s>, memory: Reservation, turn_bytes: usize) -> Result<Self> {
+        let half = memory.bytes() / 2;
+        let has_spare = half >= turn_bytes.max(Self::LEAST_BYTES);
+        let spare = has_spare.then(|| Region::new(memory.split(half)?)).transpose()?;
+        let (buffer, mut buffers) = (Region::new(memory)?, lock(&output.buffers));
+        buffers.spare.extend(spare);
+        buffers.writers += 1;
+        Ok(OrderedWriter { output, turn: output.sink.turn(0), buffer, filled: 0 })
     }
 
     pub fn begin(&mut self, turn: u64) {
-        self.turn = self.output.turn(turn);
+        self.turn = self.output.sink.turn(turn);
     }
 
     #[inline]
@@ -81,8 +106,27 @@ impl<'a, 's> OrderedWriter<'a, 's> {
     }
 
     pub fn end(&mut self) -> Result<()> {
+        let (OrderedOutput { sink, buffers }, mut number) = (self.output, self.turn.number());
+        // Under the lock, the turn before either has been passed or will yet find these bytes.
+        let mut locked = lock(buffers);
+        if !self.turn.has_come() && let Some(spare) = locked.spare.pop() {
+            let buffer = mem::replace(&mut self.buffer, spare);
+            locked.parked.push((number, buffer, mem::take(&mut self.filled)));
+            return Ok(());
+        }
+        drop(locked);
         self.drain(&[])?;
-        self.turn.pass()
+        self.turn.pass()?;
+        loop {
+            number += 1;
+            let mut locked = lock(buffers);
+            let Some(at) = locked.parked.iter().position(|it| it.0 == number) else { return Ok(()) };
+            let ((_, buffer, filled), mut turn) = (locked.parked.swap_remove(at), sink.turn(number));
+            drop(locked);
+            turn.get()?.put(&buffer[..filled])?;
+            lock(buffers).spare.push(buffer);
+            turn.pass()?;
+        }
     }
 
     #[cold]
@@ -97,6 +141,17 @@ impl<'a, 's> OrderedWriter<'a, 's> {
         turn.put(&self.buffer[..self.filled])?;
         self.filled = 0;
         turn.put(more)
+    }
+}
+
+/// The last writer of a phase frees the spare buffers, whose memory the next phase needs.
+impl Drop for OrderedWriter<'_, '_> {
+    fn drop(&mut self) {
+        let mut buffers = lock(&self.output.buffers);
+        buffers.writers -= 1;
+        if buffers.writers == 0 {
+            buffers.spare.clear();
+        }
     }
 }
 

@@ -20,6 +20,18 @@ const FIRST_LOOK: usize = 64;
 /// [`Padded::prefix`] of the bytes being compared, over the record's offset in the low 32 bits.
 type Entry = u128;
 
+/// What is known of some records before they are sorted.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Known {
+    pub is_sorted: bool,
+    /// The first bytes of all their keys are equal.
+    pub shared_bytes: usize,
+}
+
+impl Known {
+    pub const SORTED: Known = Known { is_sorted: true, shared_bytes: 0 };
+}
+
 /// Records end to end. Their entries go behind them when they are sorted.
 pub(super) struct SortBuffer {
     region: Region,
@@ -108,10 +120,10 @@ impl SortBuffer {
         }
     }
 
-    /// Puts the records in order, unless they are known to be so. None may be added afterwards.
-    pub fn sort(&mut self, order: SortOrder, is_sorted: bool, simd: Simd) {
+    /// Puts the records in order. None may be added afterwards.
+    pub fn sort(&mut self, order: SortOrder, known: Known, simd: Simd) {
         if self.len > 0 {
-            with_vectors!(simd, _ => self.sort_entries(order, is_sorted));
+            with_vectors!(simd, _ => self.sort_entries(order, known));
         }
     }
 
@@ -121,21 +133,21 @@ impl SortBuffer {
     }
 
     #[inline(always)]
-    fn sort_entries(&mut self, order: SortOrder, is_sorted: bool) {
+    fn sort_entries(&mut self, order: SortOrder, known: Known) {
         let start = self.entries_start();
         let (records, rest) = self.region.split_at_mut(start);
         let (records, entries): (&[u8], &mut [Entry]) =
             (records, bytemuck::cast_slice_mut(&mut rest[..self.len * ENTRY]));
-        let (mut offset, mut shared) = (0, record_at(records, 0).key.truncated(FIRST_LOOK));
+        let (sorting, depth) = (Sorting { records, order }, Depth { in_tail: false, bytes: known.shared_bytes });
+        let (mut offset, first, mut differences) = (0, sorting.prefix(0, depth), 0);
         for entry in entries.iter_mut() {
             prefetch(records, offset + 1024);
-            let record = record_at(records, offset as Entry);
-            shared = shared.truncated(shared.shared_bytes(record.key, 0));
-            *entry = offset as Entry;
-            offset += HEADER + record.len();
+            let prefix = sorting.prefix(offset as Entry, depth);
+            (*entry, differences) = (prefix | offset as Entry, differences | prefix ^ first);
+            offset += HEADER + record_at(records, offset as Entry).len();
         }
-        if !is_sorted {
-            Sorting { records, order }.sort_all(entries, shared.len());
+        if !known.is_sorted {
+            sorting.sort_all(entries, depth, differences != 0);
         }
         if order.duplicates == Duplicates::Drop {
             let (mut previous, mut kept) = (None, 0);
@@ -180,12 +192,14 @@ struct Sorting<'a> {
 }
 
 impl Sorting<'_> {
-    /// Sorts entries whose keys share their first `shared` bytes.
+    /// Sorts entries that have their prefixes at `depth`.
     #[inline(always)]
-    fn sort_all(&self, entries: &mut [Entry], shared: usize) {
+    fn sort_all(&self, entries: &mut [Entry], depth: Depth, prefixes_differ: bool) {
+        if prefixes_differ {
+            entries.sort_unstable_by_key(|entry| entry >> 32);
+        }
         // Each is the end of some entries that are sorted by their prefixes at a depth.
-        let mut open = Vec::new();
-        let (mut at, mut tie) = (0, Some((entries.len(), Depth { in_tail: false, bytes: shared })));
+        let (mut open, mut at, mut tie) = (vec![(entries.len(), depth)], 0, None);
         loop {
             if let Some((end, depth)) = tie.take() {
                 match self.sort(&mut entries[at..end], depth) {
@@ -233,13 +247,11 @@ impl Sorting<'_> {
     /// Returns true if all prefixes are equal.
     #[inline(always)]
     fn load_prefixes(&self, entries: &mut [Entry], depth: Depth) -> bool {
-        let flip = if depth.in_tail { 0 } else { self.order.flip() << 32 };
-        let prefix = |entry| self.rest(entry, depth).prefix::<PREFIX>() ^ flip;
-        let (first, mut differences) = (prefix(entries[0]), 0);
+        let (first, mut differences) = (self.prefix(entries[0], depth), 0);
         for index in 0..entries.len() {
             fetch_ahead(self.records, entries, index, 0);
             fetch_ahead(self.records, entries, index, HEADER + depth.bytes + PREFIX);
-            let prefix = prefix(entries[index]);
+            let prefix = self.prefix(entries[index], depth);
             differences |= prefix ^ first;
             entries[index] = prefix | Entry::from(entries[index] as u32);
         }
@@ -260,6 +272,12 @@ impl Sorting<'_> {
             shared = shared.truncated(shared.shared_bytes(self.rest(entry, depth), 0));
         }
         shared.len()
+    }
+
+    #[inline(always)]
+    fn prefix(&self, entry: Entry, depth: Depth) -> Entry {
+        let flip = if depth.in_tail { 0 } else { self.order.flip() << 32 };
+        self.rest(entry, depth).prefix::<PREFIX>() ^ flip
     }
 
     #[inline(always)]

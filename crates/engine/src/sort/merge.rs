@@ -12,7 +12,7 @@ use super::{KeyRange, SortOrder};
 use crate::memory::{Pool, Reservation};
 use crate::sequencer::Sequencer;
 use crate::serial::Lane;
-use crate::sink::{ByteSink, OrderedWriter};
+use crate::sink::{OrderedOutput, OrderedWriter};
 use crate::store::{Chain, Cursor};
 use crate::{Context, Error, Result, lock};
 
@@ -185,10 +185,10 @@ impl Merge {
 
     fn into_chain(self) -> Result<Chain> {
         let mut chain = Chain::expecting(&self.context, self.bytes);
-        let output = Sequencer::new(&self.context, &mut chain as &mut dyn ByteSink);
+        let output = OrderedOutput::new(&self.context, &mut chain);
         self.each_range(|mut worker, memory| {
             let mut encoder = Encoder::new(self.context.plan.run_block_bytes, &memory)?;
-            let mut writer = OrderedWriter::new(&output, memory)?;
+            let mut writer = OrderedWriter::new(&output, memory, usize::MAX)?;
             while let Some((number, records)) = worker.next_range()? {
                 writer.begin(number);
                 let mut emit = |pieces: &[&[u8]]| pieces.iter().try_for_each(|it| writer.put(it));

@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex};
 use bytemuck::bytes_of;
 
 use super::block::ENDS;
+use super::buffer::Known;
 use super::packing::{BlockHeader, LENGTHS, emit_alone, write_lengths};
 use super::queue::Amount;
 use super::splitters::Splitters;
@@ -21,7 +22,7 @@ use crate::store::{Chain, ChainSet, SharedChain};
 use crate::{Context, Result, lock};
 
 /// Larger blocks take a range's lock less often, but all of them should fit the cache.
-const MOST_BLOCK_BYTES: usize = 4 << 10;
+const MOST_BLOCK_BYTES: usize = 8 << 10;
 /// The least memory in which a worker gathers a range's block.
 pub(super) const LEAST_BYTES_PER_RANGE: usize = 512 + size_of::<OpenBlock>() + size_of::<Tally>();
 
@@ -29,6 +30,7 @@ pub(super) const LEAST_BYTES_PER_RANGE: usize = 512 + size_of::<OpenBlock>() + s
 pub(super) struct Range {
     pub content: Content,
     pub amount: Amount,
+    pub known: Known,
     /// True if splitters have failed to divide these records.
     pub is_indivisible: bool,
 }
@@ -36,30 +38,32 @@ pub(super) struct Range {
 pub(super) enum Content {
     /// Unsorted records that may yet have to give up their pages.
     Shared(SharedChain),
-    Own { chain: Chain, is_sorted: bool },
+    Own(Chain),
     /// All records have this key and this tail, which lie here with padding.
     Copies { padded: Vec<u8>, key_len: usize },
 }
 
 impl Range {
-    pub fn new(content: Content, amount: Amount) -> Range {
-        Range { content, amount, is_indivisible: false }
+    pub fn new(content: Content, amount: Amount, known: Known) -> Range {
+        Range { content, amount, known, is_indivisible: false }
     }
 
-    /// True if it can be sorted in buffers of `capacity`.
-    pub fn fits(&self, capacity: u64) -> bool {
+    /// The least that a worker must have in its buffer at once.
+    pub fn task_bytes(&self) -> u64 {
         match self.content {
-            Content::Copies { .. } => Amount::of(1, self.amount.longest as usize),
-            _ => self.amount,
+            Content::Copies { .. } => Amount::of(1, self.amount.longest as usize).loaded_bytes(),
+            _ => self.amount.loaded_bytes(),
         }
-        .loaded_bytes()
-            <= capacity
+    }
+
+    pub fn fits(&self, capacity: u64) -> bool {
+        self.task_bytes() <= capacity
     }
 
     /// Keeps its chain from being spilled, so that it can be read.
     pub fn take_chain(&mut self) {
         if let Content::Shared(chain) = &self.content {
-            self.content = Content::Own { chain: chain.take(), is_sorted: false };
+            self.content = Content::Own(chain.take());
         }
     }
 
@@ -67,7 +71,7 @@ impl Range {
     pub fn fetch_early(&self, ranges: usize) {
         match &self.content {
             Content::Shared(chain) => chain.change(|chain| chain.fetch_early(ranges)),
-            Content::Own { chain, .. } => chain.fetch_early(ranges),
+            Content::Own(chain) => chain.fetch_early(ranges),
             Content::Copies { .. } => {}
         }
     }
@@ -127,7 +131,7 @@ impl Ranges {
                 if duplicates == Duplicates::Keep {
                     let padded = [key.bytes(), tail.bytes(), &[0; PADDING]].concat();
                     let content = Content::Copies { padded, key_len: key.len() };
-                    list.push(Range::new(content, Amount::of(copies, record.len())));
+                    list.push(Range::new(content, Amount::of(copies, record.len()), Known::SORTED));
                 } else {
                     let count = Normalized::number(copies, false);
                     let tail = if duplicates == Duplicates::Count { count.as_slice() } else { &[] };
@@ -137,7 +141,8 @@ impl Ranges {
                 }
             }
             if stored.records > 0 {
-                list.push(Range::new(Content::Shared(chain), stored));
+                let known = Known { is_sorted: false, shared_bytes: self.splitters.shared_bytes(chain.index) };
+list.push(Range::new(Content::Shared(chain), stored, known));
             }
         }
         Ok(list)

@@ -108,7 +108,7 @@ impl<'a> Pass<'a> {
                 return visit(&[copied(&padded, key_len); BATCH][..count]).map(|()| count > 0);
             }
             Content::Shared(_) => unreachable!("a pass owns its chains"),
-            Content::Own { chain, .. } => chain,
+            Content::Own(chain) => chain,
         };
         if !self.context.in_lane(lane, || reader.fetch(chain, cursor))? {
             cursor.free_buffer();

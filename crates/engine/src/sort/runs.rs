@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
-use super::buffer::SortBuffer;
+use super::buffer::{Known, SortBuffer};
 use super::packing::{Encoder, emit_alone};
 use super::queue::{Run, RunQueue};
 use super::records::{RecordSource, SortedRecords};
@@ -104,7 +104,7 @@ impl<'a> RunWriter<'a> {
         if buffer.len() == 0 {
             return Ok(());
         }
-        buffer.sort(*order, false, context.plan.simd);
+        buffer.sort(*order, Known::default(), context.plan.simd);
         if let Some(limit) = order.limit.filter(|&limit| limit <= buffer.len() as u64) {
             let last = buffer.sorted(limit.saturating_sub(1) as usize).next();
             self.cutoff = last.map(|last| last.key.truncated(CUTOFF_BYTES).bytes().to_vec());

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::buffer::SortBuffer;
+use super::buffer::{Known, SortBuffer};
 use super::packing::Encoder;
 use super::queue::Amount;
 use super::ranges::LEAST_BYTES_PER_RANGE;
@@ -82,7 +82,7 @@ impl Sample {
         }
         let mut sample = self.load(ranges as u64 * OVERSAMPLING, memory)?;
         let all = sample.len();
-        sample.sort(order, false, plan.simd);
+        sample.sort(order, Known::default(), plan.simd);
         let ranges = ranges.min(sample.len() / LEAST_OVERSAMPLING);
         let has_duplicates = all - sample.len() > all / RECORDS_PER_DUPLICATE;
         if ranges < wanted.min(plan.least_ranges) || order.duplicates == Duplicates::Drop && has_duplicates {

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
+use super::buffer::Known;
 use super::merge::{Merge, MergeWorker, Runs};
 use super::queue::{Run, RunQueue};
 use super::ranges::{Content, Range};
@@ -12,9 +13,8 @@ use super::tasks::{TaskSorter, Tasks};
 use super::{KeyRange, SortOrder, Sorter};
 use crate::keys::with_vectors;
 use crate::memory::Reservation;
-use crate::sequencer::Sequencer;
 use crate::serial::TaskTimer;
-use crate::sink::{ByteSink, OrderedWriter};
+use crate::sink::{ByteSink, OrderedOutput, OrderedWriter};
 use crate::{Context, Error, Result, lock};
 
 /// The ranges that are taken from a queue at a time.
@@ -82,7 +82,7 @@ impl Sorted {
             while self.ranges.len() < MOST_UNQUEUED.min(self.context.plan.most_ranges.max(1))
                 && let Some(Run { chain, amount }) = self.queue.pop()?
             {
-                self.ranges.push_back(Range::new(Content::Own { chain, is_sorted: true }, amount));
+                self.ranges.push_back(Range::new(Content::Own(chain), amount, Known::SORTED));
             }
             match self.ranges.iter().take_while(|range| range.fits(capacity)).count() {
                 0 if self.ranges.is_empty() => return Ok(None),
@@ -153,17 +153,19 @@ impl Sorted {
         while let Some(step) = self.next_step(capacity, least_bytes)? {
             first += match step {
                 Step::Merge(merge) => merge.each_range(|worker, memory| {
-                    work(&mut SortedRanges { first, worker: Worker::Merge(worker) }, memory)
+                    work(&mut SortedRanges { first, largest_bytes: usize::MAX, worker: Worker::Merge(worker) }, memory)
                 })?,
                 Step::Ranges(ranges) => {
                     let task_bytes = capacity.min(context.plan.range_bytes as u64);
+                    let largest = ranges.iter().map(Range::task_bytes).fold(task_bytes, u64::max);
+                    let largest_bytes = largest as usize;
                     let tasks = Tasks::new(context, ranges, task_bytes);
                     let (threads, tasks) = (tasks.workers(context.plan.threads), &Mutex::new(tasks));
                     context.run(threads, |memory| {
                         let sorter = TaskSorter::new(context, memory.split(sorter_bytes)?)?;
                         let timer = TaskTimer::default();
                         let worker = Worker::Ranges { context, order, tasks, sorter, timer };
-                        work(&mut SortedRanges { first, worker }, memory)
+                        work(&mut SortedRanges { first, largest_bytes, worker }, memory)
                     })?;
                     lock(tasks).claimed
                 }
@@ -180,9 +182,9 @@ impl Sorted {
         write: impl Fn(SortedRecords<'_>, &mut OrderedWriter<'_, '_>) -> Result<(), E> + Sync,
     ) -> Result<(), E> {
         let context = self.context.clone();
-        let output = Sequencer::new(&context, sink);
+        let output = OrderedOutput::new(&context, sink);
         self.each_range(OrderedWriter::LEAST_BYTES, |ranges, memory| {
-            let mut writer = OrderedWriter::new(&output, memory)?;
+            let mut writer = OrderedWriter::new(&output, memory, ranges.largest_bytes)?;
             while let Some((number, records)) = ranges.next_range()? {
                 writer.begin(number);
                 with_vectors!(context.plan.simd, _ => write(records, &mut writer))?;
@@ -197,6 +199,8 @@ impl Sorted {
 pub struct SortedRanges<'a> {
     /// The ranges of earlier phases.
     first: u64,
+    /// No range takes more in a sort buffer.
+    largest_bytes: usize,
     worker: Worker<'a>,
 }
 

@@ -3,7 +3,7 @@
 use std::mem;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use super::buffer::SortBuffer;
+use super::buffer::{Known, SortBuffer};
 use super::packing::Encoder;
 use super::queue::{Run, RunQueue};
 use super::ranges::{Content, Range, RangeWriter, Ranges};
@@ -98,8 +98,7 @@ impl Sorter {
         let sample = mem::replace(&mut *lock(&self.sample), Sample::new(&self.context));
         let mut loose = Vec::new();
         if !sample.is_drawn && sample.amount.records > 0 {
-            let content = Content::Own { chain: sample.chain, is_sorted: false };
-            loose.push(Range::new(content, sample.amount));
+            loose.push(Range::new(Content::Own(sample.chain), sample.amount, Known::default()));
         }
         if let Some(Some(_)) = self.ranges.get() {
             self.add_ranges(&mut mem::take(&mut loose), 1)?;

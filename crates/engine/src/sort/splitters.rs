@@ -1,24 +1,26 @@
 //! Finds the range of a record: the number of splitters that are at or before it.
 //!
 //! The splitters form a trie. A node stands for some that share their first bytes, and has their
-//! next 15 bytes as numbers, for a binary search without branches. Only a record that ties with one
-//! of those goes on to a deeper node.
+//! next 15 bytes as numbers in a search tree, which several records descend at once and without
+//! branches. Only a record that ties with one of those numbers goes on to a deeper node.
 
 use std::ops::Range;
 
 use super::buffer::SortBuffer;
 use super::packing::MOST_SHARED;
 use super::{Depth, Duplicates, Record, SortOrder};
-use crate::keys::{BATCH, PADDING, Padded};
+use crate::keys::{BATCH, PADDING, Padded, Portable, Vectors, Window, mask};
 
 /// The most of a key and of a tail that a splitter has.
 pub(super) const KEY_BYTES: usize = 256;
 pub(super) const TAIL_BYTES: usize = 16;
 const STEP: usize = 15;
-/// Ends each node's prefixes, above all that a record can have.
+const MOST_SKIPPED: usize = 32;
+/// Fills each node's tree, above all prefixes that a record can have.
 const SENTINEL: u128 = u128::MAX;
-/// In the place of a deeper node, where a tie means that the record equals the splitter.
-const NO_NODE: u32 = 0;
+/// The records that descend trees side by side.
+const LANES: usize = 8;
+const ROOT: u32 = 0;
 
 /// Twice a record's range, plus one if it equals the splitter with which that range starts.
 pub(super) type Class = u16;
@@ -29,39 +31,47 @@ pub(super) struct Splitters {
     /// Where each splitter starts in `text`, and the lengths of its key and its tail.
     places: Vec<[u32; 3]>,
     nodes: Vec<Node>,
-    /// The ascending prefixes of each node, and an edge for each.
-    prefixes: Vec<u128>,
+    /// Each node's prefixes as a complete binary tree, level by level, from its index 1 on. The
+    /// length is a power of two.
+    trees: Vec<u128>,
+    /// An edge for each leaf of each tree.
     edges: Vec<Edge>,
 }
 
+#[derive(Clone, Copy)]
 struct Node {
     /// What its records are known to share with its splitters, and what those share.
     known: usize,
     depth: Depth,
-    splitters: Range<usize>,
-    prefixes: Range<usize>,
+    /// The bytes between the two.
+    skipped: Window<{ MOST_SKIPPED / 16 }>,
+    /// The number of splitters before its own.
+    first: usize,
+    /// Where its tree and its edges start.
+    start: usize,
+    height: u32,
 }
 
+/// What follows for a record whose prefix is at most this one, and above the one before.
 #[derive(Clone, Copy)]
 struct Edge {
-    /// The range of a record whose prefix is just below this one.
+    prefix: u128,
+    /// The range of a record whose prefix is less.
     below: u32,
+    /// The node for an equal prefix, or the root if the record then equals the splitter.
     deeper: u32,
 }
 
 impl Splitters {
     /// Splitters that divide a sorted `sample` into at most `ranges` even parts.
     pub fn new(sample: &SortBuffer, ranges: usize, order: SortOrder) -> Splitters {
-        let (text, places, nodes, prefixes, edges) = Default::default();
-        let mut all = Splitters { order, text, places, nodes, prefixes, edges };
-        let mut picks: Vec<_> = (1..ranges)
-            .filter_map(|number| sample.sorted(sample.len() * number / ranges).next())
-            .map(|Record { key, tail }| {
-                let splits_keys = order.duplicates == Duplicates::Keep && key.len() <= KEY_BYTES;
-                let tail = tail.truncated(if splits_keys { TAIL_BYTES } else { 0 });
-                Record { key: key.truncated(KEY_BYTES), tail }
-            })
-            .collect();
+        let (text, places, nodes, trees, edges) = Default::default();
+        let mut all = Splitters { order, text, places, nodes, trees, edges };
+        let pick = |number| {
+            let [from, to] = [4 * number - 1, 4 * number + 1].map(|it| sample.len() * it / (4 * ranges));
+            separator(sample.sorted(from).take(to - from + 2), order)
+        };
+        let mut picks: Vec<_> = (1..ranges).filter_map(pick).collect();
         // Cutting a key moves it back in descending order.
         picks.sort_by(|&left, &right| order.compare(left, right));
         picks.dedup_by(|left, right| order.compare(*left, *right).is_eq());
@@ -72,6 +82,7 @@ impl Splitters {
         }
         all.text.extend([0; PADDING]);
         all.add_node(&picks, 0..picks.len(), Depth::default());
+        all.trees.resize(all.trees.len().next_power_of_two(), SENTINEL);
         all
     }
 
@@ -80,19 +91,25 @@ impl Splitters {
         let shared = own.first().zip(own.last()).map_or(0, |(&first, &last)| {
             known.part(first).shared_bytes(known.part(last), known.bytes)
         });
-        let (depth, order) = (Depth { bytes: shared, ..known }, self.order);
+        let depth = Depth { bytes: shared.min(known.bytes + MOST_SKIPPED), ..known };
+        let first = own.first().map_or(Padded::EMPTY, |&first| known.part(first));
+        let (order, skipped) = (self.order, *first.skip(known.bytes).window());
         let prefix = |record: &Record<'_>| prefix_at(order, depth, *record);
-        let (mut below, start) = (splitters.start, self.prefixes.len());
+        let (mut below, start) = (splitters.start, self.edges.len());
         let groups: Vec<_> = own.chunk_by(|left, right| prefix(left) == prefix(right)).collect();
         for group in &groups {
-            self.prefixes.push(prefix(&group[0]));
-            self.edges.push(Edge { below: below as u32, deeper: NO_NODE });
+            self.edges.push(Edge { prefix: prefix(&group[0]), below: below as u32, deeper: ROOT });
             below += group.len();
         }
-        self.prefixes.push(SENTINEL);
-        self.edges.push(Edge { below: below as u32, deeper: NO_NODE });
-        let prefixes = start..self.prefixes.len();
-        self.nodes.push(Node { known: known.bytes, depth, splitters, prefixes });
+        let leaves = (groups.len() + 1).next_power_of_two();
+        let (last, height) = (Edge { prefix: SENTINEL, below: below as u32, deeper: ROOT }, leaves.ilog2());
+        self.edges.resize(start + leaves, last);
+        self.trees.push(SENTINEL);
+        self.trees.extend((1..leaves).map(|at| {
+            let rank = ((2 * at + 1) << (height - 1 - at.ilog2())) - leaves - 1;
+            self.edges[start + rank].prefix
+        }));
+        self.nodes.push(Node { known: known.bytes, depth, skipped, first: splitters.start, start, height });
 
         for (edge, group) in (start..).zip(groups) {
             if let Some(deeper) = depth.past_tie(group[0], STEP) {
@@ -126,57 +143,107 @@ impl Splitters {
     /// Fills in the class of each of at most [`BATCH`] records.
     #[inline(always)]
     pub fn classify(&self, records: &[Record<'_>], classes: &mut [Class; BATCH]) {
-        // The records that go deeper, each with its node. One level is searched for all of them.
-        let (mut tied, mut count) = ([(0, NO_NODE); BATCH], 0);
-        for (index, &record) in records.iter().enumerate().take(BATCH) {
-            let deeper;
-            (classes[index], deeper) = self.search(&self.nodes[0], record);
-            tied[count % BATCH] = (index as u8, deeper);
-            count += usize::from(deeper != NO_NODE);
+        let mut tied = Tied { nodes: [ROOT; BATCH], indexes: [0; BATCH], len: 0 };
+        let indexes: [u8; BATCH] = std::array::from_fn(|index| index as u8);
+        self.search::<true>(records, &indexes[..records.len()], classes, &mut tied);
+        while let len @ 1.. = std::mem::take(&mut tied.len) {
+            self.search::<false>(records, &{ tied.indexes }[..len], classes, &mut tied);
         }
-        while count > 0 {
-            for at in 0..std::mem::take(&mut count).min(BATCH) {
-                let (index, node, deeper);
-                (index, node) = tied[at];
-                (classes[usize::from(index)], deeper) =
-                    self.search(&self.nodes[node as usize], records[usize::from(index)]);
-                tied[count % BATCH] = (index, deeper);
-                count += usize::from(deeper != NO_NODE);
+    }
+
+    /// Takes some records through their nodes, to their classes or else into `tied`.
+    #[inline(always)]
+    fn search<const AT_ROOT: bool>(
+        &self,
+        records: &[Record<'_>],
+        indexes: &[u8],
+        classes: &mut [Class; BATCH],
+        tied: &mut Tied,
+    ) {
+        let (trees, nodes) = (&self.trees[..], &self.nodes[..]);
+        let last = trees.len().checked_sub(1).expect("the root has a tree");
+        let node_of = |index: u8, tied: &Tied| match AT_ROOT {
+            true => &nodes[0],
+            false => &nodes[tied.nodes[usize::from(index)] as usize],
+        };
+        for group in indexes.chunks(LANES) {
+            let (mut prefixes, mut starts, mut height) = ([0; LANES], [0; LANES], 0);
+            for ((&index, prefix), start) in group.iter().zip(&mut prefixes).zip(&mut starts) {
+                let node = node_of(index, tied);
+                *prefix = self.prefix_in(node, records[usize::from(index)]);
+                (*start, height) = (if AT_ROOT { 0 } else { node.start }, height.max(node.height));
+            }
+            // A lane whose tree is lower goes on through others, and those steps are shifted out.
+            let mut places = [1; LANES];
+            for _ in 0..height {
+                for lane in 0..LANES {
+                    let is_above = trees[(starts[lane] + places[lane]) & last] < prefixes[lane];
+                    places[lane] = 2 * places[lane] + usize::from(is_above);
+                }
+            }
+            for ((&index, prefix), place) in group.iter().zip(prefixes).zip(places) {
+                let node = node_of(index, tied);
+                let leaf = (place - (1 << height)) >> (height - node.height);
+                let edge = self.edges[node.start + leaf];
+                let is_tied = u32::from((edge.prefix == prefix) & (prefix != SENTINEL));
+                classes[usize::from(index)] = (2 * edge.below + 3 * is_tied) as Class;
+                (tied.nodes[usize::from(index)], tied.indexes[tied.len % BATCH]) = (edge.deeper, index);
+                tied.len += usize::from(edge.deeper * is_tied != ROOT);
             }
         }
     }
 
-    /// Returns a deeper node, or else the record's class.
+    /// A record's prefix, or one beyond all others if it lacks the bytes that the splitters share.
     #[inline(always)]
-    fn search(&self, node: &Node, record: Record<'_>) -> (Class, u32) {
-        let Node { known, depth, .. } = *node;
-        if known < depth.bytes {
-            let shared = depth.part(self.start_of(node.splitters.start + 1));
-            if depth.part(record).shared_bytes(shared.truncated(depth.bytes), known) < depth.bytes {
-                let is_below = self.order.compare(record, self.start_of(node.splitters.end)).is_lt();
-                let range = if is_below { node.splitters.start } else { node.splitters.end };
-                return (2 * range as Class, NO_NODE);
-            }
+    fn prefix_in(&self, node: &Node, record: Record<'_>) -> u128 {
+        let (Node { known, depth, .. }, part) = (*node, node.depth.part(record));
+        let (rest, skipped) = (part.skip(known), mask(depth.bytes - known));
+        if part.len() < depth.bytes || !Portable.equal_under_mask(rest.window(), &node.skipped, skipped) {
+            return if self.is_before(record, node) { 0 } else { SENTINEL };
         }
-        let (prefixes, own) = (&self.prefixes[node.prefixes.clone()], prefix_at(self.order, depth, record));
-        let at = prefixes.partition_point(|&prefix| prefix < own);
-        let Edge { below, deeper } = self.edges[node.prefixes.start + at];
-        let is_tied = u32::from(prefixes[at] == own);
-        ((2 * below + 3 * is_tied) as Class, deeper * is_tied)
+        prefix_at(self.order, depth, record)
     }
+
+    #[inline(never)]
+    fn is_before(&self, record: Record<'_>, node: &Node) -> bool {
+        self.order.compare(record, self.start_of(node.first + 1)).is_lt()
+    }
+}
+
+/// The shortest splitter that lies between two neighbours among some sorted records. Few records
+/// tie with a short one, and those on one side of it share more.
+fn separator<'a>(records: impl Iterator<Item = Record<'a>>, order: SortOrder) -> Option<Record<'a>> {
+    let mut previous = None;
+    let neighbours = records.filter_map(|right| Some((previous.replace(right)?, right)));
+    let separators = neighbours.map(|(left, right)| {
+        let larger = if order.descending { left.key } else { right.key };
+        let key = larger.truncated(left.key.shared_bytes(right.key, 0) + 1).truncated(KEY_BYTES);
+        let divides_key = order.duplicates == Duplicates::Keep && key.equals(left.key) && key.equals(right.key);
+        Record { key, tail: right.tail.truncated(if divides_key { TAIL_BYTES } else { 0 }) }
+    });
+    separators.min_by_key(|separator| separator.len())
+}
+
+/// The records of a batch that go on to deeper nodes.
+struct Tied {
+    /// By index in the batch.
+    nodes: [u32; BATCH],
+    indexes: [u8; BATCH],
+    len: usize,
 }
 
 #[inline(always)]
 fn prefix_at(order: SortOrder, depth: Depth, record: Record<'_>) -> u128 {
-    // The length's top bit stays clear, which leaves room for the sentinel.
-    let flip = if depth.in_tail { 0 } else { order.flip() & !0x80 };
-    depth.part(record).skip(depth.bytes).prefix::<STEP>() ^ flip
+    // Two bits beside the length keep it from being zero or the sentinel.
+    let flip = if depth.in_tail { 0 } else { order.flip() & !0xc0 };
+    depth.part(record).skip(depth.bytes).prefix::<STEP>() ^ flip ^ 0x40
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::sort::Normalized;
+    use crate::sort::buffer::Known;
     use crate::{Context, Plan};
 
     fn fill(buffer: &mut SortBuffer, rng: &mut fastrand::Rng, records: usize) {
@@ -206,7 +273,7 @@ mod tests {
                 [(); 2].map(|()| SortBuffer::new(context.work.split(1 << 20).unwrap()).unwrap());
             fill(&mut sample, &mut rng, 200);
             fill(&mut others, &mut rng, BATCH - 200);
-            sample.sort(order, false, context.plan.simd);
+            sample.sort(order, Known::default(), context.plan.simd);
             let splitters = Splitters::new(&sample, rng.choice([1, 2, 9, 300]).unwrap(), order);
 
             let records: Vec<_> = sample.sorted(0).chain(others.unsorted()).collect();

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::buffer::SortBuffer;
+use super::buffer::{Known, SortBuffer};
 use super::packing::Loader;
 use super::queue::Amount;
 use super::ranges::{Content, Range, copied};
@@ -48,7 +48,7 @@ impl Tasks {
                 && amount.records > fitting
             {
                 let content = Content::Copies { padded: padded.clone(), key_len: *key_len };
-                task.push(Range::new(content, Amount::of(fitting, record_bytes)));
+                task.push(Range::new(content, Amount::of(fitting, record_bytes), Known::SORTED));
                 *amount = Amount::of(amount.records - fitting, record_bytes);
                 break;
             }
@@ -82,12 +82,15 @@ impl TaskSorter {
     pub fn sort(&mut self, context: &Context, task: Vec<Range>, order: SortOrder) -> Result<()> {
         context.check()?;
         self.buffer.clear();
-        let mut all_are_sorted = true;
+        let known = match &task[..] {
+            [range] => range.known,
+            all => Known { is_sorted: all.iter().all(|range| range.known.is_sorted), shared_bytes: 0 },
+        };
         for mut range in task {
             range.take_chain();
-            if let Content::Own { chain, is_sorted } = &range.content {
+            if let Content::Own(chain) = &range.content {
                 self.loader.load(chain, &mut self.buffer)?;
-                all_are_sorted &= is_sorted;
+                
             } else if let Content::Copies { padded, key_len } = &range.content {
                 let (record, head) = (copied(padded, *key_len), Normalized::default());
                 for _ in 0..range.amount.records {
@@ -96,7 +99,7 @@ impl TaskSorter {
             }
             context.progress.advance(range.amount.loaded_bytes());
         }
-        self.buffer.sort(order, all_are_sorted, context.plan.simd);
+        self.buffer.sort(order, known, context.plan.simd);
         Ok(())
     }
 }

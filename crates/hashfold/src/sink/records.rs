@@ -4,8 +4,7 @@
 use std::io::{self, Write};
 
 use hashfold_engine::keys::Padded;
-use hashfold_engine::sequencer::Sequencer;
-use hashfold_engine::sink::ByteSink;
+use hashfold_engine::sink::OrderedOutput;
 use hashfold_io::blocks::Block;
 use hashfold_io::records::Layout;
 
@@ -102,8 +101,8 @@ pub struct RecordSink<'a> {
 }
 
 /// A sink that workers write to in turns.
-pub(crate) struct TurnSink<'a, 's> {
-    pub writer: Sequencer<'a, &'s mut dyn ByteSink>,
+pub(crate) struct TurnSink<'a> {
+    pub writer: OrderedOutput<'a>,
     pub is_framed: bool,
 }
 
@@ -113,11 +112,11 @@ impl RecordSink<'_> {
         Ok(self.writer.write_all(&if self.is_framed { Vec::new() } else { job.heading() })?)
     }
 
-    pub(crate) fn in_turns<'a>(&mut self, job: &'a Execution<'_>) -> Result<TurnSink<'a, '_>> {
+    pub(crate) fn in_turns<'a>(&'a mut self, job: &'a Execution<'_>) -> Result<TurnSink<'a>> {
         self.put_heading(job)?;
         Ok(TurnSink {
             is_framed: self.is_framed,
-            writer: Sequencer::new(&job.context, &mut self.writer),
+            writer: OrderedOutput::new(&job.context, &mut self.writer),
         })
     }
 }

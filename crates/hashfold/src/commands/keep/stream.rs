@@ -87,7 +87,7 @@ impl<A: KeepAggregate> KeepJob<'_, A> {
         probe: &Source<'_>,
         keys: &HashTable<A>,
         for_written: Reservation,
-        output: &TurnSink<'_, '_>,
+        output: &TurnSink<'_>,
     ) -> Result<Scanned<()>> {
         let KeepJob { job, rule, .. } = self;
         let written = Sequencer::new(&job.context, Region::new(for_written)?);
@@ -130,7 +130,7 @@ impl<A: KeepAggregate> KeepJob<'_, A> {
         self,
         probe: &Source<'_>,
         table: HashTable<A>,
-        output: &TurnSink<'_, '_>,
+        output: &TurnSink<'_>,
     ) -> Result<Streamed> {
         let KeepJob { job, rule, .. } = self;
         let known =

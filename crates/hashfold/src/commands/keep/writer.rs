@@ -38,15 +38,16 @@ pub(super) struct BlockWriter<'a, 's> {
 }
 
 impl<'a, 's> BlockWriter<'a, 's> {
-    /// The memory of its buffer and its bits.
+    /// The memory of its bits and its buffers, of which it has two if that is little.
     pub fn bytes(plan: &Plan) -> usize {
-        plan.block_bytes * 3 / 2 + OrderedWriter::LEAST_BYTES
+        let buffers = if plan.share() > 20 * turn_bytes(plan) { 2 } else { 1 };
+        plan.block_bytes / 4 + buffers * turn_bytes(plan)
     }
 
-    pub fn new(plan: &'a Plan, output: &'a TurnSink<'a, 's>, memory: &Reservation) -> Result<Self> {
+    pub fn new(plan: &'a Plan, output: &'a TurnSink<'s>, memory: &Reservation) -> Result<Self> {
         let memory = memory.split(Self::bytes(plan))?;
         let (bits, _for_bits) = (Bits::default(), memory.split(plan.block_bytes / 4)?);
-        let writer = OrderedWriter::new(&output.writer, memory)?;
+        let writer = OrderedWriter::new(&output.writer, memory, turn_bytes(plan))?;
         Ok(BlockWriter { bits, _for_bits, plan, is_framed: output.is_framed, writer })
     }
 
@@ -89,4 +90,9 @@ impl<'a, 's> BlockWriter<'a, 's> {
         }
         Ok(writer.end()?)
     }
+}
+
+/// Enough for a block, unless its last record is long.
+fn turn_bytes(plan: &Plan) -> usize {
+    plan.block_bytes * 5 / 4 + OrderedWriter::LEAST_BYTES
 }
