@@ -4,7 +4,7 @@ use std::{env, io};
 
 use console::{Style, measure_text_width, truncate_str};
 use hashfold::{Ranking, Result, Stats};
-use hashfold_io::text::printable;
+use hashfold_io::text::push_printable;
 use indicatif::HumanCount;
 
 use crate::bar::bar;
@@ -12,6 +12,7 @@ use crate::destination::Destination;
 
 /// Rows held back to find the chart's scale. A longer chart is scaled to the largest of all counts.
 const HELD_ROWS: usize = 100;
+const WRITE_BYTES: usize = 32 << 10;
 const WIDEST: usize = 240;
 const WIDEST_BAR: usize = 30;
 const SHARE_WIDTH: usize = "100.0%".len();
@@ -21,6 +22,9 @@ struct Chart {
     total: u128,
     largest: u64,
     style: Style,
+    /// The last row's count, all that comes before its key, and the columns that are left.
+    start: Option<(u64, String, usize)>,
+    text: String,
 }
 
 pub fn draw(ranking: Ranking, output: &mut Destination<'_>) -> Result<Stats> {
@@ -30,35 +34,50 @@ pub fn draw(ranking: Ranking, output: &mut Destination<'_>) -> Result<Stats> {
         && !console::is_dumb()
         && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     let style = Style::new().cyan().force_styling(has_colour);
-    let mut chart =
-        Chart { width, total: ranking.total(), largest: ranking.largest_count(), style };
+    let (total, largest) = (ranking.total(), ranking.largest_count());
+    let mut chart = Chart { width, total, largest, style, start: None, text: String::new() };
 
-    let (mut rows, mut is_long) = (Vec::new(), false);
+    let mut held = Some(Vec::<(Vec<u8>, u64)>::new());
     let stats = ranking.for_each(|key, count| {
-        if rows.len() == HELD_ROWS {
-            is_long = true;
-            chart.write(&mut rows, output)?;
-        }
         // A key may be huge, so only its start is escaped: eight bytes a column are ample.
-        let key = printable(&key[..key.len().min(8 * width)]);
-        rows.push((truncate_str(&key, width, "…").into_owned(), count));
+        let key = &key[..key.len().min(8 * width)];
+        if let Some(rows) = held.take_if(|rows| rows.len() == HELD_ROWS) {
+            rows.iter().try_for_each(|(key, count)| chart.add_row(key, *count, output))?;
+        }
+        match &mut held {
+            Some(rows) => rows.push((key.to_vec(), count)),
+            None => chart.add_row(key, count, output)?,
+        }
         Ok(())
     })?;
-    if !is_long {
+    if let Some(rows) = held {
         chart.largest = rows.iter().map(|&(_, count)| count).max().unwrap_or(0);
+        rows.iter().try_for_each(|(key, count)| chart.add_row(key, *count, output))?;
     }
-    chart.write(&mut rows, output)?;
+    output.write_unescaped(chart.text.as_bytes())?;
     Ok(stats)
 }
 
 impl Chart {
-    fn write(&self, rows: &mut Vec<(String, u64)>, output: &mut Destination<'_>) -> io::Result<()> {
-        let text: String =
-            rows.drain(..).map(|(key, count)| self.row(&key, count) + "\n").collect();
-        output.write_unescaped(text.as_bytes())
+    fn add_row(&mut self, key: &[u8], count: u64, output: &mut Destination<'_>) -> io::Result<()> {
+        // Most rows have the count of the one before.
+        let (_, start, room) = match &self.start {
+            Some(start) if start.0 == count => start,
+            _ => self.start.insert(self.start_of_row(count)),
+        };
+        self.text.push_str(start);
+        let key_start = self.text.len();
+        push_printable(&mut self.text, key);
+        fit(&mut self.text, key_start, *room);
+        self.text.push('\n');
+        if self.text.len() >= WRITE_BYTES {
+            output.write_unescaped(self.text.as_bytes())?;
+            self.text.clear();
+        }
+        Ok(())
     }
 
-    fn row(&self, key: &str, count: u64) -> String {
+    fn start_of_row(&self, count: u64) -> (u64, String, usize) {
         let count_width = HumanCount(self.largest).to_string().len();
         let share = match 100.0 * count as f64 / self.total.max(1) as f64 {
             ..0.05 if count > 0 => "<0.1%".to_owned(),
@@ -72,6 +91,28 @@ impl Chart {
             row += &format!("{} ", self.style.apply_to(bar));
         }
         let room = self.width.saturating_sub(measure_text_width(&row)).max(1);
-        row + &truncate_str(key, room, "…")
+        (count, row, room)
+    }
+}
+
+/// Cuts the text from `start` on to `columns`.
+fn fit(text: &mut String, start: usize, columns: usize) {
+    let key = &text[start..];
+    // No character has more columns than bytes.
+    if key.len() <= columns {
+        return;
+    }
+    // Each of these takes one column: ASCII, and the Latin, Greek and Cyrillic letters.
+    let is_narrow = |it: char| matches!(it, ' '..='~' | 'À'..='ɏ' | 'Α'..='ҁ');
+    let (mut taken, mut kept) = (0, 0);
+    for (at, character) in key.char_indices() {
+        if !is_narrow(character) {
+            let cut = truncate_str(key, columns, "…").into_owned();
+            return text.replace_range(start.., &cut);
+        }
+        if taken == columns {
+            return text.replace_range(start + kept.., "…");
+        }
+        (taken, kept) = (taken + 1, at);
     }
 }

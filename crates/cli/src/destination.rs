@@ -6,11 +6,16 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::path::Path;
 
 use hashfold::{OutputFile, Result};
+use hashfold_engine::Plan;
+use hashfold_io::Resources;
 use hashfold_io::text::printable;
 use rustix::fs::{FileType, OFlags, fcntl_getfl, fstat};
 use rustix::termios::tcgetwinsize;
 
 use crate::progress::ProgressLine;
+
+/// Threads that compress the output may take one part in this many of the budget.
+const COMPRESSORS_SHARE: usize = 6;
 
 pub struct Destination<'a> {
     target: Target,
@@ -45,9 +50,13 @@ pub fn check_standard_output() -> io::Result<()> {
 }
 
 impl<'a> Destination<'a> {
-    pub fn open(path: Option<&Path>, progress: &'a ProgressLine) -> Result<Destination<'a>> {
+    pub fn open(path: Option<&Path>, resources: &Resources, progress: &'a ProgressLine) -> Result<Destination<'a>> {
         let target = match path.filter(|&path| path != "-") {
-            Some(path) => Target::File(Box::new(OutputFile::create(path)?)),
+            Some(path) => {
+                let (budget, file) = (resources.budget(), OutputFile::create(path)?);
+                let threads = Plan::threads_in(budget, resources.threads());
+                Target::File(Box::new(file.compress_on(threads, budget / COMPRESSORS_SHARE)))
+            }
             // A plain file, since `Stdout` would search every write for line ends and buffer it.
             None => {
                 check_standard_output()?;

@@ -138,6 +138,16 @@ is_oversubscribed,
         }
     }
 
+    /// Applies `work` to each of `items`, on as many workers as there are of those.
+    pub fn for_each<T, E: Send + From<Error>>(
+        &self,
+        items: impl ExactSizeIterator<Item = T> + Send,
+        work: impl Fn(T) -> Result<(), E> + Sync,
+    ) -> Result<(), E> {
+        let (threads, items) = (items.len().clamp(1, self.plan.threads), Mutex::new(items));
+        self.run(threads, |_| std::iter::from_fn(|| lock(&items).next()).try_for_each(&work)).map(drop)
+    }
+
     /// Fails once the job has been cancelled, or any worker has failed.
     pub fn check(&self) -> Result<()> {
         if self.cancellation.is_cancelled() {

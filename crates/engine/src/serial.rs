@@ -3,6 +3,7 @@
 //! A [`Lane`] is a step that only one worker can be in, such as writing the output. However many
 //! workers a phase has, it lasts as long as its busiest lane. The rest of it is parallel.
 
+use std::cell::Cell;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
@@ -14,6 +15,25 @@ static PARALLEL_NANOS: AtomicU64 = AtomicU64::new(0);
 /// The parallel time of all phases so far.
 pub fn parallel_time() -> Duration {
     Duration::from_nanos(PARALLEL_NANOS.load(Relaxed))
+}
+
+thread_local! {
+    /// How long this thread has waited for helpers.
+    static HELPED: Cell<Duration> = Cell::default();
+}
+
+/// Runs a `step` that waits for helper threads. More cores would shorten that wait, so a lane
+/// counts only the processor time of this thread.
+pub fn with_helpers<T>(step: impl FnOnce() -> T) -> T {
+    let (started, busy_before) = (Instant::now(), time_of(ClockId::ThreadCPUTime));
+    let result = step();
+    let busy = time_of(ClockId::ThreadCPUTime) - busy_before;
+    HELPED.set(HELPED.get() + started.elapsed().saturating_sub(busy));
+    result
+}
+
+pub(crate) fn time_of(clock: ClockId) -> Duration {
+    Duration::try_from(clock_gettime(clock)).unwrap_or_default()
 }
 
 /// A step's time in the phase under way.
@@ -40,11 +60,12 @@ impl LaneClock {
 
     /// To be compared only with another reading on this thread.
     pub fn now(&self) -> Duration {
-        Duration::try_from(clock_gettime(self.clock)).unwrap_or_default()
+        let helped = if self.clock == ClockId::Monotonic { HELPED.get() } else { Duration::ZERO };
+        time_of(self.clock).saturating_sub(helped)
     }
 
     pub fn leave(&self, lane: &Lane, entered: Duration) {
-        let (nanos, phase) = ((self.now() - entered).as_nanos() as u64, self.phase.load(Relaxed));
+        let (nanos, phase) = (self.now().saturating_sub(entered).as_nanos() as u64, self.phase.load(Relaxed));
         let earlier = if lane.phase.swap(phase, Relaxed) == phase { lane.nanos.load(Relaxed) } else { 0 };
         lane.nanos.store(earlier + nanos, Relaxed);
         self.busiest_nanos.fetch_max(earlier + nanos, Relaxed);

@@ -17,10 +17,7 @@ use crate::records::table::Table;
 use crate::rejects::Rejects;
 use crate::resources::{budget_that, plan_or_advise};
 use crate::text::shown_name;
-use crate::{Error, Inputs, Resources, Result, Size};
-
-/// The most inputs that are open at once; few enough for `ulimit -n 32`.
-pub(crate) const OPEN_INPUTS: usize = 8;
+use crate::{Error, Inputs, Resources, Result, Size, system};
 
 /// With less input than this, a further thread costs more than it does.
 const THREAD_INPUT_BYTES: u64 = 64 << 10;
@@ -44,16 +41,20 @@ pub(crate) struct Demands {
     reserved: usize,
     /// The job's own budget, if what the caller reserves may be more in a larger one.
     grows_above: Option<usize>,
+    /// The most inputs that are open at once.
+    pub open_inputs: usize,
     compressed_inputs: usize,
     /// The hungriest compression that the inputs have, or may have.
     compression: Option<Compression>,
 }
 
-/// How many compressed inputs decode at once, and the memory of each.
+/// How many compressed inputs decode at once, and what each may take.
 #[derive(Clone, Copy)]
 pub(crate) struct Decoders {
     pub count: usize,
     pub bytes: usize,
+    /// For each, where its format can be decoded in parallel.
+    pub threads: usize,
     /// How much of all that comes out of a pass's work memory.
     pub work_bytes: usize,
 }
@@ -65,7 +66,7 @@ impl Demands {
         let reserved = self.reserved + growth;
         let plain = self.resources.plan(memory, reserved)?;
         let Some(compression) = self.compression else {
-            return Some((plain, Decoders { count: 1, bytes: 0, work_bytes: 0 }));
+            return Some((plain, Decoders { count: 1, bytes: 0, threads: 1, work_bytes: 0 }));
         };
         let fits = |allowance: &usize| {
             let plan = self.resources.plan(memory, reserved + allowance);
@@ -77,15 +78,16 @@ impl Demands {
         let lacking = Compression::Bzip2.usual_bytes().saturating_sub(from_pages);
         let from_work = lacking.clamp(plain.work_bytes / 5, plain.work_bytes / 3);
         let allowance = (from_pages + from_work).min(memory / 4);
-        let most = plain.threads.min(OPEN_INPUTS).min(self.compressed_inputs);
+        let most = plain.threads.min(self.open_inputs).min(self.compressed_inputs);
         let count = (allowance / compression.usual_bytes()).clamp(1, most);
-        let bytes = (allowance / count).min(compression.most_bytes());
+        let threads = plain.threads.div_ceil(count);
+        let bytes = (allowance / count).min(compression.most_bytes(threads));
         let work_bytes = (count * bytes).saturating_sub(from_pages);
         let mut plan = self.resources.plan(memory, reserved + count * bytes - work_bytes)?;
         if work_bytes > plain.work_bytes / 5 {
             plan.block_bytes /= 2;
         }
-        Some((plan, Decoders { count, bytes, work_bytes }))
+        Some((plan, Decoders { count, bytes, threads, work_bytes }))
     }
 }
 
@@ -127,6 +129,7 @@ impl<'a> InputSet<'a> {
             resources: resources.clone(),
             reserved,
             grows_above,
+            open_inputs: system::most_open_inputs(),
             compressed_inputs: compressions().count(),
             compression: compressions().max(),
         };
@@ -173,6 +176,11 @@ impl<'a> InputSet<'a> {
     /// True if reading the inputs again costs no more than fetching their bytes.
     pub fn is_plain(&self, inputs: Range<usize>) -> bool {
         self.pins[inputs].iter().all(|pin| pin.access == Access::Plain)
+    }
+
+    /// True if some of the inputs take far longer to decode again than to be read from a copy.
+    pub fn is_slow(&self, inputs: Range<usize>) -> bool {
+        self.pins[inputs].iter().any(|pin| matches!(pin.access, Access::Compressed(it) if it.is_slow()))
     }
 
     pub fn error(&self, input: usize, line: Option<u64>, problem: impl Display) -> Error {

@@ -18,6 +18,7 @@ mod input_set;
 mod inputs;
 pub mod malformed;
 mod output;
+mod pipeline;
 pub mod records;
 pub mod rejects;
 mod resources;

@@ -27,6 +27,11 @@ pub(crate) fn memory_left() -> usize {
     limits.into_iter().flatten().fold(machine, u64::min).try_into().unwrap_or(usize::MAX)
 }
 
+/// A quarter of the files that may be open. Eight are few enough for `ulimit -n 32`.
+pub(crate) fn most_open_inputs() -> usize {
+    getrlimit(Resource::Nofile).current.map_or(1024, |files| (files / 4).clamp(8, 1024)) as usize
+}
+
 /// The room under the tightest limit of our cgroup and those above it. Cached files count as room,
 /// since the kernel drops them first. Files in a tmpfs and shared memory (`shmem`) do not.
 fn cgroup_left(mount: &Path, cgroups: &str) -> Option<u64> {

@@ -5,22 +5,34 @@ use std::fmt::Write;
 /// Escapes control characters and invalid UTF-8, so that neither can steer a terminal.
 pub fn printable(bytes: &[u8]) -> String {
     let mut text = String::with_capacity(bytes.len());
+    push_printable(&mut text, bytes);
+    text
+}
+
+/// Appends what [`printable`] returns.
+pub fn push_printable(text: &mut String, bytes: &[u8]) {
+    // All characters that are escaped start with one of these.
+    let is_doubtful = |byte: u8| (byte < b' ') | (byte == 0x7f) | (byte == 0xc2) | (byte == 0xe2);
+    if !bytes.iter().fold(false, |any, &byte| any | is_doubtful(byte))
+        && let Ok(plain) = str::from_utf8(bytes)
+    {
+        return text.push_str(plain);
+    }
     for chunk in bytes.utf8_chunks() {
         for character in chunk.valid().chars() {
             let reorders_text =
                 matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
             match character {
                 '\t' | '\n' | '\r' => text.extend(character.escape_default()),
-                _ if character.is_ascii_control() => push_hex(&mut text, character as u8),
+                _ if character.is_ascii_control() => push_hex(text, character as u8),
                 _ if character.is_control() || reorders_text => {
                     text.extend(character.escape_unicode())
                 }
                 _ => text.push(character),
             }
         }
-        chunk.invalid().iter().for_each(|&byte| push_hex(&mut text, byte));
+        chunk.invalid().iter().for_each(|&byte| push_hex(text, byte));
     }
-    text
 }
 
 /// The start of some text, for an error message.

@@ -52,6 +52,13 @@ impl<'a> Batch<'a> {
         self.len += 1;
     }
 
+    /// Adds a hashed key of another batch, whose bytes lie at `start` of this one's data.
+    #[inline(always)]
+    pub fn push_from(&mut self, other: &Batch<'_>, index: usize, start: usize) {
+        (self.hashes[self.len], self.width) = (other.hashes[index], self.width.max(other.width));
+        self.push(start, other.lens[index] as usize, other.values[index]);
+    }
+
     /// The partial state at `index` of a batch that has states.
     #[inline(always)]
     pub(crate) fn state<S: bytemuck::Pod>(&self, index: usize) -> S {

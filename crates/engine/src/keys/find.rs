@@ -64,9 +64,25 @@ pub fn find_non_digit(padded: &[u8], mut at: usize) -> usize {
 /// A bit for each of the 64 bytes from `at` on that is one of `bytes`.
 #[inline(always)]
 pub fn bits_of<const N: usize>(padded: &[u8], at: usize, bytes: [u8; N]) -> u64 {
+    chunk_bits(padded, at, [], bytes)
+}
+
+/// As [`bits_of`], for the bytes from `first` to `last`.
+#[inline(always)]
+pub fn bits_in_range(padded: &[u8], at: usize, first: u8, last: u8) -> u64 {
+    chunk_bits(padded, at, [(first, last)], [])
+}
+
+#[inline(always)]
+fn chunk_bits<const R: usize, const N: usize>(
+    padded: &[u8],
+    at: usize,
+    ranges: [(u8, u8); R],
+    bytes: [u8; N],
+) -> u64 {
     let (quarters, mut bits) = (window::<4>(&padded[at..]), 0);
     for (index, &quarter) in quarters.iter().enumerate() {
-        bits |= u64::from(classify(quarter, [], bytes)) << (16 * index);
+        bits |= u64::from(classify(quarter, ranges, bytes)) << (16 * index);
     }
     bits
 }

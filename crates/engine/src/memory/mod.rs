@@ -9,7 +9,7 @@ mod region;
 mod reservation;
 
 pub use heap::{CountingAllocator, heap_bytes, peak_heap_bytes, trim_heap};
-pub(crate) use pool::{Page, Pool};
+pub use pool::{Page, Pool};
 pub use region::{Atomics, Region};
 pub use reservation::Reservation;
 

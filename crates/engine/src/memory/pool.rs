@@ -7,7 +7,7 @@ use super::{Region, Reservation};
 use crate::{Result, lock};
 
 /// Pages of one size, cut from one region and reused, since fresh memory is slow to touch.
-pub(crate) struct Pool {
+pub struct Pool {
     page_bytes: usize,
     memory: Reservation,
     state: Mutex<Pages>,
@@ -83,7 +83,7 @@ impl Pool {
 }
 
 /// A page with whatever its last owner left in it. It returns to its pool when dropped.
-pub(crate) struct Page {
+pub struct Page {
     start: NonNull<u8>,
     /// At most the pool's page size.
     len: u32,

@@ -1,7 +1,6 @@
 //! Sorted records one by one, for a caller on one thread.
 
 use std::iter::Peekable;
-use std::sync::Mutex;
 
 use super::cutter::Cut;
 use super::loser_tree::MergedRange;
@@ -10,7 +9,7 @@ use super::packing::Encoder;
 use super::sorted::Step;
 use super::tasks::{TaskSorter, Tasks};
 use super::{KeyRange, Record, Sorted};
-use crate::{Error, Result, lock};
+use crate::Result;
 
 /// A task this large is worth starting a thread for.
 const THREAD_TASK_BYTES: u64 = 4 << 20;
@@ -119,15 +118,11 @@ impl RecordStream {
                 sorters.iter_mut().for_each(|sorter| sorter.buffer.clear());
                 (*sorter, *record) = (0, 0);
                 let claimed = sorters.iter_mut().map_while(|it| Some((it, tasks.claim()?.1)));
-                let claimed = Mutex::new(claimed.collect::<Vec<_>>());
-                let threads = lock(&claimed).len();
-                if threads == 0 {
+                let claimed: Vec<_> = claimed.collect();
+                if claimed.is_empty() {
                     return self.next_step().map(|()| true);
                 }
-                context.run(threads, |_| {
-                    let (sorter, task) = lock(&claimed).pop().expect("each thread has a task");
-                    Ok::<_, Error>(sorter.sort(context, task, *order)?)
-                })?;
+                context.for_each(claimed.into_iter(), |(it, task)| it.sort(context, task, *order))?;
             }
         }
         Ok(true)

@@ -11,7 +11,7 @@ use crate::lock;
 const STACK_BYTES: usize = 64 << 10;
 
 /// Applies one operation to ranges of files, in the order in which they were added.
-pub(super) struct BackgroundIo {
+pub struct BackgroundIo {
     operation: fn(&File, Range<u64>),
     capacity: usize,
     shared: Arc<IoQueue>,

@@ -6,9 +6,10 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use rustix::time::{ClockId, clock_gettime};
+use rustix::time::ClockId;
 
 use crate::lock;
+use crate::serial::time_of;
 
 /// The kernel throttles a writer in bursts, so the disk is judged over many writes.
 const DISK_WINDOW_BYTES: f64 = (64 << 20) as f64;
@@ -61,7 +62,7 @@ impl SpillCompression {
         if self.policy != Compress::WhereItWins {
             return step();
         }
-        let busy = || Duration::try_from(clock_gettime(ClockId::ThreadCPUTime)).unwrap_or_default();
+        let busy = || time_of(ClockId::ThreadCPUTime);
         let (busy_before, started) = (busy(), Instant::now());
         let result = step();
         let (time, busy) = (started.elapsed(), busy().saturating_sub(busy_before));

@@ -8,6 +8,7 @@ mod extents;
 mod frames;
 mod spill;
 
+pub use background::BackgroundIo;
 pub use chain::{Chain, Cursor};
 pub(crate) use chain_set::{ChainSet, ChainSets, SharedChain};
 pub use compression::Compress;

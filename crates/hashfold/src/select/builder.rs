@@ -6,7 +6,7 @@ use hashfold_engine::memory::{Region, Reservation};
 use hashfold_io::blocks::Block;
 use hashfold_io::records::Layout;
 
-use super::{Coding, Selector, Span, json};
+use super::{Coding, Selector, Span, json, lower_case};
 use crate::Result;
 
 /// Keys end to end, in a fixed amount of memory.
@@ -136,37 +136,11 @@ impl Builder {
     }
 
     fn lower_case(&mut self, start: usize) -> Result<(), NoRoom> {
-        let text = &mut self.keys[start..self.filled];
-        text.make_ascii_lowercase();
-        if text.is_ascii() || !text.is_utf8() {
-            return Ok(());
-        }
-        // It works in place. The few letters whose lower case is longer wait for a second pass.
-        let (mut read, mut written, mut growth) = (0, 0, 0);
-        while let (Some(letter), len) = bstr::decode_utf8(&text[read..]) {
-            let ends_word = || {
-                is_next_to_letter(text[..written].chars().rev())
-                    && !is_next_to_letter(text[read + len..].chars())
-            };
-            let (lower, lower_len) =
-                lower_case_of(if letter == 'Σ' && ends_word() { 'ς' } else { letter });
-            match lower_len <= len {
-                true => text[written..written + lower_len].copy_from_slice(&lower[..lower_len]),
-                false => text.copy_within(read..read + len, written),
-            }
-            growth += lower_len.saturating_sub(len);
-            (read, written) = (read + len, written + lower_len.min(len));
-        }
-        self.filled = start + written;
+        let (len, growth) = lower_case::lower_case(&mut self.keys[start..], self.filled - start);
+        self.filled = start + len;
         self.make_room(growth)?;
-        let mut end = self.filled;
         self.filled += growth;
-        while growth > 0 {
-            let (letter, len) = bstr::decode_last_utf8(&self.keys[start..end]);
-            let (lower, lower_len) = lower_case_of(letter.expect("the text is UTF-8"));
-            self.keys[end + growth - lower_len..end + growth].copy_from_slice(&lower[..lower_len]);
-            (end, growth) = (end - len, growth - (lower_len - len));
-        }
+        lower_case::grow(&mut self.keys[start..self.filled], growth);
         Ok(())
     }
 
@@ -197,15 +171,6 @@ impl Builder {
     }
 }
 
-/// The bytes of a letter's lower case, and their number.
-#[inline(always)]
-fn lower_case_of(letter: char) -> ([u8; 8], usize) {
-    let mut bytes = [0; 8];
-    let len =
-        letter.to_lowercase().fold(0, |len, it| len + it.encode_utf8(&mut bytes[len..]).len());
-    (bytes, len)
-}
-
 /// True if a span has nothing to decode or to escape.
 #[inline(always)]
 fn is_bare(selector: &Selector, data: &[u8], span: &Span) -> bool {
@@ -213,18 +178,4 @@ fn is_bare(selector: &Selector, data: &[u8], span: &Span) -> bool {
         || !selector.escapes
         || !has_control_or(data, span.start..span.end, [b'"', b'\\'])
             && !span.coding.is_escaped_cell()
-}
-
-/// True if a cased letter comes first, apart from the marks and punctuation that may lie within a
-/// word. Unicode's rule for the final sigma has a longer list, of what Greek text does not use.
-fn is_next_to_letter(mut characters: impl Iterator<Item = char>) -> bool {
-    let is_within_word = |character: &char| {
-        matches!(
-            character,
-            '\'' | '.' | ':' | '^' | '`' | '\u{ad}' | '·' | '\u{387}' | '’' | '\u{300}'..='\u{36f}'
-        )
-    };
-    // A title-case letter, such as `ᾈ`, is neither lower nor upper case.
-    let is_cased = |it: char| it.is_lowercase() || it.is_uppercase() || !it.to_lowercase().eq([it]);
-    characters.find(|character| !is_within_word(character)).is_some_and(is_cased)
 }

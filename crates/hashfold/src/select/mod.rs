@@ -5,6 +5,7 @@ mod counted;
 mod fields;
 mod json;
 mod lookalike;
+mod lower_case;
 mod parts;
 mod places;
 mod reader;
@@ -181,6 +182,12 @@ impl Selector {
     /// True if each key is its line, unchanged.
     pub fn is_whole_line(&self) -> bool {
         matches!(self.finder, Finder::Line) && self.copies_verbatim
+    }
+
+    /// True if each key is its line in lower case.
+    fn is_lowered_line(&self) -> bool {
+        let Settings { ignore_case, trim, nulls, .. } = &self.options;
+        matches!(self.finder, Finder::Line) && *ignore_case && !trim && nulls.is_empty()
     }
 
     fn is_null(&self, text: &[u8]) -> bool {

@@ -72,6 +72,16 @@ impl<'s> Source<'s> {
         matches!(self.feed, Feed::Spool(_)) || self.inputs.is_plain(self.indexes())
     }
 
+    /// True if decoding it again costs far more than copying its text.
+    pub fn is_slow(&self) -> bool {
+        !matches!(self.feed, Feed::Spool(_)) && self.inputs.is_slow(self.indexes())
+    }
+
+    /// What an ordered pass would like to borrow.
+    pub fn read_ahead_bytes(&self) -> usize {
+        self.feed.read_ahead_bytes(self.inputs)
+    }
+
     /// About the length of its text, if it can be read again.
     pub fn text_bytes(&self) -> Option<u64> {
         Some(self.stored_bytes()? * if self.is_plain() { 1 } else { COMPRESSION_RATIO })
@@ -119,15 +129,14 @@ impl<'s> Source<'s> {
 
     /// Copies it, so that it can be read again.
     pub fn spool(&self) -> Result<(Spool, Scanned<()>)> {
-        let spool = Sequencer::new(self.context(), Spool::new(&self.inputs.context));
+        let (spool, turns) = (Spool::new(&self.inputs.context), Sequencer::new(self.context(), ()));
         let scanned = self.scan("reading", ScanOrder::Output, |scanner, _| {
             scanner.each_block(|block, _, _| {
-                let mut turn = spool.turn(block.number);
-                turn.get()?.push(block)?;
-                Ok(turn.pass()?)
+                let mut turn = turns.turn(block.number);
+                turn.get()?;
+                spool.push(block, || turn.pass())
             })
         })?;
-        let mut spool = spool.into_inner();
         spool.settle()?;
         Ok((spool, scanned))
     }

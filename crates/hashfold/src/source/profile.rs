@@ -74,6 +74,7 @@ impl Source<'_> {
                 return Ok(Some((profile, None)));
             }
             _ if is_plain => guess(bytes / GUESSED_RECORD_BYTES, WORTHWHILE_BYTES.min(held / 4)),
+            _ if self.is_slow() => guess(bytes / GUESSED_RECORD_BYTES, usize::MAX),
             // Decoding twice pays only to save spilling.
             _ => guess(bytes / GUESSED_RECORD_BYTES, held),
         };

@@ -50,6 +50,11 @@ impl<'s> BlockBuffer<'s> {
         self.context.plan.record_bytes + UNCOUNTED_BYTES
     }
 
+    /// The most bytes for which it need not be the oldest block, with a terminator added.
+    pub fn own_capacity(&self) -> usize {
+        self.own.capacity() - 2 - PADDING
+    }
+
     pub fn begin(&mut self, number: u64) {
         self.number = number;
     }

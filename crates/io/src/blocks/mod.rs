@@ -1,11 +1,13 @@
 //! Hands workers the inputs as blocks of whole records.
 //!
 //! Workers fetch ranges of a plain file side by side. A stream is read by one worker at a time,
-//! while the others work on what it gave before. A block's records all start within the planned
+//! while the others work on what it gave before, or read later streams. A block's records all start within the planned
 //! block size; only its last may reach further.
 
+mod ahead;
 mod block;
 mod buffer;
+mod feed;
 mod in_flight;
 mod lines;
 mod open;
@@ -13,6 +15,7 @@ mod order;
 mod queue;
 mod range;
 mod raw;
+mod rows;
 mod spool;
 mod start;
 mod stream;
@@ -27,7 +30,7 @@ use rapidhash::v3::{RapidSecrets, rapidhash_v3_seeded};
 
 pub use block::Block;
 pub use order::ScanOrder;
-pub use queue::Feed;
+pub use feed::Feed;
 pub use spool::Spool;
 
 use crate::malformed::OnMalformed;
@@ -103,7 +106,7 @@ impl<'s> Blocks<'s> {
     /// Passes this worker's blocks to `visit`. Of several faults in the inputs, the first is reported.
     pub fn for_each(&self, mut visit: impl FnMut(&Block<'_>) -> Result<()>) -> Result<()> {
         let mut buffer = BlockBuffer::new(self.input_set, &self.queue.in_flight, &self.memory)?;
-        while let Some((number, task)) = self.queue.claim()? {
+        while let Some((number, task)) = self.queue.claim(&mut buffer)? {
             buffer.begin(number);
             let (input, raw) = (task.input(), self.queue.fetch(task, &mut buffer));
             let visited = raw.and_then(|raw| self.visit(number, raw, &mut buffer, &mut visit));

@@ -16,11 +16,12 @@ pub(super) enum OpenInput<'a> {
     Keys(Stream<'a>),
 }
 
-/// With `in_sequence`, the result is never an [`OpenInput::File`].
+/// With `in_sequence`, the result is never an [`OpenInput::File`]. Decoding may use `threads`.
 pub(super) fn open<'s>(
     input_set: &'s InputSet<'_>,
     input: usize,
     in_sequence: bool,
+    threads: usize,
 ) -> io::Result<OpenInput<'s>> {
     let (pin, name, syntax) =
         (&input_set.pins[input], input_set.inputs.name(input), &input_set.syntax);
@@ -43,12 +44,12 @@ pub(super) fn open<'s>(
     let stored = Box::new(Reported { stored, input_set });
     Ok(OpenInput::Text(match slice.is_some_and(|slice| slice.is_plain) {
         true => stored,
-        false => bytes::text_of(stored, name, syntax, input_set.decoders.bytes)?,
+        false => bytes::text_of(stored, name, syntax, input_set.decoders.bytes, threads)?,
     }))
 }
 
 /// Fails unless a regular file is still what was pinned.
-fn reopen(input_set: &InputSet<'_>, input: usize) -> io::Result<PinnedFile> {
+pub(super) fn reopen(input_set: &InputSet<'_>, input: usize) -> io::Result<PinnedFile> {
     let (pin, inputs) = (&input_set.pins[input], &input_set.inputs);
     let is_stdin = matches!(inputs.other_at(input), Some(Other::Stdin));
     let (file, slice) = (bytes::open(inputs.name(input), is_stdin)?, inputs.slice_at(input));

@@ -19,8 +19,9 @@ pub enum ScanOrder {
 #[derive(Default)]
 pub(super) struct Numbering {
     position: u64,
-    /// The current input, and its first position.
-    input: (usize, u64),
+    /// The current input, and its lines so far.
+    input: usize,
+    lines: u64,
     pub heading: Heading,
 }
 
@@ -35,12 +36,12 @@ impl Numbering {
     ) -> Result<u64> {
         let position = self.position;
         self.position += positions;
-        if self.input.0 != raw.input {
-            self.input = (raw.input, position);
-        }
-        if let Origin::Offset(..) = raw.origin {
-            raw.origin = Origin::Line(position - self.input.1);
-        }
+        let lines = match raw.origin {
+            Origin::Line(lines) => lines,
+            Origin::Offset(..) if self.input == raw.input => self.lines,
+            Origin::Offset(..) => 0,
+        };
+        (raw.origin, self.input, self.lines) = (Origin::Line(lines), raw.input, lines + positions);
         let framing = raw.layout.framing();
         let next = InputStart {
             heading: &raw.heading,

@@ -2,55 +2,28 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::{Arc, Condvar, Mutex};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 
 use hashfold_engine::lock;
+use hashfold_engine::sequencer::Sequencer;
 use hashfold_engine::serial::Lane;
 
-use super::ScanOrder;
+use super::ahead::{self, Next, ReadAhead, StoredBlock};
 use super::buffer::BlockBuffer;
 use super::in_flight::InFlight;
 use super::open::{self, OpenInput};
 use super::range::{FileRange, needs_sequence};
 use super::raw::{RawBlock, read_failure};
-use super::spool::{Spool, SpoolReader};
+use super::rows::Rows;
+use super::spool::SpoolReader;
 use super::stream::StreamReader;
+use super::{Feed, ScanOrder};
 use crate::bytes::Access;
-use crate::input_set::OPEN_INPUTS;
 use crate::records::{InputFormat, Layout};
 use crate::{InputSet, Result};
 
 /// A sample is better for being taken from many places.
 const SAMPLE_BLOCK_BYTES: usize = 32 << 10;
-
-/// What a pass reads.
-#[derive(Clone)]
-pub enum Feed<'a> {
-    Inputs(Range<usize>),
-    /// About `bytes` from all over some regular files.
-    Sample {
-        inputs: Range<usize>,
-        bytes: u64,
-    },
-    Spool(&'a Spool),
-}
-
-impl Feed<'_> {
-    pub fn inputs(&self) -> Range<usize> {
-        match self {
-            Feed::Inputs(inputs) | Feed::Sample { inputs, .. } => inputs.clone(),
-            Feed::Spool(spool) => spool.inputs(),
-        }
-    }
-
-    pub fn stored_bytes(&self, input_set: &InputSet<'_>) -> Option<u64> {
-        match self {
-            Feed::Inputs(inputs) => input_set.stored_bytes(inputs.clone()),
-            Feed::Sample { bytes, .. } => Some(*bytes),
-            Feed::Spool(spool) => Some(spool.bytes()),
-        }
-    }
-}
 
 pub(super) struct Queue<'s> {
     input_set: &'s InputSet<'s>,
@@ -61,8 +34,9 @@ pub(super) struct Queue<'s> {
     lines: Arc<Layout>,
     state: Mutex<State<'s>>,
     changed: Condvar,
-    /// The serial step of reading streams and spools, which cannot be read side by side.
+    /// The serial steps of reading the streams whose turn it is, and those of each decoder.
     reading: Lane,
+    decoding: Vec<Lane>,
     pub in_flight: InFlight,
 }
 
@@ -75,7 +49,9 @@ struct State<'s> {
     idle: VecDeque<Claimed<'s>>,
     /// The inputs that workers are opening or reading.
     busy: Vec<usize>,
+    ahead: ReadAhead<'s>,
     claimed: u64,
+    sleepers: usize,
     /// The input and the number of the first block so far that has a fault.
     fault: Option<(usize, u64)>,
 }
@@ -92,8 +68,9 @@ impl<'s> State<'s> {
 
 pub(super) enum Claimed<'s> {
     Unopened { input: usize, skip: u64 },
-    Range(FileRange),
-    Stream { reader: Box<StreamReader<'s>>, blocks_left: u64, own_lane: Lane },
+    Range(FileRange, Option<Arc<Rows<'s>>>),
+    Stream { reader: Box<StreamReader<'s>>, blocks_left: u64 },
+    Stored(usize, Result<StoredBlock>),
     Spool(SpoolReader<'s>),
 }
 
@@ -112,10 +89,13 @@ impl<'s> Queue<'s> {
                 inputs.clone()
             }
             Feed::Spool(spool) => {
-                idle.push_back(Claimed::Spool(spool.reader()));
+                idle.extend(spool.reader().map(Claimed::Spool));
                 0..0
             }
         };
+        let has_decoders = input_set.decoders.bytes > 0;
+        let lanes = if has_decoders { input_set.decoders.count } else { input_set.context.plan.threads };
+        let ahead_bytes = if order == ScanOrder::Any { 0 } else { feed.read_ahead_bytes(input_set) };
         Queue {
             input_set,
             order,
@@ -127,39 +107,80 @@ impl<'s> Queue<'s> {
                 skip: 0,
                 idle,
                 busy: Vec::new(),
+                ahead: ReadAhead::new(&input_set.context, ahead_bytes),
                 claimed: 0,
+                sleepers: 0,
                 fault: None,
             }),
             changed: Condvar::default(),
             reading: Lane::default(),
+            decoding: (0..lanes).map(|_| Lane::default()).collect(),
             in_flight: InFlight::default(),
         }
     }
 
-    /// The number and the source of one more block.
-    pub fn claim(&self) -> Result<Option<(u64, Claimed<'s>)>> {
-        self.input_set.context.check()?;
+    /// The number and the source of one more block. Until there is one, it may read ahead.
+    pub fn claim(&self, buffer: &mut BlockBuffer<'_>) -> Result<Option<(u64, Claimed<'s>)>> {
         let mut state = lock(&self.state);
         loop {
+            self.input_set.context.check()?;
             if let Some(source) = state.idle.pop_front().or_else(|| self.next_input(&mut state)) {
                 match &source {
-                    Claimed::Range(range) => state.set_idle(self.range_after(range)),
+                    Claimed::Range(range, rows) => state.set_idle(self.range_after(range, rows)),
+                    Claimed::Stored(..) => {}
                     _ => state.busy.push(source.input()),
                 }
                 self.in_flight.add(state.claimed, source.input());
                 state.claimed += 1;
+                if !(state.idle.is_empty() && state.unopened.is_empty() && state.ahead.is_empty()) {
+                    self.wake(&state);
+                }
                 return Ok(Some((state.claimed - 1, source)));
             }
-            if state.unopened.is_empty() && state.busy.is_empty() {
+            if state.unopened.is_empty() && state.busy.is_empty() && state.ahead.is_empty() {
+                self.changed.notify_all();
                 return Ok(None);
             }
-            state = self.input_set.context.wait(&self.changed, state)?;
+            state = match self.claim_ahead(&mut state) {
+                Some(source) => {
+                    let pool = state.ahead.pool();
+                    self.wake(&state);
+                    drop(state);
+                    let (input, lane) = (source.input(), self.lane_of(source.input()));
+                    let read = || ahead::read(self.open_stream(source), &pool, buffer);
+                    let reading = self.input_set.context.in_lane(lane, read);
+                    let mut state = lock(&self.state);
+                    state.ahead.put_back(input, reading);
+                    state
+                }
+                None => self.sleep(state)?,
+            };
+        }
+    }
+
+    fn sleep<'a>(&self, mut state: MutexGuard<'a, State<'s>>) -> Result<MutexGuard<'a, State<'s>>> {
+        state.sleepers += 1;
+        let mut state = self.input_set.context.wait(&self.changed, state)?;
+        state.sleepers -= 1;
+        Ok(state)
+    }
+
+    /// Wakes a worker, which wakes another if it finds work.
+    fn wake(&self, state: &State<'s>) {
+        match (state.sleepers, state.fault) {
+            (0, _) => {}
+            (_, None) => self.changed.notify_one(),
+            (_, Some(_)) => self.changed.notify_all(),
         }
     }
 
     pub fn complete(&self, number: u64) {
         self.in_flight.remove(number);
-        self.changed.notify_all();
+        let state = lock(&self.state);
+        // Otherwise this worker will itself take up whatever its block has held back.
+        if state.fault.is_some() {
+            self.wake(&state);
+        }
     }
 
     /// Completes a block that has a fault, and returns once no fault can come before it in the inputs.
@@ -169,17 +190,27 @@ impl<'s> Queue<'s> {
         state.fault = Some(state.fault.map_or(place, |other| other.min(place)));
         state.unopened = 0..0;
         state.idle.retain(|source| source.input() < input);
-        self.complete(number);
+        state.ahead.clear();
+        self.in_flight.remove(number);
+        self.wake(&state);
         while state.fault != Some(place)
             || !state.idle.is_empty()
             || self.in_flight.has_any_before(input, number)
         {
-            state = self.input_set.context.wait(&self.changed, state)?;
+            state = self.sleep(state)?;
         }
         Ok(())
     }
 
     fn next_input(&self, state: &mut State<'s>) -> Option<Claimed<'s>> {
+        if state.busy.is_empty() {
+            match state.ahead.next() {
+                Next::Block(input, block) => return Some(Claimed::Stored(input, block)),
+                Next::Stream(reader) => return Some(Claimed::Stream { reader, blocks_left: u64::MAX }),
+                Next::NotYet => return None,
+                Next::Nothing => {}
+            }
+        }
         let pins = &self.input_set.pins;
         loop {
             let input = state.unopened.clone().next()?;
@@ -198,7 +229,7 @@ impl<'s> Queue<'s> {
 
     fn may_open(&self, input: usize, busy: &[usize]) -> bool {
         if busy.is_empty() {
-            return self.in_flight.inputs() < OPEN_INPUTS;
+            return self.in_flight.inputs() < self.input_set.demands.open_inputs;
         }
         let pins = &self.input_set.pins;
         let decoding = busy
@@ -209,88 +240,134 @@ impl<'s> Queue<'s> {
         self.order == ScanOrder::Any
             && pins[input].access != Access::Stream
             && decoding.count() <= self.input_set.decoders.count
-            && self.in_flight.inputs() < OPEN_INPUTS
+            && self.in_flight.inputs() < self.input_set.demands.open_inputs
     }
 
-    fn range_after(&self, range: &FileRange) -> Option<Claimed<'s>> {
-        range.moved_by(self.stride.unwrap_or(self.block_bytes as u64)).map(Claimed::Range)
+    /// A later stream to read a block of, if there is room for that.
+    fn claim_ahead(&self, state: &mut State<'s>) -> Option<Claimed<'s>> {
+        let InputSet { pins, decoders, .. } = self.input_set;
+        if !state.ahead.has_room() {
+            return None;
+        }
+        if let Some(reader) = state.ahead.claim() {
+            return Some(Claimed::Stream { reader, blocks_left: u64::MAX });
+        }
+        let has_decoder = state.busy.len() + state.ahead.open_streams() < decoders.count;
+        let is_compressed = |&input: &usize| matches!(pins[input].access, Access::Compressed(_));
+        let input = state.unopened.clone().next().filter(is_compressed).filter(|_| has_decoder)?;
+        state.unopened.start += 1;
+        state.ahead.claim_new(input);
+        Some(Claimed::Unopened { input, skip: 0 })
+    }
+
+    fn range_after(&self, range: &FileRange, rows: &Option<Arc<Rows<'s>>>) -> Option<Claimed<'s>> {
+        let next = range.moved_by(self.stride.unwrap_or(self.block_bytes as u64))?;
+        Some(Claimed::Range(next, rows.clone()))
+    }
+
+    fn lane_of(&self, input: usize) -> &Lane {
+        &self.decoding[input % self.decoding.len()]
     }
 
     /// Reads a claimed block, and lets others at its source as soon as it can.
     pub fn fetch(&self, source: Claimed<'s>, buffer: &mut BlockBuffer<'_>) -> Result<RawBlock> {
-        let (input, context) = (source.input(), &self.input_set.context);
+        let (input, input_set, size) = (source.input(), self.input_set, self.block_bytes);
         match source {
             Claimed::Unopened { skip, .. } => {
                 let source = self.open(input, skip)?;
-                if let Claimed::Range(range) = &source {
-                    self.release(input, self.range_after(range));
+                if let Claimed::Range(range, rows) = &source {
+                    self.release(input, self.range_after(range, rows));
                 }
                 self.fetch(source, buffer)
             }
-            Claimed::Range(range) => {
-                range.read(self.input_set, self.block_bytes, self.lines.clone(), buffer)
-            }
-            Claimed::Stream { mut reader, blocks_left, own_lane } => {
-                let lane = if self.order == ScanOrder::Any { &own_lane } else { &self.reading };
-                let raw = context.in_lane(lane, || reader.read(self.block_bytes, buffer))?;
-                let goes_on = !reader.has_ended() && blocks_left > 1;
-                self.release(
-                    input,
-                    goes_on.then(|| Claimed::Stream {
-                        reader,
-                        blocks_left: blocks_left - 1,
-                        own_lane,
-                    }),
-                );
+            Claimed::Range(range, None) => range.read(input_set, size, self.lines.clone(), buffer),
+            Claimed::Range(range, Some(rows)) => rows.read(&range, input_set, size, buffer),
+            Claimed::Stream { mut reader, blocks_left } => {
+                let is_plain = input_set.pins[input].access == Access::Plain;
+                let lane = if self.order == ScanOrder::Any { self.lane_of(input) } else { &self.reading };
+                let raw = input_set.context.in_lane(lane, || reader.read(size, buffer))?;
+                let rest = match &*raw.layout {
+                    _ if reader.has_ended() || blocks_left == 1 => None,
+                    Layout::Table(_) if is_plain => {
+                        self.rows_after(&raw)?
+                    }
+                    _ => Some(Claimed::Stream { reader, blocks_left: blocks_left - 1 }),
+                };
+                self.release(input, rest);
                 Ok(raw)
             }
-            Claimed::Spool(mut reader) => {
-                let raw = context.in_lane(&self.reading, || reader.read(self.input_set, buffer))?;
-                self.release(input, (!reader.has_ended()).then_some(Claimed::Spool(reader)));
-                Ok(raw)
+            Claimed::Stored(_, block) => {
+                let block = block?;
+                let (pages, raw) = (block.pages(), block.load(buffer));
+                lock(&self.state).ahead.note_freed(pages);
+                raw
             }
+            Claimed::Spool(reader) => {
+                reader.read(input_set, buffer, |rest| self.release(input, rest.map(Claimed::Spool)))
+            }
+        }
+    }
+
+    /// The ranges of a plain table, after its `first` block.
+    fn rows_after(&self, first: &RawBlock) -> Result<Option<Claimed<'s>>> {
+        let (RawBlock { input, layout, .. }, input_set) = (first, self.input_set);
+        let Layout::Table(table) = &**layout else { return Ok(None) };
+        let file = open::reopen(input_set, *input).map_err(|it| read_failure(input_set, *input, None, it))?;
+        let offset = (first.heading.len() + first.bytes.end) as u64;
+        let starts = self.stride.is_none().then(|| Sequencer::new(&input_set.context, offset));
+        let rows = Rows { layout: layout.clone(), dialect: table.dialect, first: offset, starts };
+        let range = FileRange { input: *input, file: Arc::new(file), offset };
+        Ok(range.moved_by(0).map(|range| Claimed::Range(range, Some(Arc::new(rows)))))
+    }
+
+    fn open_stream(&self, source: Claimed<'s>) -> Result<Box<StreamReader<'s>>> {
+        match source {
+            Claimed::Stream { reader, .. } => Ok(reader),
+            Claimed::Unopened { input, .. } => self.open_stream(self.open(input, 0)?),
+            _ => unreachable!("a compressed input is a stream"),
         }
     }
 
     fn open(&self, input: usize, skip: u64) -> Result<Claimed<'s>> {
         let (input_set, pin) = (self.input_set, &self.input_set.pins[input]);
+        let is_pipe = pin.access == Access::Stream && input_set.inputs.slice_at(input).is_none();
+        let live = self.order == ScanOrder::Output && is_pipe;
+        // Helpers read far ahead of the text that is asked for.
+        let threads = if live || self.stride.is_some() { 1 } else { input_set.decoders.threads };
         let open = || {
             let format = &input_set.syntax.format;
-            match open::open(input_set, input, matches!(format, InputFormat::Table(_)))? {
+            match open::open(input_set, input, matches!(format, InputFormat::Table(_)), threads)? {
                 OpenInput::File(file) if needs_sequence(&file, format)? => {
-                    open::open(input_set, input, true)
+                    open::open(input_set, input, true, threads)
                 }
                 opened => Ok(opened),
             }
         };
-        let is_pipe = pin.access == Access::Stream && input_set.inputs.slice_at(input).is_none();
-        let live = self.order == ScanOrder::Output && is_pipe;
         let reader = match open().map_err(|error| read_failure(input_set, input, None, error))? {
             OpenInput::File(file) => {
-                return Ok(Claimed::Range(FileRange { input, file, offset: skip }));
+                return Ok(Claimed::Range(FileRange { input, file, offset: skip }, None));
             }
             OpenInput::Text(stream) => StreamReader::of_text(input_set, input, stream, live)?,
             OpenInput::Keys(stream) => StreamReader::of_keys(input_set, input, stream),
         };
         let blocks_left =
             self.stride.map_or(u64::MAX, |stride| (pin.len() - skip).div_ceil(stride));
-        Ok(Claimed::Stream { reader: Box::new(reader), blocks_left, own_lane: Lane::default() })
+        Ok(Claimed::Stream { reader: Box::new(reader), blocks_left })
     }
 
     fn release(&self, input: usize, rest: Option<Claimed<'s>>) {
         let mut state = lock(&self.state);
         state.busy.retain(|&busy| busy != input);
         state.set_idle(rest);
-        drop(state);
-        self.changed.notify_all();
+        self.wake(&state);
     }
 }
 
 impl Claimed<'_> {
     pub fn input(&self) -> usize {
         match self {
-            Claimed::Unopened { input, .. } => *input,
-            Claimed::Range(range) => range.input,
+            Claimed::Unopened { input, .. } | Claimed::Stored(input, _) => *input,
+            Claimed::Range(range, _) => range.input,
             Claimed::Stream { reader, .. } => reader.input,
             Claimed::Spool(_) => 0,
         }

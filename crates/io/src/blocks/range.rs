@@ -14,10 +14,10 @@ use crate::records::{InputFormat, Layout, json};
 use crate::{InputSet, Result};
 
 /// Read along with a range, to find its last line's end without a second call.
-const OVERHANG: usize = 1024;
+pub(super) const OVERHANG: usize = 1024;
 /// The byte before a range tells whether a line starts at its first. With only that byte, the
 /// kernel's copy would be misaligned by one, which makes it five times as slow on AMD's Zen 3.
-const LOOK_BEHIND: u64 = 64;
+pub(super) const LOOK_BEHIND: u64 = 64;
 
 pub(super) struct FileRange {
     pub input: usize,

@@ -78,9 +78,23 @@ impl<'s> StreamReader<'s> {
     }
 
     pub fn read(&mut self, size: usize, buffer: &mut BlockBuffer<'_>) -> Result<RawBlock> {
+        Ok(self.read_within(size, usize::MAX, buffer)?.expect("no record is that long"))
+    }
+
+    /// Reads nothing if the first record would take more than `most` bytes of the buffer.
+    pub fn read_within(
+        &mut self,
+        size: usize,
+        most: usize,
+        buffer: &mut BlockBuffer<'_>,
+    ) -> Result<Option<RawBlock>> {
         let terminator = self.input_set.syntax.terminator;
         let (mut filled, mut searched, mut target) = (0, 0, size);
         let End { at: end, is_regular } = loop {
+            if target > most {
+                self.bytes.unread(&buffer[..filled]);
+                return Ok(None);
+            }
             buffer.grow(target, filled)?;
             let ended =
                 self.fill(&mut buffer[..target], &mut filled, self.live && target == size)?;
@@ -130,7 +144,7 @@ impl<'s> StreamReader<'s> {
             self.unconfirmed = (!is_sure).then_some(header);
         }
         let (layout, heading) = (self.layout.clone(), mem::take(&mut self.heading));
-        Ok(RawBlock {
+        Ok(Some(RawBlock {
             input: self.input,
             bytes: 0..end,
             unterminated,
@@ -139,7 +153,7 @@ impl<'s> StreamReader<'s> {
             origin: Origin::Line(first),
             heading,
             header_bytes: self.header_bytes,
-        })
+        }))
     }
 
     /// Reads once, or until `target` is full. Returns true if the stream has ended.
@@ -158,24 +172,8 @@ impl<'s> StreamReader<'s> {
     }
 
     fn refuse_long_record(&mut self, start: &[u8]) -> Error {
-        let (input_set, terminator) = (self.input_set, self.input_set.syntax.terminator);
-        let (length, hint) = match *self.layout {
-            Layout::Keys => (
-                u32::from_ne_bytes(*start.first_chunk().expect("a long key has its length"))
-                    as usize,
-                "",
-            ),
-            Layout::Table(_) if start.contains(&terminator) => {
-                (2 * start.len(), " or more, unless a quote here is never closed")
-            }
-            Layout::JsonArray => {
-                (2 * start.len(), " or more, unless a bracket here is never closed")
-            }
-            Layout::JsonValues if start.contains(&terminator) => {
-                (2 * start.len(), " or more, unless a bracket here is never closed")
-            }
-            _ => (start.len() + measure_line(&mut self.bytes, terminator), ""),
-        };
+        let input_set = self.input_set;
+let problem = too_long_from(input_set, &self.layout, start, &mut self.bytes);
         if self.lines == 0
             && self.layout.is_lines()
             && let Err(error) = check_sole_line(input_set, self.input, start, false)
@@ -185,7 +183,7 @@ impl<'s> StreamReader<'s> {
         input_set.error(
             self.input,
             Some(self.lines + 1),
-            too_long(input_set, "this record", length) + hint,
+            problem,
         )
     }
 
@@ -201,4 +199,27 @@ impl<'s> StreamReader<'s> {
     fn line_after(&self, read: &[u8]) -> u64 {
         self.lines + self.layout.count_lines(read, self.input_set.syntax.terminator) + 1
     }
+}
+
+/// The problem with a record that begins with `start`, goes on in `rest`, and is too long.
+pub(super) fn too_long_from(
+    input_set: &InputSet<'_>,
+    layout: &Layout,
+    start: &[u8],
+    rest: impl Read,
+) -> String {
+    let terminator = input_set.syntax.terminator;
+    let (length, hint) = match layout {
+        Layout::Keys => {
+            (u32::from_ne_bytes(*start.first_chunk().expect("a long key has its length")) as usize, "")
+        }
+        Layout::Table(_) if start.contains(&terminator) => {
+            (2 * start.len(), " or more, unless a quote here is never closed")
+        }
+        Layout::JsonArray | Layout::JsonValues if *layout == Layout::JsonArray || start.contains(&terminator) => {
+            (2 * start.len(), " or more, unless a bracket here is never closed")
+        }
+        _ => (start.len() + measure_line(rest, terminator), ""),
+    };
+    too_long(input_set, "this record", length) + hint
 }

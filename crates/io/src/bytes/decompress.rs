@@ -4,20 +4,25 @@ use std::io::{self, BufRead, Read};
 
 use bzip2::bufread::BzDecoder;
 use flate2::bufread::GzDecoder;
-use liblzma::stream as xz;
 
+use super::bzip2_blocks::{self, ParallelBzip2};
+use super::members::{self, ParallelMembers};
+use super::xz::Xz;
 use super::{Peek, Stream, read_some};
 use crate::error::invalid;
+use crate::pipeline::{STACK_BYTES, jobs_for};
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
 /// Room for read buffers and an unfinished record.
-const BUFFER_BYTES: usize = 64 * KIB;
+pub(super) const BUFFER_BYTES: usize = 64 * KIB;
 
 /// In ascending order of memory use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Compression {
     Gzip,
+    /// gzip in small members that tell their lengths.
+    Bgzf,
     Bzip2,
     /// zstd or lz4. A file of either may begin with the same skippable frame.
     Frames,
@@ -34,41 +39,63 @@ impl Compression {
     pub fn usual_bytes(self) -> usize {
         BUFFER_BYTES
             + match self {
-                Compression::Gzip => 96 * KIB,
+                Compression::Gzip | Compression::Bgzf => 96 * KIB,
                 Compression::Bzip2 => 3700 * KIB,
                 Compression::Frames => 13 * MIB,
                 Compression::Xz => 66 * MIB,
             }
     }
 
-    pub fn most_bytes(self) -> usize {
-        if self <= Compression::Bzip2 { self.usual_bytes() } else { usize::MAX }
+    /// The most that is of use with this many threads.
+    pub fn most_bytes(self, threads: usize) -> usize {
+        match self {
+            Compression::Frames | Compression::Xz => usize::MAX,
+            Compression::Bzip2 if threads > 1 => bzip2_blocks::memory_bytes(threads),
+            Compression::Bgzf if threads > 1 => {
+                (jobs_for(threads) + 1) * members::LEAST_JOB_BYTES + threads * STACK_BYTES
+            }
+            _ => self.usual_bytes(),
+        }
     }
 
-    pub fn decoder<'a>(self, source: Peek<'a>, allowed: usize) -> io::Result<Stream<'a>> {
+    /// True if decoding takes far longer than writing the text to a disk and reading it back.
+    pub fn is_slow(self) -> bool {
+        matches!(self, Compression::Bzip2 | Compression::Xz)
+    }
+
+    /// Decodes on as many of `threads` as the format and the `allowed` memory let it.
+    pub fn decoder<'a>(self, source: Peek<'a>, allowed: usize, threads: usize) -> io::Result<Stream<'a>> {
+        let source = source.through(TaggedSource);
+        let fits = |&helpers: &usize| bzip2_blocks::memory_bytes(helpers) <= allowed;
+        let decoder: io::Result<Stream<'a>> = match self {
+            Compression::Bzip2 if let Some(helpers) = (2..=threads).take_while(fits).last() => {
+                Ok(Box::new(ParallelBzip2::new(source, helpers)))
+            }
+            Compression::Bgzf | Compression::Frames if threads > 1 => {
+                ParallelMembers::new(self, source, allowed, threads).map(|it| Box::new(it) as _)
+            }
+            Compression::Xz => Ok(Box::new(Xz::new(source, allowed, threads))),
+            _ => self.serial_decoder(source, allowed),
+        };
+        Ok(Box::new(Reworded(decoder.map_err(reworded)?)))
+    }
+
+    pub(super) fn serial_decoder<'a>(self, source: Peek<'a>, allowed: usize) -> io::Result<Stream<'a>> {
         if self <= Compression::Bzip2 {
             check_memory(self.usual_bytes() - BUFFER_BYTES, allowed)?;
         }
-        let source = source.through(TaggedSource);
-        Ok(Box::new(Reworded(match self {
-            Compression::Gzip => Box::new(Members(GzDecoder::new(source))),
+        Ok(match self {
+            Compression::Gzip | Compression::Bgzf => Box::new(Members(GzDecoder::new(source))),
             Compression::Bzip2 => Box::new(Members(BzDecoder::new(source))),
             Compression::Frames => {
                 Box::new(ZstdOrLz4 { frame: Some(FrameState::Between(source)), allowed })
             }
-            Compression::Xz => {
-                let limit = allowed.saturating_sub(BUFFER_BYTES) as u64;
-                Box::new(Xz {
-                    source,
-                    stream: xz::Stream::new_stream_decoder(limit, xz::CONCATENATED)?,
-                    ended: false,
-                })
-            }
-        })))
+            Compression::Xz => Box::new(Xz::new(source, allowed, 1)),
+        })
     }
 }
 
-fn check_memory(needed: usize, allowed: usize) -> io::Result<()> {
+pub(super) fn check_memory(needed: usize, allowed: usize) -> io::Result<()> {
     let needed = needed.saturating_add(BUFFER_BYTES);
     if needed <= allowed { Ok(()) } else { Err(io::Error::other(NeedsMemory(needed))) }
 }
@@ -91,13 +118,17 @@ struct Reworded<'a>(Stream<'a>);
 
 impl Read for Reworded<'_> {
     fn read(&mut self, target: &mut [u8]) -> io::Result<usize> {
-        self.0.read(target).map_err(|error| match error.downcast() {
-            Ok(SourceError(error)) => error,
-            Err(error) if error.get_ref().is_some_and(|inner| inner.is::<NeedsMemory>()) => error,
-            Err(error) => invalid(format_args!(
-                "the compressed data is cut short or damaged ({error}); test the file with the tool that made it"
-            )),
-        })
+        self.0.read(target).map_err(reworded)
+    }
+}
+
+fn reworded(error: io::Error) -> io::Error {
+    match error.downcast() {
+        Ok(SourceError(error)) => error,
+        Err(error) if error.get_ref().is_some_and(|inner| inner.is::<NeedsMemory>()) => error,
+        Err(error) => invalid(format_args!(
+            "the compressed data is cut short or damaged ({error}); test the file with the tool that made it"
+        )),
     }
 }
 
@@ -148,7 +179,7 @@ impl<'a, M: Member<'a>> Read for Members<M> {
 }
 
 /// Tools that write whole blocks pad the last with zeros, which gzip and bzip2 ignore.
-fn has_more_than_padding(source: &mut Peek<'_>) -> io::Result<bool> {
+pub(super) fn has_more_than_padding(source: &mut Peek<'_>) -> io::Result<bool> {
     if source.fill_buf()?.first().is_some_and(|&byte| byte != 0) {
         return Ok(true);
     }
@@ -198,20 +229,21 @@ impl Read for ZstdOrLz4<'_> {
     }
 }
 
+/// The memory for the zstd frame with this header, which has at least six bytes.
+pub(super) fn zstd_decoder_bytes(header: &[u8]) -> io::Result<usize> {
+    // RFC 8878, 3.1.1.1. The window of a single-segment frame is its whole content.
+    let content = zstd::zstd_safe::get_frame_content_size(header).map_err(invalid)?;
+    let (is_single, window) = (header[4] & 0x20 != 0, header[5]);
+    let window = if is_single { u64::MAX } else { (8 + u64::from(window & 7)) << (7 + (window >> 3)) };
+    let held = window.min(content.unwrap_or(u64::MAX)).try_into().unwrap_or(usize::MAX);
+    Ok(held.saturating_add(3 * held.min(128 * KIB) + 100 * KIB + BUFFER_BYTES))
+}
+
 fn begin_frame(mut source: Peek<'_>, allowed: usize) -> io::Result<FrameState<'_>> {
-    const LONGEST_HEADER: usize = 18;
-    let header = source.peek(LONGEST_HEADER)?;
+    let header = source.peek(members::HEADER_BYTES)?;
     match *header {
-        [0x28, 0xb5, 0x2f, 0xfd, flags, window, ..] => {
-            // RFC 8878, 3.1.1.1. The window of a single-segment frame is its whole content.
-            let content = zstd::zstd_safe::get_frame_content_size(header).map_err(invalid)?;
-            let window = if flags & 0x20 == 0 {
-                (8 + u64::from(window & 7)) << (7 + (window >> 3))
-            } else {
-                u64::MAX
-            };
-            let held = window.min(content.unwrap_or(u64::MAX)).try_into().unwrap_or(usize::MAX);
-            check_memory(held.saturating_add(3 * held.min(128 * KIB) + 100 * KIB), allowed)?;
+        [0x28, 0xb5, 0x2f, 0xfd, _, _, ..] => {
+            check_memory(zstd_decoder_bytes(header)? - BUFFER_BYTES, allowed)?;
             let mut decoder = zstd::Decoder::with_buffer(source)?.single_frame();
             decoder.window_log_max(31)?;
             Ok(FrameState::Zstd(decoder))
@@ -266,40 +298,5 @@ impl Read for LegacyLz4<'_> {
             self.text.set_position(0);
         }
         self.text.read(target)
-    }
-}
-
-/// `liblzma`'s own reader hides the stream, which alone can tell how much memory it needs.
-struct Xz<'a> {
-    source: Peek<'a>,
-    stream: xz::Stream,
-    ended: bool,
-}
-
-impl Read for Xz<'_> {
-    fn read(&mut self, target: &mut [u8]) -> io::Result<usize> {
-        while !self.ended && !target.is_empty() {
-            let bytes = self.source.fill_buf()?;
-            let action = if bytes.is_empty() { xz::Action::Finish } else { xz::Action::Run };
-            let before = (self.stream.total_in(), self.stream.total_out());
-            let status = self.stream.process(bytes, target, action);
-            self.source.consume((self.stream.total_in() - before.0) as usize);
-            match status {
-                Ok(xz::Status::StreamEnd) => self.ended = true,
-                Ok(xz::Status::MemNeeded) => return Err(io::ErrorKind::UnexpectedEof.into()),
-                Ok(_) => {}
-                Err(xz::Error::MemLimit) => {
-                    let mut limits = (1..).map(|steps| steps * 256 * KIB);
-                    let needed =
-                        limits.find(|&limit| self.stream.set_memlimit(limit as u64).is_ok());
-                    check_memory(needed.expect("some limit is enough"), 0)?;
-                }
-                Err(error) => return Err(error.into()),
-            }
-            if self.stream.total_out() > before.1 {
-                return Ok((self.stream.total_out() - before.1) as usize);
-            }
-        }
-        Ok(0)
     }
 }

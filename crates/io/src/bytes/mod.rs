@@ -1,12 +1,15 @@
 //! An input's bytes: pins its version, reads it, decompresses and decodes it.
 
+mod bzip2_blocks;
 mod decode;
 mod decompress;
 mod file;
+mod members;
 mod pin;
 mod sniff;
 mod stream;
 mod unsupported;
+mod xz;
 
 use std::io;
 use std::path::Path;
@@ -19,17 +22,18 @@ pub(crate) use stream::{HEAD_BYTES, Peek, Stream, read_some};
 use crate::records::Syntax;
 use decode::Decoded;
 
-/// Decompresses, within `decoder_bytes`, and decodes what is stored.
+/// Decompresses, within `decoder_bytes` and on up to `threads`, and decodes what is stored.
 pub(crate) fn text_of<'s>(
     stored: Stream<'s>,
     name: &Path,
     syntax: &Syntax,
     decoder_bytes: usize,
+    threads: usize,
 ) -> io::Result<Stream<'s>> {
     let mut stream = Peek::new(stored);
     let compression = sniff::compression(stream.head(syntax.terminator)?);
     if let Some(compression) = compression {
-        stream = Peek::new(compression.decoder(stream, decoder_bytes)?);
+        stream = Peek::new(compression.decoder(stream, decoder_bytes, threads)?);
     }
     let name = compression.is_none().then_some(name);
     Ok(match sniff::encoding(stream.head(syntax.terminator)?, name, syntax)? {

@@ -5,6 +5,7 @@ pub(crate) type Stream<'a> = Box<dyn Read + Send + 'a>;
 /// Enough to tell any format. A tar header is the longest.
 pub(crate) const HEAD_BYTES: usize = 512;
 const BUFFER_BYTES: usize = 32 << 10;
+const FAR_STEP: usize = 128 << 10;
 
 /// A buffered reader that can look any distance ahead, and put bytes back.
 pub(crate) struct Peek<'a> {
@@ -19,6 +20,10 @@ pub(crate) struct Peek<'a> {
 impl<'a> Peek<'a> {
     pub fn new(inner: Stream<'a>) -> Peek<'a> {
         Peek { inner, buffer: Vec::new(), start: 0, ended: false }
+    }
+
+    pub fn of_bytes(bytes: Vec<u8>) -> Peek<'a> {
+        Peek { inner: Box::new(io::empty()), buffer: bytes, start: 0, ended: true }
     }
 
     /// Routes all further reads of the inner stream through `wrap`.
@@ -54,6 +59,20 @@ impl<'a> Peek<'a> {
         while self.buffered().len() < least
             && self.read_more(least.max(HEAD_BYTES) - self.buffered().len())?
         {}
+        Ok(self.buffered())
+    }
+
+    /// As [`Peek::peek`], for a caller that looks further and further.
+    pub fn peek_far(&mut self, least: usize) -> io::Result<&[u8]> {
+        while self.buffered().len() < least {
+            let (len, lacking) = (self.buffered().len(), least - self.buffered().len());
+            if self.buffer.capacity() < least + FAR_STEP {
+                self.buffer.reserve_exact(least + least / 4 + FAR_STEP - len);
+            }
+            if !self.read_more(lacking.max(FAR_STEP))? {
+                break;
+            }
+        }
         Ok(self.buffered())
     }
 

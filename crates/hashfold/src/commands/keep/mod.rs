@@ -14,8 +14,10 @@
 
 mod bitmap;
 mod build;
+mod dedupe;
 mod fold;
 mod rule;
+mod shards;
 mod strategy;
 mod stream;
 mod writer;

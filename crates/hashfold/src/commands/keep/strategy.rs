@@ -25,6 +25,7 @@ pub(super) struct Facts {
     /// The profile of the probe side. `None` unless all of it can be read twice here.
     pub profile: Option<Profile>,
     probe_bytes: u64,
+    is_probe_slow: bool,
     /// The build side as it is stored and as text, if it can be read twice.
     build_bytes: Option<(u64, u64)>,
     table_bytes: usize,
@@ -47,6 +48,7 @@ impl Facts {
             may_stream,
             profile,
             probe_bytes: probe.stored_bytes().unwrap_or(0),
+            is_probe_slow: probe.is_slow(),
             build_bytes: build.stored_bytes().zip(build.text_bytes()),
             table_bytes: stream::table_bytes(probe),
             room: probe.room(),
@@ -64,10 +66,12 @@ pub(super) fn choose(facts: &Facts) -> Strategy {
         _ if !facts.is_single_process => Strategy::Fold,
         None if can_stream => Strategy::Stream,
         None => Strategy::Spool,
-        // One table takes new keys on one thread, so for plain files the fold is faster.
+        // A table that outgrows the cache is slow, so for plain files the fold is faster.
         Some(profile) if can_stream && rule.drops_repeats() && !profile.is_plain => {
             Strategy::Stream
         }
+        Some(_) if facts.is_probe_slow && can_stream => Strategy::Stream,
+        Some(_) if facts.is_probe_slow => Strategy::Spool,
         Some(profile) if rule.drops_repeats() && bloom::finds_repeats(profile, room) => {
             Strategy::Bloom
         }

@@ -1,19 +1,17 @@
-//! Decides on each record of the probe side as it is read, with all keys that matter in one table.
+//! Decides on each record of the probe side as it is read, with all keys that matter in memory.
 
-use hashfold_engine::fold::{Found, HashTable, Partitions, Scatter};
-use hashfold_engine::keys::{Batch, PADDING};
+use hashfold_engine::fold::{Found, HashTable, Partitions};
 use hashfold_engine::memory::{Region, Reservation};
 use hashfold_engine::sequencer::Sequencer;
-use hashfold_io::blocks::{Block, ScanOrder, Spool};
-use hashfold_io::malformed::OnMalformed;
+use hashfold_io::blocks::{ScanOrder, Spool};
 
 use super::rule::{KeepAggregate, KeepJob, Matches, Rule};
+use super::shards::Shards;
 use super::writer::{Bits, BlockWriter};
-use crate::execution::Execution;
+use crate::Result;
 use crate::select::Tally;
 use crate::sink::{RecordSink, TurnSink};
 use crate::source::{Scanned, Source};
-use crate::{ErrorKind, Result};
 
 pub(super) enum Streamed {
     Done,
@@ -50,10 +48,24 @@ impl<A: KeepAggregate> KeepJob<'_, A> {
         sink: &mut RecordSink<'_>,
     ) -> Result<Streamed> {
         let (KeepJob { job, rule, aggregate }, context) = (self, probe.context());
-        let loan = context.borrow(if rule.drops_repeats() { usize::MAX } else { 0 });
+        let borrowed = context.borrowable_bytes().saturating_sub(probe.read_ahead_bytes());
+        let loan = context.borrow(if rule.drops_repeats() { borrowed } else { 0 });
         let memory = context.work.split(table_bytes(probe))?.join(loan);
         if keys.bytes() > memory.bytes() as u64 {
             return Ok(Streamed::NotBegun);
+        }
+        if rule.drops_repeats() {
+            let Some(known) = Shards::of_keys(aggregate, keys, memory)? else {
+                return Ok(Streamed::NotBegun);
+            };
+            job.note_strategy("stream");
+            let (scanned, overflow) = self.dedupe(probe, &known, &sink.in_turns(job)?)?;
+            let Some((first_position, rest)) = overflow else {
+                return job.account(probe, scanned.tally).map(|()| Streamed::Done);
+            };
+            let keys = self.keys_before(first_position, known)?;
+            rest.settle()?;
+            return Ok(Streamed::Overflowed(Box::new(Remainder { keys, rest, tally: scanned.tally })));
         }
         // A bit for each word of the table.
         let for_written = memory.split(memory.bytes() / 64 + size_of::<u64>())?;
@@ -70,9 +82,6 @@ impl<A: KeepAggregate> KeepJob<'_, A> {
         }
         job.note_strategy("stream");
         let output = &sink.in_turns(job)?;
-        if rule.drops_repeats() {
-            return self.dedupe(probe, table, output);
-        }
         table.retain(|_, state, _| {
             Ok(rule.keeps_unmatched() || rule.wants(A::occurrences(*state)))
         })?;
@@ -124,70 +133,6 @@ impl<A: KeepAggregate> KeepJob<'_, A> {
             })
         })
     }
-
-    /// Writes each record whose key is new to the table, for as long as the table has room.
-    fn dedupe(
-        self,
-        probe: &Source<'_>,
-        table: HashTable<A>,
-        output: &TurnSink<'_>,
-    ) -> Result<Streamed> {
-        let KeepJob { job, rule, .. } = self;
-        let known =
-            Sequencer::new(&job.context, Known::Table { table: table.into(), is_full: false });
-        let scanned = probe.scan("reading", ScanOrder::Output, |scanner, memory| {
-            let mut writer = BlockWriter::new(&job.context.plan, output, &memory)?;
-            let (mut buffer, mut has_overflowed) = (BatchBuffer::new(memory)?, false);
-            scanner.each_block(|block, keys, hashing| {
-                let (bits, mut turn) = (writer.begin(block), known.turn(block.number));
-                let (tally, mut repeats) = (keys.tally, 0);
-                if !has_overflowed {
-                    let mut add = |batch: &Batch<'_>, bits: &mut Bits| {
-                        turn.get()?.add(batch, rule, bits).map(|found| repeats += found)
-                    };
-                    let read = keys.read(block, &mut |keyed| {
-                        let (batch, base) = (keyed.batch, rule.value_at(0));
-                        keyed.keyless.iter().for_each(|place| bits.set(place.position(block)));
-                        hashing.hash(batch, false);
-                        batch.values[..batch.len].iter_mut().for_each(|position| *position += base);
-                        if !buffer.try_push(batch) {
-                            buffer.drain(|batch| add(batch, bits))?;
-                            add(batch, bits)?;
-                        }
-                        Ok(())
-                    });
-                    if read.is_ok() {
-                        buffer.drain(|batch| add(batch, bits))?;
-                    }
-                    match read {
-                        // The spool may hold an earlier fault, so the fold is left to find both.
-                        Err(error)
-                            if error.kind() == ErrorKind::Input
-                                && matches!(turn.get()?, Known::Overflowed(_)) => {}
-                        read => read?,
-                    }
-                    keys.tally.repeats += repeats;
-                } else if job.selector.syntax.on_malformed != OnMalformed::Stop {
-                    // The first pass counts malformed records and sets them aside, so it must see all.
-                    keys.read(block, &mut |_| Ok(()))?;
-                }
-                has_overflowed = turn.get()?.spool_if_full(job, rule, block)?;
-                turn.pass()?;
-                if has_overflowed {
-                    // The whole block is left to the fold, which will tally its records.
-                    bits.words.fill(0);
-                    keys.tally = tally;
-                }
-                writer.write(block)
-            })
-        })?;
-        let Known::Overflowed(mut overflow) = known.into_inner() else {
-            return job.account(probe, scanned.tally).map(|()| Streamed::Done);
-        };
-        overflow.rest.settle()?;
-        overflow.tally = scanned.tally;
-        Ok(Streamed::Overflowed(overflow))
-    }
 }
 
 /// Chooses each position whose key has not been `written`, and returns how many are left out.
@@ -207,97 +152,4 @@ fn choose_first(
         }
     }
     Ok(repeats)
-}
-
-/// The keys so far, which blocks add to in turn.
-enum Known<A> {
-    Table { table: Box<HashTable<A>>, is_full: bool },
-    Overflowed(Box<Remainder>),
-}
-
-impl<A: KeepAggregate> Known<A> {
-    /// For `diff`, returns how many records it left out only because their key had been written.
-    fn add(&mut self, batch: &Batch<'_>, rule: Rule, bits: &mut Bits) -> Result<u64> {
-        let Known::Table { table, is_full: is_full @ false } = self else { return Ok(0) };
-        let mut found = Found::default();
-        table.find(batch, &mut found);
-        let is_blocked = |&at: &usize| !rule.wants(A::occurrences(table.state(&found, at)));
-        let blocked = match rule {
-            Rule::Diff(_) => found.hits.iter().filter(is_blocked).count(),
-            _ => batch.len,
-        };
-        let (known, base) = (table.len(), rule.value_at(0));
-        table.insert(batch, &mut found.misses, |index| bits.set(batch.values[index] - base))?;
-        *is_full = !found.misses.is_empty();
-        Ok((batch.len - blocked).saturating_sub(table.len() - known) as u64)
-    }
-
-    /// Returns true if the block went to the spool.
-    fn spool_if_full(
-        &mut self,
-        job: &Execution<'_>,
-        rule: Rule,
-        block: &Block<'_>,
-    ) -> Result<bool> {
-        if let Known::Table { table, is_full: true } = self {
-            let keys = job.new_partitions();
-            let mut scatter = Scatter::<A>::without_combining(&keys);
-            for (key, state) in table.entries() {
-                match rule.position_in(A::occurrences(state).winner) {
-                    None => scatter.add_one(key, rule.value_of_input(1))?,
-                    Some(first) if first < block.position => {
-                        scatter.add_one(key, rule.value_of_written())?
-                    }
-                    // This block's records will be decided on again.
-                    Some(_) => {}
-                }
-            }
-            scatter.finish()?;
-            let (rest, tally) = (Spool::new(&job.context), Tally::default());
-            *self = Known::Overflowed(Box::new(Remainder { keys, rest, tally }));
-        }
-        match self {
-            Known::Table { .. } => Ok(false),
-            Known::Overflowed(overflow) => overflow.rest.push(block).map(|()| true),
-        }
-    }
-}
-
-/// Hashed batches with copies of their keys, so that parsing need not wait for a turn.
-struct BatchBuffer {
-    keys: Region,
-    filled: usize,
-    batches: Vec<Batch<'static>>,
-    _batches_memory: Reservation,
-}
-
-impl BatchBuffer {
-    fn new(memory: Reservation) -> Result<BatchBuffer> {
-        let keys = Region::full(memory.split(memory.bytes() / 4)?)?;
-        let batches = Vec::with_capacity(memory.bytes() / size_of::<Batch<'_>>());
-        Ok(BatchBuffer { keys, filled: 0, batches, _batches_memory: memory })
-    }
-
-    fn try_push(&mut self, batch: &Batch<'_>) -> bool {
-        let Some(last) = batch.len.checked_sub(1) else { return true };
-        let span = batch.starts[0] as usize..(batch.starts[last] + batch.lens[last]) as usize;
-        if self.batches.len() == self.batches.capacity()
-            || self.filled + span.len() + PADDING > self.keys.len()
-        {
-            return false;
-        }
-        self.keys[self.filled..][..span.len()].copy_from_slice(&batch.data[span.clone()]);
-        let mut copy = batch.with_data(&[]);
-        copy.starts[..=last]
-            .iter_mut()
-            .for_each(|start| *start = *start - span.start as u32 + self.filled as u32);
-        self.batches.push(copy);
-        self.filled += span.len();
-        true
-    }
-
-    fn drain(&mut self, mut visit: impl FnMut(&Batch<'_>) -> Result<()>) -> Result<()> {
-        self.filled = 0;
-        self.batches.drain(..).try_for_each(|batch| visit(&batch.with_data(&self.keys)))
-    }
 }

@@ -5,7 +5,7 @@ mod values;
 
 use hashfold_engine::Plan;
 use hashfold_engine::keys::{BATCH, Batch, Ends, PADDING, Selection};
-use hashfold_engine::memory::Reservation;
+use hashfold_engine::memory::{Region, Reservation};
 use hashfold_io::InputSet;
 use hashfold_io::blocks::Block;
 use hashfold_io::malformed::Problem;
@@ -15,7 +15,7 @@ use super::builder::{Builder, NoRoom};
 use super::places::{Place, each_place_batch};
 use super::regex::Searcher;
 use super::tally::{Presence, Tally};
-use super::{Coding, Finder, Selector, Span, counted, json, lookalike, weight};
+use super::{Coding, Finder, Selector, Span, counted, json, lookalike, lower_case, weight};
 use crate::Result;
 
 /// Some records of a block, in order.
@@ -49,6 +49,8 @@ pub(crate) struct KeyReader<'s> {
     searcher: Option<Searcher>,
     shape: Option<json::Shape<'s>>,
     builder: Builder,
+    /// For a copy of a block, if keys are lines in lower case.
+    lowered: Option<Region>,
     /// For the builders of all workers, and for one with room for a long key.
     memory: &'s Reservation,
     /// The keys in the builder.
@@ -70,6 +72,10 @@ fn own_builder_bytes(selector: &Selector, plan: &Plan) -> usize {
     2 * PADDING + if selector.is_whole_line() { 0 } else { plan.share() / 16 }
 }
 
+fn lowered_bytes(selector: &Selector, plan: &Plan) -> usize {
+    if selector.is_lowered_line() { plan.block_bytes * 5 / 4 + PADDING } else { 0 }
+}
+
 fn is_blank(record: &[u8]) -> bool {
     record.iter().all(u8::is_ascii_whitespace)
 }
@@ -77,7 +83,8 @@ fn is_blank(record: &[u8]) -> bool {
 impl<'s> KeyReader<'s> {
     /// The work memory that the readers of all workers take.
     pub fn memory_bytes(selector: &Selector, plan: &Plan) -> usize {
-        long_builder_bytes(selector, plan) + plan.threads * own_builder_bytes(selector, plan)
+        let own_bytes = own_builder_bytes(selector, plan) + lowered_bytes(selector, plan);
+long_builder_bytes(selector, plan) + plan.threads * own_bytes
     }
 
     pub fn new(
@@ -106,6 +113,9 @@ impl<'s> KeyReader<'s> {
                 None
             },
             builder: Builder::new(memory.split(own_builder_bytes(selector, plan))?)?,
+            lowered: (selector.is_lowered_line())
+                .then(|| Region::new(memory.split(lowered_bytes(selector, plan))?))
+                .transpose()?,
             memory,
             batch: Batch::new(&[]),
             places: [Place::default(); BATCH],
@@ -131,15 +141,20 @@ impl<'s> KeyReader<'s> {
         let is_array = **block.layout == Layout::JsonArray;
         let content_end = |place: Place| place.content_end(block, is_array);
         let simd = self.plan.simd;
+        if self.selector.is_whole_line() {
+            return self.read_lines(block, block.text.padded, visit);
+        }
+        if let Some(mut lowered) = self.lowered.take() {
+            let is_lowered = block.layout.is_lines()
+                && lowered.grow_to(block.text.len + PADDING)
+                && simd.enter(#[inline(always)] || lower_case::copy_in_lower_case(block.bytes(), &mut lowered));
+            let read = is_lowered.then(|| self.read_lines(block, &lowered, visit));
+            self.lowered = Some(lowered);
+            if let Some(read) = read {
+                return read;
+            }
+        }
         match (&**block.layout, self.shape.take()) {
-            (Layout::Lines, _)
-                if self.selector.is_whole_line() && !block.has_cr && !self.ordered =>
-            {
-                return self.read_bare_lines(block, visit);
-            }
-            _ if self.selector.is_whole_line() => {
-                return self.read_whole_records(block, content_end, visit);
-            }
             (Layout::Table(table), _) => self.read_rows(block, table, visit)?,
             (_, Some(mut shape)) => {
                 let read = each_place_batch(block, simd, &mut |places| {
@@ -157,10 +172,17 @@ impl<'s> KeyReader<'s> {
         self.flush(visit)
     }
 
+    /// Takes each record for its key, as `data` has it.
+    fn read_lines(&mut self, block: &Block<'_>, data: &[u8], visit: &mut Visit<'_>) -> Result<()> {
+        match **block.layout == Layout::Lines && !block.has_cr && !self.ordered {
+            true => self.read_bare_lines(block, Batch::new(data), visit),
+            false => self.read_whole_records(block, Batch::new(data), visit),
+        }
+    }
+
     /// The commonest case, kept so plain that it compiles to vector code.
-    fn read_bare_lines(&mut self, block: &Block<'_>, visit: &mut Visit<'_>) -> Result<()> {
+    fn read_bare_lines(&mut self, block: &Block<'_>, mut batch: Batch<'_>, visit: &mut Visit<'_>) -> Result<()> {
         let (text, mut ends, mut start) = (block.text, Ends::default(), 0);
-        let mut batch = Batch::new(text.padded);
         while self.plan.simd.next_ends(text.padded, text.len, text.terminator, &mut ends) {
             let ends = ends.positions();
             batch.starts[0] = start;
@@ -180,14 +202,14 @@ impl<'s> KeyReader<'s> {
     fn read_whole_records(
         &mut self,
         block: &Block<'_>,
-        content_end: impl Fn(Place) -> usize,
+        mut batch: Batch<'_>,
         visit: &mut Visit<'_>,
     ) -> Result<()> {
-        let mut batch = Batch::new(block.text.padded);
+        let is_array = **block.layout == Layout::JsonArray;
         each_place_batch(block, self.plan.simd, &mut |places| {
             for (index, &place) in places.iter().enumerate().take(BATCH) {
                 batch.starts[index] = place.start;
-                batch.lens[index] = content_end(place) as u32 - place.start;
+                batch.lens[index] = place.content_end(block, is_array) as u32 - place.start;
                 batch.values[index] = if self.ordered { place.position(block) } else { 1 };
             }
             batch.len = places.len();
