@@ -7,11 +7,11 @@ use std::path::Path;
 
 use hashfold::{OutputFile, Result};
 use hashfold_engine::Plan;
-use hashfold_io::Resources;
 use hashfold_io::text::printable;
 use rustix::fs::{FileType, OFlags, fcntl_getfl, fstat};
 use rustix::termios::tcgetwinsize;
 
+use crate::flags::ResourceFlags;
 use crate::progress::ProgressLine;
 
 /// Threads that compress the output may take one part in this many of the budget.
@@ -50,11 +50,15 @@ pub fn check_standard_output() -> io::Result<()> {
 }
 
 impl<'a> Destination<'a> {
-    pub fn open(path: Option<&Path>, resources: &Resources, progress: &'a ProgressLine) -> Result<Destination<'a>> {
+    pub fn open(
+        path: Option<&Path>,
+        flags: &ResourceFlags,
+        progress: &'a ProgressLine,
+    ) -> Result<Destination<'a>> {
         let target = match path.filter(|&path| path != "-") {
             Some(path) => {
-                let (budget, file) = (resources.budget(), OutputFile::create(path)?);
-                let threads = Plan::threads_in(budget, resources.threads());
+                let (budget, file) = (flags.budget(), OutputFile::create(path)?);
+                let threads = Plan::threads_in(budget, flags.resources().threads());
                 Target::File(Box::new(file.compress_on(threads, budget / COMPRESSORS_SHARE)))
             }
             // A plain file, since `Stdout` would search every write for line ends and buffer it.

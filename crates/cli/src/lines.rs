@@ -23,8 +23,9 @@ pub fn run(command: &LineCommand, arguments: &Arguments) -> Result<()> {
     let Spec { job, command: what, .. } = spec(command)?;
     check_rejects(command.flags().keys.rejects.as_deref(), output.as_deref())?;
     let progress = ProgressLine::start(resources.quiet, files().any(|file| file == "-"));
-    let mut destination = Destination::open(output.as_deref(), &resources.resources(), &progress)?;
+    let mut destination = Destination::open(output.as_deref(), resources, &progress)?;
     let job = job
+        .memory(resources.budget())
         .progress(progress.state())
         .set_aside(arguments.memory_bytes() + destination.memory_bytes());
 

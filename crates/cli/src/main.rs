@@ -67,8 +67,8 @@ fn run() -> Result<ExitCode> {
 
 fn may_have_tight_budget(command: &Command) -> bool {
     match command {
-        Command::Lines(command) => command.flags().resources.resources().budget() <= TIGHT_BUDGET,
-        Command::Tdbload(flags) => flags.resources.resources().budget() <= TIGHT_BUDGET,
+        Command::Lines(command) => command.flags().resources.budget() <= TIGHT_BUDGET,
+        Command::Tdbload(flags) => flags.resources.budget() <= TIGHT_BUDGET,
         // A task's budget is in the job's plan, which has not been read yet.
         Command::Stage(_) => true,
         Command::Completions { .. } | Command::Man { .. } => false,

@@ -64,8 +64,8 @@ impl Context {
             spill: SpillFiles::new(temp_dir, plan.background_queue_len()),
             compression: SpillCompression::new(plan.compress),
             chain_sets: ChainSets::default(),
-clock: LaneClock::new(is_oversubscribed),
-is_oversubscribed,
+            clock: LaneClock::new(is_oversubscribed),
+            is_oversubscribed,
             crowded: AtomicBool::new(false),
             hashers: AtomicU64::new(1),
             most_workers: AtomicU64::new(1),
@@ -145,7 +145,8 @@ is_oversubscribed,
         work: impl Fn(T) -> Result<(), E> + Sync,
     ) -> Result<(), E> {
         let (threads, items) = (items.len().clamp(1, self.plan.threads), Mutex::new(items));
-        self.run(threads, |_| std::iter::from_fn(|| lock(&items).next()).try_for_each(&work)).map(drop)
+        self.run(threads, |_| std::iter::from_fn(|| lock(&items).next()).try_for_each(&work))
+            .map(drop)
     }
 
     /// Fails once the job has been cancelled, or any worker has failed.

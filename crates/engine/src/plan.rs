@@ -103,9 +103,11 @@ impl Plan {
         };
 
         let open_bytes = pool_bytes / 3 / threads;
-        let page_bytes = power_of_two(open_bytes / 256, KIB, 16 * KIB);
-        let fan_out = (open_bytes / page_bytes).clamp(2, 1024);
-        let held_bytes = pool_bytes - threads * (fan_out + 1) * page_bytes;
+        // Each worker leaves a page of each partition half empty, so many workers get small pages.
+        let largest_page = (256 * KIB / threads).clamp(4 * KIB, 16 * KIB);
+        let page_bytes = power_of_two(open_bytes / 256, KIB, largest_page);
+        let fan_out = (open_bytes / page_bytes * 32 / 33).clamp(2, 1024);
+        let held_bytes = pool_bytes - threads * (fan_out + pages_at_once(fan_out)) * page_bytes;
         let share = work_bytes / threads;
         Some(Plan {
             memory,
@@ -170,7 +172,12 @@ impl Plan {
 
     /// The pages that workers may be filling at once.
     pub(crate) fn open_bytes(&self) -> usize {
-        self.threads * (self.fan_out + 1) * self.page_bytes
+        self.threads * (self.fan_out + self.pages_at_once()) * self.page_bytes
+    }
+
+    /// The pages that a worker takes from the pool at a time.
+    pub(crate) fn pages_at_once(&self) -> usize {
+        pages_at_once(self.fan_out)
     }
 
     /// The ranges that may wait to be fetched, and to be released. Their queues come out of the slack.
@@ -182,6 +189,10 @@ impl Plan {
     pub fn share(&self) -> usize {
         self.work_bytes / self.threads
     }
+}
+
+fn pages_at_once(fan_out: usize) -> usize {
+    (fan_out / 32).clamp(1, 16)
 }
 
 fn overhead_bytes(memory: usize, threads: usize) -> usize {

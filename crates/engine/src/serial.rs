@@ -65,8 +65,10 @@ impl LaneClock {
     }
 
     pub fn leave(&self, lane: &Lane, entered: Duration) {
-        let (nanos, phase) = (self.now().saturating_sub(entered).as_nanos() as u64, self.phase.load(Relaxed));
-        let earlier = if lane.phase.swap(phase, Relaxed) == phase { lane.nanos.load(Relaxed) } else { 0 };
+        let (nanos, phase) =
+            (self.now().saturating_sub(entered).as_nanos() as u64, self.phase.load(Relaxed));
+        let earlier =
+            if lane.phase.swap(phase, Relaxed) == phase { lane.nanos.load(Relaxed) } else { 0 };
         lane.nanos.store(earlier + nanos, Relaxed);
         self.busiest_nanos.fetch_max(earlier + nanos, Relaxed);
     }

@@ -55,7 +55,11 @@ impl<'a, 's> OrderedWriter<'a, 's> {
     pub const LEAST_BYTES: usize = 2 * PADDING;
 
     /// With memory for two turns of `turn_bytes`, it can begin one before the last has come.
-    pub fn new(output: &'a OrderedOutput<'s>, memory: Reservation, turn_bytes: usize) -> Result<Self> {
+    pub fn new(
+        output: &'a OrderedOutput<'s>,
+        memory: Reservation,
+        turn_bytes: usize,
+    ) -> Result<Self> {
         let half = memory.bytes() / 2;
         let has_spare = half >= turn_bytes.max(Self::LEAST_BYTES);
         let spare = has_spare.then(|| Region::new(memory.split(half)?)).transpose()?;
@@ -109,7 +113,9 @@ impl<'a, 's> OrderedWriter<'a, 's> {
         let (OrderedOutput { sink, buffers }, mut number) = (self.output, self.turn.number());
         // Under the lock, the turn before either has been passed or will yet find these bytes.
         let mut locked = lock(buffers);
-        if !self.turn.has_come() && let Some(spare) = locked.spare.pop() {
+        if !self.turn.has_come()
+            && let Some(spare) = locked.spare.pop()
+        {
             let buffer = mem::replace(&mut self.buffer, spare);
             locked.parked.push((number, buffer, mem::take(&mut self.filled)));
             return Ok(());
@@ -120,8 +126,11 @@ impl<'a, 's> OrderedWriter<'a, 's> {
         loop {
             number += 1;
             let mut locked = lock(buffers);
-            let Some(at) = locked.parked.iter().position(|it| it.0 == number) else { return Ok(()) };
-            let ((_, buffer, filled), mut turn) = (locked.parked.swap_remove(at), sink.turn(number));
+            let Some(at) = locked.parked.iter().position(|it| it.0 == number) else {
+                return Ok(());
+            };
+            let ((_, buffer, filled), mut turn) =
+                (locked.parked.swap_remove(at), sink.turn(number));
             drop(locked);
             turn.get()?.put(&buffer[..filled])?;
             lock(buffers).spare.push(buffer);

@@ -52,6 +52,8 @@ pub(crate) struct Demands {
 #[derive(Clone, Copy)]
 pub(crate) struct Decoders {
     pub count: usize,
+    /// What that would be with any number of threads.
+    pub most: usize,
     pub bytes: usize,
     /// For each, where its format can be decoded in parallel.
     pub threads: usize,
@@ -66,7 +68,10 @@ impl Demands {
         let reserved = self.reserved + growth;
         let plain = self.resources.plan(memory, reserved)?;
         let Some(compression) = self.compression else {
-            return Some((plain, Decoders { count: 1, bytes: 0, threads: 1, work_bytes: 0 }));
+            return Some((
+                plain,
+                Decoders { count: 1, most: self.open_inputs, bytes: 0, threads: 1, work_bytes: 0 },
+            ));
         };
         let fits = |allowance: &usize| {
             let plan = self.resources.plan(memory, reserved + allowance);
@@ -78,8 +83,8 @@ impl Demands {
         let lacking = Compression::Bzip2.usual_bytes().saturating_sub(from_pages);
         let from_work = lacking.clamp(plain.work_bytes / 5, plain.work_bytes / 3);
         let allowance = (from_pages + from_work).min(memory / 4);
-        let most = plain.threads.min(self.open_inputs).min(self.compressed_inputs);
-        let count = (allowance / compression.usual_bytes()).clamp(1, most);
+        let most = (allowance / compression.usual_bytes()).clamp(1, self.open_inputs);
+        let count = most.min(plain.threads).min(self.compressed_inputs);
         let threads = plain.threads.div_ceil(count);
         let bytes = (allowance / count).min(compression.most_bytes(threads));
         let work_bytes = (count * bytes).saturating_sub(from_pages);
@@ -87,7 +92,7 @@ impl Demands {
         if work_bytes > plain.work_bytes / 5 {
             plan.block_bytes /= 2;
         }
-        Some((plan, Decoders { count, bytes, threads, work_bytes }))
+        Some((plan, Decoders { count, most, bytes, threads, work_bytes }))
     }
 }
 
@@ -117,13 +122,15 @@ impl<'a> InputSet<'a> {
             );
         }
         let compressions = || pins.iter().filter_map(Pin::possible_compression);
-        let mut resources = resources.clone();
+        let (mut resources, mut is_tiny) = (resources.clone(), false);
         if resources.adjust_plan.is_none()
             && !pins.is_empty()
             && pins.iter().all(|pin| pin.access == Access::Plain)
         {
             let worthwhile = pins.iter().map(Pin::len).sum::<u64>() / THREAD_INPUT_BYTES + 1;
-            resources.threads = Some((resources.threads() as u64).min(worthwhile) as usize);
+            is_tiny = worthwhile == 1;
+            let threads = if is_tiny { 1 } else { resources.threads() as u64 };
+            resources.threads = Some(threads.min(worthwhile) as usize);
         }
         let demands = Demands {
             resources: resources.clone(),
@@ -135,7 +142,7 @@ impl<'a> InputSet<'a> {
         };
         let (plan, decoders) = plan_or_advise(memory, |memory| demands.plan(memory))?;
         Ok(InputSet {
-            context: resources.start(plan)?,
+            context: resources.start(plan, is_tiny)?,
             rejects: Rejects::new(syntax.on_malformed, pins.len()),
             syntax,
             inputs,
@@ -180,7 +187,9 @@ impl<'a> InputSet<'a> {
 
     /// True if some of the inputs take far longer to decode again than to be read from a copy.
     pub fn is_slow(&self, inputs: Range<usize>) -> bool {
-        self.pins[inputs].iter().any(|pin| matches!(pin.access, Access::Compressed(it) if it.is_slow()))
+        self.pins[inputs]
+            .iter()
+            .any(|pin| matches!(pin.access, Access::Compressed(it) if it.is_slow()))
     }
 
     pub fn error(&self, input: usize, line: Option<u64>, problem: impl Display) -> Error {

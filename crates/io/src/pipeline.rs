@@ -34,7 +34,14 @@ impl<J: Send + 'static> Pipeline<J> {
     pub fn new(most_helpers: usize, work: fn(&mut J)) -> Pipeline<J> {
         let (requests, waiting) = mpsc::channel();
         let (requests, waiting) = (Some(requests), Arc::new(Mutex::new(waiting)));
-        Pipeline { work, requests, waiting, replies: VecDeque::new(), helpers: Vec::new(), most_helpers }
+        Pipeline {
+            work,
+            requests,
+            waiting,
+            replies: VecDeque::new(),
+            helpers: Vec::new(),
+            most_helpers,
+        }
     }
 
     pub fn is_full(&self) -> bool {

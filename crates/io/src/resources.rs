@@ -77,7 +77,7 @@ impl Resources {
 
     /// The context of a step that reads no inputs. Its caller keeps `reserved` bytes.
     pub fn context(&self, reserved: usize) -> Result<Arc<Context>> {
-        self.start(plan_or_advise(self.budget(), |memory| self.plan(memory, reserved))?)
+        self.start(plan_or_advise(self.budget(), |memory| self.plan(memory, reserved))?, false)
     }
 
     /// The geometry of a job in which `reducers` tasks divide the keys of about `text_bytes`.
@@ -94,8 +94,11 @@ impl Resources {
         Ok(Geometry { seed, partitions, block_bytes, run_block_bytes })
     }
 
-    pub(crate) fn start(&self, mut plan: Plan) -> Result<Arc<Context>> {
-        plan.cache_bytes = system::memory_left().saturating_sub(plan.memory) / CACHE_SHARE;
+    /// For a job that `is_tiny`, asking the system for its cache would take longer than the work.
+    pub(crate) fn start(&self, mut plan: Plan, is_tiny: bool) -> Result<Arc<Context>> {
+        if !is_tiny {
+            plan.cache_bytes = system::memory_left().saturating_sub(plan.memory) / CACHE_SHARE;
+        }
         self.adjust_plan.iter().for_each(|adjust| adjust(&mut plan));
         if let Some(Geometry { seed, partitions, block_bytes, run_block_bytes }) = self.geometry {
             plan = Plan { seed, block_bytes, run_block_bytes, ..plan };

@@ -1,7 +1,8 @@
 //! Asks the system for free memory, a folder for temporary files, and a file's writer.
 
 use std::env;
-use std::fs;
+use std::fs::{self, File};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use rustix::process::{Resource, getrlimit};
@@ -14,17 +15,29 @@ pub(crate) fn memory_left() -> usize {
     let kibibytes =
         |file, name| read_number(Path::new(file), name).map(|kibibytes| kibibytes << 10);
     let under_limit = |resource, used| {
-        let used = kibibytes("/proc/self/status", used).unwrap_or(0);
-        getrlimit(resource).current.map(|limit| limit.saturating_sub(used))
+        let limit = getrlimit(resource).current?;
+        Some(limit.saturating_sub(kibibytes("/proc/self/status", used).unwrap_or(0)))
     };
-    let machine = kibibytes("/proc/meminfo", "MemAvailable:").unwrap_or(ASSUMED_FREE);
-    let cgroups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    let machine = machine_left().unwrap_or(ASSUMED_FREE);
+    let cgroups = read_text(Path::new("/proc/self/cgroup")).unwrap_or_default();
     let limits = [
         cgroup_left(Path::new("/sys/fs/cgroup"), &cgroups),
         under_limit(Resource::As, "VmSize:"),
         under_limit(Resource::Data, "VmData:"),
     ];
     limits.into_iter().flatten().fold(machine, u64::min).try_into().unwrap_or(usize::MAX)
+}
+
+#[cfg(not(target_os = "macos"))]
+fn machine_left() -> Option<u64> {
+    read_number(Path::new("/proc/meminfo"), "MemAvailable:").map(|kibibytes| kibibytes << 10)
+}
+
+#[cfg(target_os = "macos")]
+fn machine_left() -> Option<u64> {
+    let mut system = sysinfo::System::new();
+    system.refresh_memory_specifics(sysinfo::MemoryRefreshKind::nothing().with_ram());
+    Some(system.available_memory()).filter(|&bytes| bytes > 0)
 }
 
 /// A quarter of the files that may be open. Eight are few enough for `ulimit -n 32`.
@@ -46,7 +59,9 @@ fn cgroup_left(mount: &Path, cgroups: &str) -> Option<u64> {
         };
         let room = |group: &Path| {
             let group = root.join(group);
-            let limit: u64 = fs::read_to_string(group.join(limit)).ok()?.trim().parse().ok()?;
+            let limit: u64 = read_text(&group.join(limit))?.trim().parse().ok()?;
+            // Version 1 writes a huge number for no limit.
+            (limit < 1 << 60).then_some(())?;
             let used = uses.iter().filter_map(|name| read_number(&group.join("memory.stat"), name));
             Some(limit.saturating_sub(used.sum()))
         };
@@ -55,9 +70,15 @@ fn cgroup_left(mount: &Path, cgroups: &str) -> Option<u64> {
     rooms.min()
 }
 
+/// The kernel's files tell no length, and so would be read in many small pieces.
+fn read_text(file: &Path) -> Option<String> {
+    let mut text = String::with_capacity(4096);
+    File::open(file).ok()?.take(u64::MAX).read_to_string(&mut text).ok().map(|_| text)
+}
+
 /// The number after `name` on the line of `file` that starts with it.
 fn read_number(file: &Path, name: &str) -> Option<u64> {
-    fs::read_to_string(file).ok()?.lines().find_map(|line| {
+    read_text(file)?.lines().find_map(|line| {
         let mut words = line.split_whitespace();
         (words.next()? == name).then(|| words.next()?.parse().ok())?
     })

@@ -17,7 +17,8 @@ use crate::dictionary::TermIds;
 use crate::parse::{Counts, INLINE, NO_GRAPH, SegmentHeader};
 use crate::store::Index;
 
-pub(crate) const ORDER: SortOrder = SortOrder { descending: false, duplicates: Duplicates::Drop, limit: None };
+pub(crate) const ORDER: SortOrder =
+    SortOrder { descending: false, duplicates: Duplicates::Drop, limit: None };
 
 const KEYS_AT_ONCE: usize = 64;
 const KEY_BYTES: usize = 32;

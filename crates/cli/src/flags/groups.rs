@@ -2,6 +2,7 @@
 
 use std::num::NonZero;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use clap::{ArgGroup, Args, ValueHint};
 use hashfold_io::{Resources, Size};
@@ -30,6 +31,12 @@ pub struct ResourceFlags {
 }
 
 impl ResourceFlags {
+    /// The default takes a while to find, and several steps need it.
+    pub fn budget(&self) -> usize {
+        static DEFAULT: LazyLock<usize> = LazyLock::new(|| Resources::default().budget());
+        self.memory.map_or_else(|| *DEFAULT, |size| size.0)
+    }
+
     pub fn resources(&self) -> Resources {
         let (memory, threads) = (self.memory.map(|size| size.0), self.threads.map(NonZero::get));
         Resources {

@@ -1,6 +1,6 @@
+use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::Arc;
 
 use super::record::{RecordReader, append_table};
 use super::{Aggregate, Found, HashTable};
@@ -42,6 +42,31 @@ impl<A: Aggregate> Compactor<A> {
         let reader = RecordReader::new::<A>(plan, longest_key, &memory)?;
         let table = HashTable::new(aggregate, memory, 0, context.new_hasher())?;
         Ok(Some(Compactor { reader, table, longest_key }))
+    }
+}
+
+/// Pages' worth of the held share that a worker has taken and not yet used.
+pub(super) struct Credit {
+    context: Arc<Context>,
+    pages: usize,
+}
+
+impl Credit {
+    pub fn new(context: &Arc<Context>) -> Credit {
+        Credit { context: context.clone(), pages: 0 }
+    }
+
+    fn try_refill(&mut self) -> bool {
+        let Context { plan, held, .. } = &*self.context;
+        let mut counts = [plan.pages_at_once(), 1].into_iter();
+        self.pages = counts.find(|count| held.try_take(count * plan.page_bytes)).unwrap_or(0);
+        self.pages > 0
+    }
+}
+
+impl Drop for Credit {
+    fn drop(&mut self) {
+        self.context.held.give_back(self.pages * self.context.plan.page_bytes);
     }
 }
 
@@ -137,15 +162,17 @@ impl Partitions {
         &self,
         index: usize,
         page: Page,
+        credit: &mut Credit,
         mut compactor: Option<&mut Compactor<A>>,
     ) -> Result<()> {
-        while !self.context.held.try_take(self.context.plan.page_bytes) {
+        while credit.pages == 0 && !credit.try_refill() {
             if !self.make_room(compactor.as_deref_mut())? {
                 return self.chains.change(index, |chain| chain.append_to_disk(&[&page]));
             }
         }
         self.chains.change(index, |chain| chain.push_held(page));
-        match compactor {
+        credit.pages -= 1;
+        match compactor.filter(|_| credit.pages == 0) {
             Some(compactor) if self.context.held_bytes() > self.watermark.load(Relaxed) => {
                 self.compact_or_raise_watermark(compactor)
             }
@@ -218,5 +245,4 @@ impl Partitions {
         drop(pages);
         append_table(chain, table)
     }
-
 }

@@ -36,7 +36,10 @@ pub fn fold<A: Aggregate, T: Send, E: Send + From<Error>>(
         let for_results = memory.split(memory.bytes().saturating_sub(longest_key) / 2)?;
         let table = HashTable::new(aggregate, memory, longest_key, context.new_hasher())?;
         let (found, timer) = (Found::default(), TaskTimer::default());
-        work(&mut Reducer { context, waiting, ahead, reader, table, found, timer, all_bytes }, for_results)
+        work(
+            &mut Reducer { context, waiting, ahead, reader, table, found, timer, all_bytes },
+            for_results,
+        )
     })
 }
 
@@ -73,7 +76,7 @@ impl<A: Aggregate> Reducer<'_, A> {
         let (mut overflow, mut records) = (None, 0);
         reader.read(&chain, |batch, unread| {
             table.fold_batch(batch, found)?;
-records += batch.len as u64;
+            records += batch.len as u64;
             if found.misses.is_empty() {
                 return Ok(());
             }
@@ -95,7 +98,7 @@ records += batch.len as u64;
             lock(waiting).extend(partitions.into_chains());
         }
         let scale = *all_bytes as f64 / chain.len() as f64;
-Ok(Some(Groups { table, reader, found, chain, records, scale }))
+        Ok(Some(Groups { table, reader, found, chain, records, scale }))
     }
 }
 

@@ -1,4 +1,4 @@
-use super::partitions::Compactor;
+use super::partitions::{Compactor, Credit};
 use super::record::{HEADER, write_header, write_state};
 use super::{Aggregate, HotKeys, Partitions};
 use crate::Result;
@@ -54,6 +54,9 @@ impl<'a, A: Aggregate> Scatter<'a, A> {
 /// The page that one worker is filling for each partition.
 pub(super) struct OpenPages<A> {
     open: Vec<Option<OpenPage>>,
+    /// Pages are taken from the pool, and room for them from the held share, several at a time.
+    spare: Vec<Page>,
+    credit: Credit,
     compactor: Option<Compactor<A>>,
 }
 
@@ -65,7 +68,7 @@ struct OpenPage {
 impl<A: Aggregate> OpenPages<A> {
     pub fn new(partitions: &Partitions, compactor: Option<Compactor<A>>) -> Self {
         let open = std::iter::repeat_with(|| None).take(partitions.count()).collect();
-        OpenPages { open, compactor }
+        OpenPages { open, spare: Vec::new(), credit: Credit::new(partitions.context()), compactor }
     }
 
     pub fn add(
@@ -147,7 +150,10 @@ impl<A: Aggregate> OpenPages<A> {
         }
         if self.open[index].as_ref().is_none_or(|open| open.filled + len > open.page.len()) {
             self.close(partitions, index)?;
-            self.open[index] = Some(OpenPage { page: context.pool.take()?, filled: 0 });
+            if self.spare.is_empty() {
+                context.pool.take_many(context.plan.pages_at_once(), &mut self.spare)?;
+            }
+            self.open[index] = self.spare.pop().map(|page| OpenPage { page, filled: 0 });
         }
         let OpenPage { page, filled } = self.open[index].as_mut().expect("a page is open");
         page[*filled..][..header.len()].copy_from_slice(header);
@@ -159,7 +165,7 @@ impl<A: Aggregate> OpenPages<A> {
     fn close(&mut self, partitions: &Partitions, index: usize) -> Result<()> {
         let Some(OpenPage { mut page, filled }) = self.open[index].take() else { return Ok(()) };
         page.set_len(filled);
-        partitions.add_page(index, page, self.compactor.as_mut())
+        partitions.add_page(index, page, &mut self.credit, self.compactor.as_mut())
     }
 
     pub fn finish(mut self, partitions: &Partitions) -> Result<()> {

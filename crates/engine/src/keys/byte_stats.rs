@@ -24,17 +24,28 @@ impl ByteStats {
             largest: bytes.iter().fold(0, |largest, &byte| largest.max(byte)),
         }
     }
+
+    /// Adds the bytes that vector code has left at the `edges`.
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    fn with_edges(self, edges: [&[u8]; 2], counted: Option<u8>, sought: u8) -> ByteStats {
+        let edges = edges.map(|edge| ByteStats::portable(edge, counted, sought));
+        edges.into_iter().fold(self, |all, edge| ByteStats {
+            count: all.count + edge.count,
+            is_found: all.is_found || edge.is_found,
+            largest: all.largest.max(edge.largest),
+        })
+    }
 }
 
 impl Simd {
     pub fn byte_stats(self, bytes: &[u8], counted: Option<u8>, sought: u8) -> ByteStats {
-        #[cfg(target_arch = "x86_64")]
+        #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
         if self.wide().is_some() {
-            // SAFETY: `wide` is `Some` only where AVX2 has been detected.
+            // SAFETY: `wide` is `Some` only where the processor has AVX2 or NEON.
             return unsafe {
                 match counted {
-                    Some(byte) => x86::byte_stats::<true>(bytes, byte, sought),
-                    None => x86::byte_stats::<false>(bytes, 0, sought),
+                    Some(byte) => wide::byte_stats::<true>(bytes, byte, sought),
+                    None => wide::byte_stats::<false>(bytes, 0, sought),
                 }
             };
         }
@@ -43,7 +54,7 @@ impl Simd {
 }
 
 #[cfg(target_arch = "x86_64")]
-mod x86 {
+mod wide {
     use std::arch::x86_64::*;
 
     use bytemuck::{cast, pod_align_to};
@@ -79,13 +90,43 @@ mod x86 {
             is_found: _mm256_movemask_epi8(found) != 0,
             largest: cast::<_, [u8; 32]>(largest).into_iter().max().unwrap_or(0),
         };
-        let edges =
-            [head, tail].map(|edge| ByteStats::portable(edge, COUNTS.then_some(counted), sought));
-        edges.into_iter().fold(of_middle, |all, edge| ByteStats {
-            count: all.count + edge.count,
-            is_found: all.is_found || edge.is_found,
-            largest: all.largest.max(edge.largest),
-        })
+        of_middle.with_edges([head, tail], COUNTS.then_some(counted), sought)
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+mod wide {
+    use std::arch::aarch64::*;
+
+    use bytemuck::pod_align_to;
+
+    use super::ByteStats;
+
+    const UNROLL: usize = 4;
+
+    #[target_feature(enable = "neon")]
+    pub fn byte_stats<const COUNTS: bool>(bytes: &[u8], counted: u8, sought: u8) -> ByteStats {
+        let (head, middle, tail) = pod_align_to::<u8, [uint8x16_t; UNROLL]>(bytes);
+        let [zero, counted_lanes, sought_lanes] = [0, counted, sought].map(|it| vdupq_n_u8(it));
+        let (mut count, mut found, mut largest) = (0, zero, zero);
+        // Each lane counts in one byte, which must be summed before it overflows.
+        for block in middle.chunks(usize::from(u8::MAX) / UNROLL) {
+            let mut counts = zero;
+            for &[a, b, c, d] in block {
+                if COUNTS {
+                    let pair =
+                        |x, y| vaddq_u8(vceqq_u8(x, counted_lanes), vceqq_u8(y, counted_lanes));
+                    counts = vsubq_u8(counts, vaddq_u8(pair(a, b), pair(c, d)));
+                }
+                let pair = |x, y| vorrq_u8(vceqq_u8(x, sought_lanes), vceqq_u8(y, sought_lanes));
+                found = vorrq_u8(found, vorrq_u8(pair(a, b), pair(c, d)));
+                largest = vmaxq_u8(largest, vmaxq_u8(vmaxq_u8(a, b), vmaxq_u8(c, d)));
+            }
+            count += u64::from(vaddlvq_u8(counts));
+        }
+        let of_middle =
+            ByteStats { count, is_found: vmaxvq_u8(found) != 0, largest: vmaxvq_u8(largest) };
+        of_middle.with_edges([head, tail], COUNTS.then_some(counted), sought)
     }
 }
 

@@ -14,7 +14,8 @@ pub use batch::Batch;
 pub(crate) use batch::with_width;
 pub use byte_stats::ByteStats;
 pub use find::{
-    Needle, bits_in_range, bits_of, find_any, find_control_or, find_in, find_non_digit, has_control_or,
+    Needle, bits_in_range, bits_of, find_any, find_control_or, find_in, find_non_digit,
+    has_control_or,
 };
 pub use hash::Hasher;
 pub use padded::Padded;

@@ -20,6 +20,8 @@ enum Isa {
     Avx2(Wide),
     #[cfg(target_arch = "x86_64")]
     Avx512(Wide),
+    #[cfg(target_arch = "aarch64")]
+    Neon,
 }
 
 /// The offsets of a batch of record ends, and where the search resumes.
@@ -77,6 +79,8 @@ impl Simd {
                 sets.push(Isa::Avx512(wide));
             }
         }
+        #[cfg(target_arch = "aarch64")]
+        sets.push(Isa::Neon);
         sets.into_iter().map(Simd).collect()
     }
 
@@ -90,6 +94,8 @@ impl Simd {
             Isa::Portable => None,
             #[cfg(target_arch = "x86_64")]
             Isa::Avx2(wide) | Isa::Avx512(wide) => Some(wide),
+            #[cfg(target_arch = "aarch64")]
+            Isa::Neon => Some(Wide {}),
         }
     }
 

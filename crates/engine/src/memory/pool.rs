@@ -32,7 +32,16 @@ impl Pool {
     }
 
     pub fn take(self: &Arc<Self>) -> Result<Page> {
-        let Pages { region, cut, free } = &mut *lock(&self.state);
+        self.take_from(&mut lock(&self.state))
+    }
+
+    /// Adds `count` pages to `pages`, with the lock taken once.
+    pub(crate) fn take_many(self: &Arc<Self>, count: usize, pages: &mut Vec<Page>) -> Result<()> {
+        let state = &mut lock(&self.state);
+        (0..count).try_for_each(|_| self.take_from(state).map(|page| pages.push(page)))
+    }
+
+    fn take_from(self: &Arc<Self>, Pages { region, cut, free }: &mut Pages) -> Result<Page> {
         let region = match region {
             Some(region) => region,
             None => region.insert(Region::new(self.memory.rest())?),

@@ -138,7 +138,8 @@ impl SortBuffer {
         let (records, rest) = self.region.split_at_mut(start);
         let (records, entries): (&[u8], &mut [Entry]) =
             (records, bytemuck::cast_slice_mut(&mut rest[..self.len * ENTRY]));
-        let (sorting, depth) = (Sorting { records, order }, Depth { in_tail: false, bytes: known.shared_bytes });
+        let (sorting, depth) =
+            (Sorting { records, order }, Depth { in_tail: false, bytes: known.shared_bytes });
         let (mut offset, first, mut differences) = (0, sorting.prefix(0, depth), 0);
         for entry in entries.iter_mut() {
             prefetch(records, offset + 1024);
@@ -154,7 +155,8 @@ impl SortBuffer {
             for index in 0..entries.len() {
                 fetch_ahead(records, entries, index, 0);
                 entries[kept] = entries[index];
-                kept += usize::from(!order.drops(record_at(records, entries[kept]).key, &mut previous));
+                kept +=
+                    usize::from(!order.drops(record_at(records, entries[kept]).key, &mut previous));
             }
             self.len = kept;
         }

@@ -49,8 +49,7 @@ struct RunCursor<'a> {
 
 impl<'a> RunCursor<'a> {
     fn new(order: SortOrder, run: usize, slices: &'a [Slice]) -> RunCursor<'a> {
-        let (next, records) =
-            (Record::EMPTY, Records::default());
+        let (next, records) = (Record::EMPTY, Records::default());
         let mut cursor = RunCursor { head: next, next, next_code: 0, records, later: slices };
         cursor.start_slice();
         cursor.advance(order, run);

@@ -2,6 +2,8 @@
 
 use std::sync::{Arc, Mutex};
 
+use rustix::param::page_size;
+
 use super::block::lone_block_bytes;
 use super::cutter::{Cut, Cutter};
 use super::loser_tree::{MOST_RUNS, MergedRange};
@@ -36,7 +38,7 @@ impl Demand {
         let longest = run.amount.longest as usize;
         let is_large = lone_block_bytes(longest) > run.chain.context().plan.run_block_bytes;
         let large_block_bytes =
-            if is_large { lone_block_bytes(longest).next_multiple_of(4096) } else { 0 };
+            if is_large { lone_block_bytes(longest).next_multiple_of(page_size()) } else { 0 };
         Demand {
             longest_record: self.longest_record.max(longest),
             runs: self.runs + 1,
@@ -166,7 +168,9 @@ impl Merge {
         self.context.check()?;
         let mut cutter = lock(&self.cutter);
         let cut = self.context.in_lane(&self.cutting, || cutter.next())?;
-        cut.iter().filter(|_| self.is_phase).for_each(|cut| self.context.progress.advance(cut.bytes));
+        cut.iter()
+            .filter(|_| self.is_phase)
+            .for_each(|cut| self.context.progress.advance(cut.bytes));
         Ok(cut)
     }
 

@@ -98,7 +98,8 @@ impl SortOrder {
     /// True if `key` is dropped as a duplicate. That key then becomes `previous`.
     #[inline(always)]
     fn drops<'a>(self, key: Padded<'a>, previous: &mut Option<Padded<'a>>) -> bool {
-        self.duplicates == Duplicates::Drop && previous.replace(key).is_some_and(|previous| previous.equals(key))
+        self.duplicates == Duplicates::Drop
+            && previous.replace(key).is_some_and(|previous| previous.equals(key))
     }
 
     /// What to XOR onto a key's prefix, so that prefixes ascend in this order.

@@ -33,7 +33,8 @@ impl<'a> Presorted<'a> {
     /// Takes what it needs of `memory`.
     pub fn writer(&self, memory: &Reservation) -> Result<PresortedWriter<'_>> {
         let encoder = Encoder::new(self.context.plan.run_block_bytes, memory)?;
-        let _memory = memory.split(WRITE_BYTES.min(memory.bytes() / 8))?;
+        let spare = memory.bytes().saturating_sub(8 * self.context.plan.run_block_bytes);
+        let _memory = memory.split(WRITE_BYTES.min(spare / 8))?;
         let gathered = Vec::with_capacity(_memory.bytes());
         let chain = GatheringChain { chain: Chain::new(self.context), gathered, _memory };
         Ok(PresortedWriter { all: self, encoder, chain, amount: Amount::default() })

@@ -4,6 +4,7 @@
 //! range start with. A record that equals a splitter is only counted. Any frequent record becomes a
 //! splitter, so its copies take no room and can be divided among workers.
 
+use std::ops::RangeInclusive;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
@@ -21,8 +22,9 @@ use crate::memory::{Region, Reservation, prefetch};
 use crate::store::{Chain, ChainSet, SharedChain};
 use crate::{Context, Result, lock};
 
-/// Larger blocks take a range's lock less often, but all of them should fit the cache.
-const MOST_BLOCK_BYTES: usize = 8 << 10;
+/// Larger blocks take a range's lock less often, but those of all workers should fit the cache.
+const BLOCK_BYTES: RangeInclusive<usize> = 1536..=8 << 10;
+const ALL_BLOCKS_BYTES: usize = 24 << 20;
 /// The least memory in which a worker gathers a range's block.
 pub(super) const LEAST_BYTES_PER_RANGE: usize = 512 + size_of::<OpenBlock>() + size_of::<Tally>();
 
@@ -40,7 +42,10 @@ pub(super) enum Content {
     Shared(SharedChain),
     Own(Chain),
     /// All records have this key and this tail, which lie here with padding.
-    Copies { padded: Vec<u8>, key_len: usize },
+    Copies {
+        padded: Vec<u8>,
+        key_len: usize,
+    },
 }
 
 impl Range {
@@ -125,7 +130,9 @@ impl Ranges {
     /// The ranges that have records, in order.
     pub fn into_list(self, duplicates: Duplicates) -> Result<Vec<Range>> {
         let mut list = Vec::new();
-        for (chain, &Tally { mut stored, copies }) in self.chains.members().zip(&*lock(&self.tallies)) {
+        for (chain, &Tally { mut stored, copies }) in
+            self.chains.members().zip(&*lock(&self.tallies))
+        {
             if copies > 0 {
                 let record @ Record { key, tail } = self.splitters.start_of(chain.index);
                 if duplicates == Duplicates::Keep {
@@ -141,8 +148,11 @@ impl Ranges {
                 }
             }
             if stored.records > 0 {
-                let known = Known { is_sorted: false, shared_bytes: self.splitters.shared_bytes(chain.index) };
-list.push(Range::new(Content::Shared(chain), stored, known));
+                let known = Known {
+                    is_sorted: false,
+                    shared_bytes: self.splitters.shared_bytes(chain.index),
+                };
+                list.push(Range::new(Content::Shared(chain), stored, known));
             }
         }
         Ok(list)
@@ -175,7 +185,9 @@ impl<'a> RangeWriter<'a> {
     pub fn new(ranges: &'a Ranges, memory: Reservation) -> Result<RangeWriter<'a>> {
         let (count, plan) = (ranges.chains.len(), &ranges.context.plan);
         let _memory = memory.split_up_to(count * (size_of::<OpenBlock>() + size_of::<Tally>()));
-        let block_bytes = (memory.bytes() / count).min(MOST_BLOCK_BYTES).min(plan.run_block_bytes);
+        let best = (ALL_BLOCKS_BYTES / plan.threads / count)
+            .clamp(*BLOCK_BYTES.start(), *BLOCK_BYTES.end());
+        let block_bytes = (memory.bytes() / count).min(best).min(plan.run_block_bytes);
         let open = (0..count).map(|range| OpenBlock {
             shared: ranges.splitters.shared_bytes(range) as u16,
             ..OpenBlock::default()
@@ -250,7 +262,8 @@ impl<'a> RangeWriter<'a> {
     }
 
     fn add_alone(&mut self, range: usize, key: &[&[u8]], tail: &[&[u8]]) -> Result<()> {
-        self.tallies[range].stored += Amount::of(1, key.iter().chain(tail).map(|it| it.len()).sum());
+        self.tallies[range].stored +=
+            Amount::of(1, key.iter().chain(tail).map(|it| it.len()).sum());
         emit_alone(key, tail, &mut |parts| self.ranges.chains.append(range, parts))
     }
 

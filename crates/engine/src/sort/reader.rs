@@ -102,7 +102,8 @@ impl<'a> Pass<'a> {
         let Reading { range, cursor, copies } = &mut *locked;
         let chain = match &mut range.content {
             Content::Copies { padded, key_len } => {
-                let (padded, key_len, count) = (padded.clone(), *key_len, BATCH.min(*copies as usize));
+                let (padded, key_len, count) =
+                    (padded.clone(), *key_len, BATCH.min(*copies as usize));
                 *copies -= count as u64;
                 drop(locked);
                 return visit(&[copied(&padded, key_len); BATCH][..count]).map(|()| count > 0);

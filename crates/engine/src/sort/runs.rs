@@ -128,5 +128,9 @@ impl<'a> RunWriter<'a> {
 }
 
 fn append(run: &mut Chain, pieces: &[&[u8]]) -> Result<()> {
-    if run.context().crowded.load(Relaxed) { run.append_to_disk(pieces) } else { run.append(pieces) }
+    if run.context().crowded.load(Relaxed) {
+        run.append_to_disk(pieces)
+    } else {
+        run.append(pieces)
+    }
 }

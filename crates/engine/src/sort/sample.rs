@@ -85,7 +85,9 @@ impl Sample {
         sample.sort(order, Known::default(), plan.simd);
         let ranges = ranges.min(sample.len() / LEAST_OVERSAMPLING);
         let has_duplicates = all - sample.len() > all / RECORDS_PER_DUPLICATE;
-        if ranges < wanted.min(plan.least_ranges) || order.duplicates == Duplicates::Drop && has_duplicates {
+        if ranges < wanted.min(plan.least_ranges)
+            || order.duplicates == Duplicates::Drop && has_duplicates
+        {
             return Ok(None);
         }
         let splitters = Splitters::new(&sample, ranges, order);
@@ -118,7 +120,8 @@ impl Sample {
 /// splitter has.
 fn divides(splitters: &Splitters, sample: &SortBuffer, ranges: usize) -> bool {
     let step = sample.len().div_ceil(BATCH);
-    let picks: Vec<_> = (0..sample.len()).step_by(step).flat_map(|it| sample.sorted(it).next()).collect();
+    let picks: Vec<_> =
+        (0..sample.len()).step_by(step).flat_map(|it| sample.sorted(it).next()).collect();
     let mut classes = [0; BATCH];
     splitters.classify(&picks, &mut classes);
     let stored = classes[..picks.len()].chunk_by(|left, right| left == right && left % 2 == 0);

@@ -153,14 +153,22 @@ impl Sorted {
         while let Some(step) = self.next_step(capacity, least_bytes)? {
             first += match step {
                 Step::Merge(merge) => merge.each_range(|worker, memory| {
-                    work(&mut SortedRanges { first, largest_bytes: usize::MAX, worker: Worker::Merge(worker) }, memory)
+                    work(
+                        &mut SortedRanges {
+                            first,
+                            largest_bytes: usize::MAX,
+                            worker: Worker::Merge(worker),
+                        },
+                        memory,
+                    )
                 })?,
                 Step::Ranges(ranges) => {
                     let task_bytes = capacity.min(context.plan.range_bytes as u64);
                     let largest = ranges.iter().map(Range::task_bytes).fold(task_bytes, u64::max);
                     let largest_bytes = largest as usize;
                     let tasks = Tasks::new(context, ranges, task_bytes);
-                    let (threads, tasks) = (tasks.workers(context.plan.threads), &Mutex::new(tasks));
+                    let (threads, tasks) =
+                        (tasks.workers(context.plan.threads), &Mutex::new(tasks));
                     context.run(threads, |memory| {
                         let sorter = TaskSorter::new(context, memory.split(sorter_bytes)?)?;
                         let timer = TaskTimer::default();

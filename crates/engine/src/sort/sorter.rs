@@ -156,8 +156,9 @@ impl Sorter {
         let least_bytes = BlockReader::bytes(plan, longest) + Sorter::writer_bytes(plan);
         let pass = Pass::new(context, ranges, is_last);
         let threads = (context.work.bytes() / (2 * least_bytes)).clamp(1, threads);
-        let read = context
-            .run(threads, |memory| work(&pass, &mut BlockReader::new(plan, longest, &memory)?, memory));
+        let read = context.run(threads, |memory| {
+            work(&pass, &mut BlockReader::new(plan, longest, &memory)?, memory)
+        });
         read.map(drop)
     }
 }
@@ -207,7 +208,12 @@ impl SortWriter<'_> {
     }
 
     #[inline(never)]
-    fn push_to_new_batch(&mut self, head: &Normalized, key: Padded<'_>, tail: &[&[u8]]) -> Result<()> {
+    fn push_to_new_batch(
+        &mut self,
+        head: &Normalized,
+        key: Padded<'_>,
+        tail: &[&[u8]],
+    ) -> Result<()> {
         self.flush()?;
         if self.staged.try_push(head, key, tail) {
             return Ok(());
@@ -266,11 +272,14 @@ impl Router<'_> {
         let Sorter { context, sample, sampling, ranges, .. } = self.sorter;
         loop {
             match &mut self.target {
-                Target::Ranges(writer) if !writer.ranges.is_lopsided() => return writer.add(records),
+                Target::Ranges(writer) if !writer.ranges.is_lopsided() => {
+                    return writer.add(records);
+                }
                 Target::Runs(writer) => {
                     let head = &Normalized::default();
                     let mut records = records.iter();
-                    return records.try_for_each(|it| writer.push(head, it.key, &[it.tail.bytes()]));
+                    return records
+                        .try_for_each(|it| writer.push(head, it.key, &[it.tail.bytes()]));
                 }
                 Target::None if ranges.get().is_none() || self.is_sampling => {
                     let encoder = Encoder::new(context.plan.run_block_bytes, &self.memory)?;

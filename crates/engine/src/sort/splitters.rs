@@ -68,7 +68,8 @@ impl Splitters {
         let (text, places, nodes, trees, edges) = Default::default();
         let mut all = Splitters { order, text, places, nodes, trees, edges };
         let pick = |number| {
-            let [from, to] = [4 * number - 1, 4 * number + 1].map(|it| sample.len() * it / (4 * ranges));
+            let [from, to] =
+                [4 * number - 1, 4 * number + 1].map(|it| sample.len() * it / (4 * ranges));
             separator(sample.sorted(from).take(to - from + 2), order)
         };
         let mut picks: Vec<_> = (1..ranges).filter_map(pick).collect();
@@ -102,14 +103,22 @@ impl Splitters {
             below += group.len();
         }
         let leaves = (groups.len() + 1).next_power_of_two();
-        let (last, height) = (Edge { prefix: SENTINEL, below: below as u32, deeper: ROOT }, leaves.ilog2());
+        let (last, height) =
+            (Edge { prefix: SENTINEL, below: below as u32, deeper: ROOT }, leaves.ilog2());
         self.edges.resize(start + leaves, last);
         self.trees.push(SENTINEL);
         self.trees.extend((1..leaves).map(|at| {
             let rank = ((2 * at + 1) << (height - 1 - at.ilog2())) - leaves - 1;
             self.edges[start + rank].prefix
         }));
-        self.nodes.push(Node { known: known.bytes, depth, skipped, first: splitters.start, start, height });
+        self.nodes.push(Node {
+            known: known.bytes,
+            depth,
+            skipped,
+            first: splitters.start,
+            start,
+            height,
+        });
 
         for (edge, group) in (start..).zip(groups) {
             if let Some(deeper) = depth.past_tie(group[0], STEP) {
@@ -187,7 +196,8 @@ impl Splitters {
                 let edge = self.edges[node.start + leaf];
                 let is_tied = u32::from((edge.prefix == prefix) & (prefix != SENTINEL));
                 classes[usize::from(index)] = (2 * edge.below + 3 * is_tied) as Class;
-                (tied.nodes[usize::from(index)], tied.indexes[tied.len % BATCH]) = (edge.deeper, index);
+                (tied.nodes[usize::from(index)], tied.indexes[tied.len % BATCH]) =
+                    (edge.deeper, index);
                 tied.len += usize::from(edge.deeper * is_tied != ROOT);
             }
         }
@@ -198,7 +208,9 @@ impl Splitters {
     fn prefix_in(&self, node: &Node, record: Record<'_>) -> u128 {
         let (Node { known, depth, .. }, part) = (*node, node.depth.part(record));
         let (rest, skipped) = (part.skip(known), mask(depth.bytes - known));
-        if part.len() < depth.bytes || !Portable.equal_under_mask(rest.window(), &node.skipped, skipped) {
+        if part.len() < depth.bytes
+            || !Portable.equal_under_mask(rest.window(), &node.skipped, skipped)
+        {
             return if self.is_before(record, node) { 0 } else { SENTINEL };
         }
         prefix_at(self.order, depth, record)
@@ -212,13 +224,17 @@ impl Splitters {
 
 /// The shortest splitter that lies between two neighbours among some sorted records. Few records
 /// tie with a short one, and those on one side of it share more.
-fn separator<'a>(records: impl Iterator<Item = Record<'a>>, order: SortOrder) -> Option<Record<'a>> {
+fn separator<'a>(
+    records: impl Iterator<Item = Record<'a>>,
+    order: SortOrder,
+) -> Option<Record<'a>> {
     let mut previous = None;
     let neighbours = records.filter_map(|right| Some((previous.replace(right)?, right)));
     let separators = neighbours.map(|(left, right)| {
         let larger = if order.descending { left.key } else { right.key };
         let key = larger.truncated(left.key.shared_bytes(right.key, 0) + 1).truncated(KEY_BYTES);
-        let divides_key = order.duplicates == Duplicates::Keep && key.equals(left.key) && key.equals(right.key);
+        let divides_key =
+            order.duplicates == Duplicates::Keep && key.equals(left.key) && key.equals(right.key);
         Record { key, tail: right.tail.truncated(if divides_key { TAIL_BYTES } else { 0 }) }
     });
     separators.min_by_key(|separator| separator.len())

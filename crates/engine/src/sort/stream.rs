@@ -62,11 +62,21 @@ enum Source {
     Merge(Option<OpenCut>, Box<Merge>),
     /// The records of each sorter's buffer come before those of the next. With the place of the
     /// next record among them.
-    Ranges { tasks: Tasks, sorters: Vec<TaskSorter>, sorter: usize, record: usize },
+    Ranges {
+        tasks: Tasks,
+        sorters: Vec<TaskSorter>,
+        sorter: usize,
+        record: usize,
+    },
     Ended,
 }
 
 impl RecordStream {
+    /// True if it is known to have no more records.
+    pub fn has_ended(&self) -> bool {
+        matches!(self.source, Source::Ended)
+    }
+
     /// Lends the next record until the next call.
     #[inline(always)]
     pub fn next_record(&mut self) -> Result<Option<Record<'_>>> {
@@ -106,7 +116,8 @@ impl RecordStream {
                 *open = None;
                 match merge.next_cut()? {
                     Some(cut) => {
-                        *open = Some(OpenCut::new(cut, |it| MergedRange::new(*order, it).peekable()))
+                        *open =
+                            Some(OpenCut::new(cut, |it| MergedRange::new(*order, it).peekable()))
                     }
                     None => self.next_step()?,
                 }
@@ -122,7 +133,8 @@ impl RecordStream {
                 if claimed.is_empty() {
                     return self.next_step().map(|()| true);
                 }
-                context.for_each(claimed.into_iter(), |(it, task)| it.sort(context, task, *order))?;
+                context
+                    .for_each(claimed.into_iter(), |(it, task)| it.sort(context, task, *order))?;
             }
         }
         Ok(true)
@@ -137,7 +149,8 @@ impl RecordStream {
             None => Source::Ended,
             Some(Step::Merge(merge)) => Source::Merge(None, merge),
             Some(Step::Ranges(ranges)) => {
-                let best = if threads > 1 { THREAD_TASK_BYTES } else { context.plan.range_bytes as _ };
+                let best =
+                    if threads > 1 { THREAD_TASK_BYTES } else { context.plan.range_bytes as _ };
                 let tasks = Tasks::new(context, ranges, capacity.min(best));
                 let new_sorter = |_| TaskSorter::new(context, context.work.split(share)?);
                 let sorters = (0..tasks.workers(threads)).map(new_sorter).collect::<Result<_>>()?;

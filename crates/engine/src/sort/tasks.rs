@@ -84,13 +84,14 @@ impl TaskSorter {
         self.buffer.clear();
         let known = match &task[..] {
             [range] => range.known,
-            all => Known { is_sorted: all.iter().all(|range| range.known.is_sorted), shared_bytes: 0 },
+            all => {
+                Known { is_sorted: all.iter().all(|range| range.known.is_sorted), shared_bytes: 0 }
+            }
         };
         for mut range in task {
             range.take_chain();
             if let Content::Own(chain) = &range.content {
                 self.loader.load(chain, &mut self.buffer)?;
-                
             } else if let Content::Copies { padded, key_len } = &range.content {
                 let (record, head) = (copied(padded, *key_len), Normalized::default());
                 for _ in 0..range.amount.records {

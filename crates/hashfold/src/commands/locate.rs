@@ -67,7 +67,7 @@ fn scatter(
     let strategy = strategy::choose(&facts);
     job.note_strategy(strategy.name());
     let repeated = match strategy {
-        Strategy::Bloom { records, .. } => Some(Repeated::find(source, records)?),
+        Strategy::Bloom { records } => Some(Repeated::find(source, records)?),
         _ => None,
     };
 

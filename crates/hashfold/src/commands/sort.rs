@@ -126,6 +126,7 @@ enum Epochs {
 
 impl Epochs {
     fn of(block: &Block<'_>, latest: &Sequencer<'_, u64>) -> Result<Epochs> {
+        let Some(first) = block.first_with_cr else { return Ok(Epochs::Same(0)) };
         let count = |end: &str| {
             if block.has_cr {
                 memchr::memmem::find_iter(block.bytes(), end).count() as u64
@@ -136,7 +137,7 @@ impl Epochs {
         let (crlf_lines, lines) = (count("\r\n"), block.positions);
         let is_uniform = crlf_lines == 0 || crlf_lines == lines && count("\r\r\n") == 0;
 
-        let mut turn = latest.turn(block.number);
+        let mut turn = latest.turn(block.number - first);
         let latest = turn.get()?;
         let epochs = if is_uniform {
             *latest += u64::from(lines > 0 && (crlf_lines > 0) != (*latest % 2 == 1));

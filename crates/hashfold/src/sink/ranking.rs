@@ -110,11 +110,7 @@ pub struct Ranking {
 }
 
 impl Ranking {
-    pub(crate) fn new(
-        job: &Execution<'_>,
-        parts: Vec<RankedPart>,
-        largest_count: u64,
-    ) -> Ranking {
+    pub(crate) fn new(job: &Execution<'_>, parts: Vec<RankedPart>, largest_count: u64) -> Ranking {
         let (Summary { tally, findings, .. }, selector) = (job.full_summary(), &job.selector);
         let format = RowFormat {
             terminator: selector.syntax.terminator,

@@ -32,7 +32,8 @@ fn duplicates_stay_away_after_a_spill() {
             held_bytes: 0,
             page_bytes: 256,
             fan_out: 2,
- most_ranges: 2, range_bytes: 100,
+            most_ranges: 2,
+            range_bytes: 100,
             run_block_bytes: 512,
             compress: Compress::Always,
         };

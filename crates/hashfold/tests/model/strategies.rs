@@ -18,13 +18,15 @@ fn uses(strategy: &str, command: Command, case: &Case, memory: usize, sources: &
 #[test]
 fn rankings() {
     let (rng, distinct) = (&mut Rng::with_seed(1), Case::lines(&[urls((0..50_000).chain(0..9))]));
-    uses("fold", COUNT, &distinct, MIB, &[File]);
+    uses("sort", COUNT, &distinct, MIB, &[File]);
+    uses("fold", COUNT, &distinct, MIB, &[Pipe]);
     uses("bloom+fold", DUPS, &distinct, MIB, &[File]);
     uses("fold", DUPS, &distinct, MIB, &[Pipe]);
     uses("bloom+fold", locate(2), &distinct, MIB, &[File]);
     uses("fold", locate(1), &distinct, MIB, &[File]);
 
     let skewed = Case::lines(&[skewed(rng, 100_000)]);
+    uses("fold", COUNT, &skewed, MIB, &[File]);
     uses("heavy-hitters", top(10), &skewed, MIB, &[File]);
     uses("fold", top(10), &skewed, MIB, &[Pipe]);
     uses("counters", top(10), &Case::lines(&[flat(rng, 300_000, 600_000)]), 14 * MIB, &[File]);

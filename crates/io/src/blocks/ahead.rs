@@ -87,7 +87,9 @@ impl<'s> ReadAhead<'s> {
             }
             match self.streams.pop_front_if(|it| !matches!(it.progress, Progress::Busy)) {
                 None => return Next::NotYet,
-                Some(LaterStream { progress: Progress::Idle(reader), .. }) => return Next::Stream(reader),
+                Some(LaterStream { progress: Progress::Idle(reader), .. }) => {
+                    return Next::Stream(reader);
+                }
                 Some(LaterStream { progress: Progress::Stuck(reader), .. }) => {
                     self.free_pages += MOST_PAGES;
                     return Next::Stream(reader);
@@ -111,7 +113,11 @@ impl<'s> ReadAhead<'s> {
     /// As [`ReadAhead::claim`], for an input that the caller is to open.
     pub fn claim_new(&mut self, input: usize) {
         self.free_pages -= MOST_PAGES;
-        self.streams.push_back(LaterStream { input, blocks: VecDeque::new(), progress: Progress::Busy });
+        self.streams.push_back(LaterStream {
+            input,
+            blocks: VecDeque::new(),
+            progress: Progress::Busy,
+        });
     }
 
     /// Takes back a stream that was claimed, with what [`read`] gave.
@@ -151,7 +157,10 @@ pub(super) fn read<'s>(
             Ok(page)
         });
         let block = StoredBlock { pages: pages.collect::<Result<_>>()?, raw };
-        Ok((Some(Ok(block)), if reader.has_ended() { Progress::Ended } else { Progress::Idle(reader) }))
+        Ok((
+            Some(Ok(block)),
+            if reader.has_ended() { Progress::Ended } else { Progress::Idle(reader) },
+        ))
     });
     read.unwrap_or_else(|error| (Some(Err(error)), Progress::Ended))
 }
@@ -166,7 +175,8 @@ impl StoredBlock {
         buffer.grow(self.raw.bytes.end, 0)?;
         let mut target = &mut buffer[self.raw.bytes.clone()];
         for page in &self.pages {
-            let part = target.split_off_mut(..page.len().min(target.len())).expect("it is that long");
+            let part =
+                target.split_off_mut(..page.len().min(target.len())).expect("it is that long");
             part.copy_from_slice(&page[..part.len()]);
         }
         Ok(self.raw)

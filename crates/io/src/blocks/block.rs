@@ -26,6 +26,8 @@ pub struct Block<'b> {
     pub positions: u64,
     /// True if it has a CR, and is text in which that may be part of a line end.
     pub has_cr: bool,
+    /// In an ordered pass, the number of the first block so far for which that is true.
+    pub first_with_cr: Option<u64>,
     /// In [`ScanOrder::Output`](super::ScanOrder::Output), what must be written before its records.
     pub heading: &'b [u8],
     pub(super) origin: &'b Origin,

@@ -35,7 +35,8 @@ impl Feed<'_> {
     /// The most that an ordered pass borrows from the pages' share, to read later inputs ahead.
     pub fn read_ahead_bytes(&self, input_set: &InputSet<'_>) -> usize {
         let Feed::Inputs(inputs) = self else { return 0 };
-        let is_compressed = |input: usize| matches!(input_set.pins[input].access, Access::Compressed(_));
+        let is_compressed =
+            |input: usize| matches!(input_set.pins[input].access, Access::Compressed(_));
         match input_set.decoders.count > 1 && inputs.clone().skip(1).any(is_compressed) {
             true => input_set.context.plan.held_bytes / 3,
             false => 0,

@@ -29,8 +29,8 @@ use hashfold_engine::sequencer::Sequencer;
 use rapidhash::v3::{RapidSecrets, rapidhash_v3_seeded};
 
 pub use block::Block;
-pub use order::ScanOrder;
 pub use feed::Feed;
+pub use order::ScanOrder;
 pub use spool::Spool;
 
 use crate::malformed::OnMalformed;
@@ -142,12 +142,16 @@ impl<'s> Blocks<'s> {
         let byte_stats =
             is_text.then(|| lines::prepare(self.input_set, &mut raw, buffer, is_numbered));
         let (bytes, terminator) = (&buffer[raw.bytes.clone()], syntax.terminator);
-        let (mut position, mut positions) = (0, 0);
+        let has_cr = byte_stats.is_some_and(|byte_stats| byte_stats.is_found);
+        let (mut position, mut positions, mut first_with_cr) = (0, 0, None);
         if is_numbered {
             let count = || raw.layout.count_positions(bytes, terminator);
             positions = byte_stats.map_or_else(count, |byte_stats| byte_stats.count);
             let mut turn = self.numbering.turn(number);
-            position = turn.get()?.place(&mut raw, positions, self.order, self.input_set)?;
+            let numbering = turn.get()?;
+            position = numbering.place(&mut raw, positions, self.order, self.input_set)?;
+            first_with_cr = numbering.first_with_cr.or(has_cr.then_some(number));
+            numbering.first_with_cr = first_with_cr;
             turn.pass()?;
         }
         let padded = &buffer[raw.bytes.start..raw.bytes.end + PADDING];
@@ -167,7 +171,8 @@ impl<'s> Blocks<'s> {
             input_bytes,
             position,
             positions,
-            has_cr: byte_stats.is_some_and(|byte_stats| byte_stats.is_found),
+            has_cr,
+            first_with_cr,
             heading: &raw.heading,
             origin: &raw.origin,
             pass: self.pass,

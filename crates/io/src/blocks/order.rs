@@ -22,6 +22,8 @@ pub(super) struct Numbering {
     /// The current input, and its lines so far.
     input: usize,
     lines: u64,
+    /// The number of the first block with a CR.
+    pub first_with_cr: Option<u64>,
     pub heading: Heading,
 }
 

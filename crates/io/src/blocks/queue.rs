@@ -20,7 +20,7 @@ use super::stream::StreamReader;
 use super::{Feed, ScanOrder};
 use crate::bytes::Access;
 use crate::records::{InputFormat, Layout};
-use crate::{InputSet, Result};
+use crate::{COMPRESSION_RATIO, InputSet, Result};
 
 /// A sample is better for being taken from many places.
 const SAMPLE_BLOCK_BYTES: usize = 32 << 10;
@@ -34,9 +34,8 @@ pub(super) struct Queue<'s> {
     lines: Arc<Layout>,
     state: Mutex<State<'s>>,
     changed: Condvar,
-    /// The serial steps of reading the streams whose turn it is, and those of each decoder.
-    reading: Lane,
-    decoding: Vec<Lane>,
+    /// One for each stream that could be read at once, if there were workers enough.
+    lanes: Vec<Lane>,
     pub in_flight: InFlight,
 }
 
@@ -93,9 +92,14 @@ impl<'s> Queue<'s> {
                 0..0
             }
         };
-        let has_decoders = input_set.decoders.bytes > 0;
-        let lanes = if has_decoders { input_set.decoders.count } else { input_set.context.plan.threads };
-        let ahead_bytes = if order == ScanOrder::Any { 0 } else { feed.read_ahead_bytes(input_set) };
+        let ahead_bytes =
+            if order == ScanOrder::Any { 0 } else { feed.read_ahead_bytes(input_set) };
+        let mean_bytes =
+            feed.stored_bytes(input_set).unwrap_or(0) / feed.inputs().len().max(1) as u64;
+        let lanes = match order {
+            ScanOrder::Any => usize::MAX,
+            _ => 1 + ahead_bytes / (mean_bytes * COMPRESSION_RATIO).max(1) as usize,
+        };
         Queue {
             input_set,
             order,
@@ -113,8 +117,9 @@ impl<'s> Queue<'s> {
                 fault: None,
             }),
             changed: Condvar::default(),
-            reading: Lane::default(),
-            decoding: (0..lanes).map(|_| Lane::default()).collect(),
+            lanes: (0..lanes.min(input_set.decoders.most).min(feed.inputs().len()).max(1))
+                .map(|_| Lane::default())
+                .collect(),
             in_flight: InFlight::default(),
         }
     }
@@ -206,7 +211,9 @@ impl<'s> Queue<'s> {
         if state.busy.is_empty() {
             match state.ahead.next() {
                 Next::Block(input, block) => return Some(Claimed::Stored(input, block)),
-                Next::Stream(reader) => return Some(Claimed::Stream { reader, blocks_left: u64::MAX }),
+                Next::Stream(reader) => {
+                    return Some(Claimed::Stream { reader, blocks_left: u64::MAX });
+                }
                 Next::NotYet => return None,
                 Next::Nothing => {}
             }
@@ -266,7 +273,8 @@ impl<'s> Queue<'s> {
     }
 
     fn lane_of(&self, input: usize) -> &Lane {
-        &self.decoding[input % self.decoding.len()]
+        let is_pipe = self.input_set.pins[input].access == Access::Stream;
+        &self.lanes[if is_pipe { 0 } else { input % self.lanes.len() }]
     }
 
     /// Reads a claimed block, and lets others at its source as soon as it can.
@@ -284,13 +292,11 @@ impl<'s> Queue<'s> {
             Claimed::Range(range, Some(rows)) => rows.read(&range, input_set, size, buffer),
             Claimed::Stream { mut reader, blocks_left } => {
                 let is_plain = input_set.pins[input].access == Access::Plain;
-                let lane = if self.order == ScanOrder::Any { self.lane_of(input) } else { &self.reading };
-                let raw = input_set.context.in_lane(lane, || reader.read(size, buffer))?;
+                let raw =
+                    input_set.context.in_lane(self.lane_of(input), || reader.read(size, buffer))?;
                 let rest = match &*raw.layout {
                     _ if reader.has_ended() || blocks_left == 1 => None,
-                    Layout::Table(_) if is_plain => {
-                        self.rows_after(&raw)?
-                    }
+                    Layout::Table(_) if is_plain => self.rows_after(&raw)?,
                     _ => Some(Claimed::Stream { reader, blocks_left: blocks_left - 1 }),
                 };
                 self.release(input, rest);
@@ -312,7 +318,8 @@ impl<'s> Queue<'s> {
     fn rows_after(&self, first: &RawBlock) -> Result<Option<Claimed<'s>>> {
         let (RawBlock { input, layout, .. }, input_set) = (first, self.input_set);
         let Layout::Table(table) = &**layout else { return Ok(None) };
-        let file = open::reopen(input_set, *input).map_err(|it| read_failure(input_set, *input, None, it))?;
+        let file = open::reopen(input_set, *input)
+            .map_err(|it| read_failure(input_set, *input, None, it))?;
         let offset = (first.heading.len() + first.bytes.end) as u64;
         let starts = self.stride.is_none().then(|| Sequencer::new(&input_set.context, offset));
         let rows = Rows { layout: layout.clone(), dialect: table.dialect, first: offset, starts };
@@ -333,7 +340,7 @@ impl<'s> Queue<'s> {
         let is_pipe = pin.access == Access::Stream && input_set.inputs.slice_at(input).is_none();
         let live = self.order == ScanOrder::Output && is_pipe;
         // Helpers read far ahead of the text that is asked for.
-        let threads = if live || self.stride.is_some() { 1 } else { input_set.decoders.threads };
+        let threads = if live || self.stride.is_some() { 0 } else { input_set.decoders.threads };
         let open = || {
             let format = &input_set.syntax.format;
             match open::open(input_set, input, matches!(format, InputFormat::Table(_)), threads)? {

@@ -60,12 +60,15 @@ impl Rows<'_> {
     ) -> Result<RawBlock> {
         let (FileRange { input, file, offset, .. }, dialect) = (range, self.dialect);
         let from = offset.saturating_sub(LOOK_BEHIND);
-        let (begin, end) = ((offset - from) as usize, (file.len.min(offset + size as u64) - from) as usize);
+        let (begin, end) =
+            ((offset - from) as usize, (file.len.min(offset + size as u64) - from) as usize);
         let mut window = Window { range, input_set, dialect, buffer, from, filled: 0 };
         window.read_to(end + (4 * OVERHANG).min(size))?;
         input_set.context.progress.advance((end - begin) as u64);
 
-        let guess = window.guess_start(begin, end).map(|start| Span { bytes: start..start, ..Span::default() });
+        let guess = window
+            .guess_start(begin, end)
+            .map(|start| Span { bytes: start..start, ..Span::default() });
         let mut span = guess.and_then(|mut span| window.extend(&mut span, end).then_some(span));
         if let Some(starts) = &self.starts {
             let mut turn = starts.turn((offset - self.first) / size as u64);
@@ -74,7 +77,8 @@ impl Rows<'_> {
                 span = None;
             } else {
                 let right = span.filter(|span| span.bytes.start == start);
-                let right = right.map_or_else(|| window.read_rows(start, end, size, &self.layout), Ok)?;
+                let right =
+                    right.map_or_else(|| window.read_rows(start, end, size, &self.layout), Ok)?;
                 *turn.get()? = from + right.bytes.end as u64;
                 span = Some(right);
             }
@@ -107,7 +111,8 @@ impl Window<'_, '_> {
     /// The end of the first or the last whole row in `bytes`. At the end of the file, that may lie
     /// after an added terminator.
     fn row_end(&self, bytes: Range<usize>, which: Which) -> Option<End> {
-        let (terminator, simd) = (self.input_set.syntax.terminator, self.input_set.context.plan.simd);
+        let (terminator, simd) =
+            (self.input_set.syntax.terminator, self.input_set.context.plan.simd);
         let end = bytes.end.min(self.filled);
         let complete = self.from + end as u64 == self.range.file.len;
         let len = end - bytes.start + usize::from(complete && self.buffer[end - 1] != terminator);
@@ -117,7 +122,8 @@ impl Window<'_, '_> {
     }
 
     fn guess_start(&self, begin: usize, end: usize) -> Option<usize> {
-        let line_ends = memchr_iter(self.input_set.syntax.terminator, &self.buffer[begin - 1..end - 1]);
+        let line_ends =
+            memchr_iter(self.input_set.syntax.terminator, &self.buffer[begin - 1..end - 1]);
         let mut starts = line_ends.map(|at| begin + at).take(GUESSES);
         let is_regular = |&start: &usize| {
             self.row_end(start..start + PROBE_BYTES, Which::Last).is_some_and(|end| end.is_regular)
@@ -143,14 +149,21 @@ impl Window<'_, '_> {
     }
 
     /// The rows from `start` on that start before `end`, however far they reach.
-    fn read_rows(&mut self, start: usize, end: usize, size: usize, layout: &Layout) -> Result<Span> {
+    fn read_rows(
+        &mut self,
+        start: usize,
+        end: usize,
+        size: usize,
+        layout: &Layout,
+    ) -> Result<Span> {
         let mut span = Span { bytes: start..start, ..Span::default() };
         while !self.extend(&mut span, end) {
             let (FileRange { input, file, .. }, row) = (self.range, span.bytes.end);
             let limit = row + self.buffer.longest_record();
             if self.filled >= limit {
                 let rest = file.read_from(self.from + self.filled as u64);
-                let problem = too_long_from(self.input_set, layout, &self.buffer[row..self.filled], rest);
+                let problem =
+                    too_long_from(self.input_set, layout, &self.buffer[row..self.filled], rest);
                 let origin = Origin::Offset(file.clone(), self.from + row as u64);
                 let lines = origin.lines_before(self.input_set.syntax.terminator).ok();
                 return Err(self.input_set.error(*input, lines.map(|lines| lines + 1), problem));

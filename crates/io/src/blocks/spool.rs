@@ -53,7 +53,11 @@ struct SpoolHeader {
 impl Spool {
     pub fn new(context: &Arc<Context>) -> Spool {
         let stripe = |_| {
-            Mutex::new(Stripe { chain: Chain::new(context), cursor: Cursor::default(), lane: Lane::default() })
+            Mutex::new(Stripe {
+                chain: Chain::new(context),
+                cursor: Cursor::default(),
+                lane: Lane::default(),
+            })
         };
         let stripes = (0..context.plan.threads).map(stripe).collect();
         Spool { context: context.clone(), stripes, contents: Mutex::default() }
@@ -61,7 +65,11 @@ impl Spool {
 
     /// Keeps a block of a pass in [`ScanOrder::Output`](super::ScanOrder::Output). Call it in the
     /// block's turn. It calls `pass_turn` before it copies the block.
-    pub fn push(&self, block: &Block<'_>, pass_turn: impl FnOnce() -> hashfold_engine::Result<()>) -> Result<()> {
+    pub fn push(
+        &self,
+        block: &Block<'_>,
+        pass_turn: impl FnOnce() -> hashfold_engine::Result<()>,
+    ) -> Result<()> {
         if block.text.len == 0 {
             return Ok(pass_turn()?);
         }
@@ -80,10 +88,13 @@ impl Spool {
         };
         *inputs = if *blocks == 0 { block.input } else { inputs.start }..block.input + 1;
         let Stripe { chain, lane, .. } = &mut *self.stripe(*blocks);
-        (*blocks, *bytes, *lines) = (*blocks + 1, *bytes + block.text.len as u64, *lines + block.positions);
+        (*blocks, *bytes, *lines) =
+            (*blocks + 1, *bytes + block.text.len as u64, *lines + block.positions);
         drop(contents);
         pass_turn()?;
-        Ok(self.context.in_lane(lane, || chain.append(&[bytemuck::bytes_of(&header), block.bytes()]))?)
+        Ok(self
+            .context
+            .in_lane(lane, || chain.append(&[bytemuck::bytes_of(&header), block.bytes()]))?)
     }
 
     fn stripe(&self, block: usize) -> MutexGuard<'_, Stripe> {

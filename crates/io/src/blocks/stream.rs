@@ -173,18 +173,14 @@ impl<'s> StreamReader<'s> {
 
     fn refuse_long_record(&mut self, start: &[u8]) -> Error {
         let input_set = self.input_set;
-let problem = too_long_from(input_set, &self.layout, start, &mut self.bytes);
+        let problem = too_long_from(input_set, &self.layout, start, &mut self.bytes);
         if self.lines == 0
             && self.layout.is_lines()
             && let Err(error) = check_sole_line(input_set, self.input, start, false)
         {
             return error;
         }
-        input_set.error(
-            self.input,
-            Some(self.lines + 1),
-            problem,
-        )
+        input_set.error(self.input, Some(self.lines + 1), problem)
     }
 
     /// The error for a read that failed after giving `read`.
@@ -210,13 +206,16 @@ pub(super) fn too_long_from(
 ) -> String {
     let terminator = input_set.syntax.terminator;
     let (length, hint) = match layout {
-        Layout::Keys => {
-            (u32::from_ne_bytes(*start.first_chunk().expect("a long key has its length")) as usize, "")
-        }
+        Layout::Keys => (
+            u32::from_ne_bytes(*start.first_chunk().expect("a long key has its length")) as usize,
+            "",
+        ),
         Layout::Table(_) if start.contains(&terminator) => {
             (2 * start.len(), " or more, unless a quote here is never closed")
         }
-        Layout::JsonArray | Layout::JsonValues if *layout == Layout::JsonArray || start.contains(&terminator) => {
+        Layout::JsonArray | Layout::JsonValues
+            if *layout == Layout::JsonArray || start.contains(&terminator) =>
+        {
             (2 * start.len(), " or more, unless a bracket here is never closed")
         }
         _ => (start.len() + measure_line(rest, terminator), ""),

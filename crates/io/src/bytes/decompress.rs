@@ -2,10 +2,10 @@
 
 use std::io::{self, BufRead, Read};
 
-use bzip2::bufread::BzDecoder;
+use ::bzip2::bufread::BzDecoder;
 use flate2::bufread::GzDecoder;
 
-use super::bzip2_blocks::{self, ParallelBzip2};
+use super::bzip2::{self, ParallelBzip2};
 use super::members::{self, ParallelMembers};
 use super::xz::Xz;
 use super::{Peek, Stream, read_some};
@@ -50,7 +50,7 @@ impl Compression {
     pub fn most_bytes(self, threads: usize) -> usize {
         match self {
             Compression::Frames | Compression::Xz => usize::MAX,
-            Compression::Bzip2 if threads > 1 => bzip2_blocks::memory_bytes(threads),
+            Compression::Bzip2 => self.usual_bytes() + bzip2::memory_bytes(helpers_in(threads)),
             Compression::Bgzf if threads > 1 => {
                 (jobs_for(threads) + 1) * members::LEAST_JOB_BYTES + threads * STACK_BYTES
             }
@@ -63,24 +63,36 @@ impl Compression {
         matches!(self, Compression::Bzip2 | Compression::Xz)
     }
 
-    /// Decodes on as many of `threads` as the format and the `allowed` memory let it.
-    pub fn decoder<'a>(self, source: Peek<'a>, allowed: usize, threads: usize) -> io::Result<Stream<'a>> {
+    /// Decodes on as many of `threads` as the format and the `allowed` memory let it. With none,
+    /// it reads no further ahead than it must.
+    pub fn decoder<'a>(
+        self,
+        source: Peek<'a>,
+        allowed: usize,
+        threads: usize,
+    ) -> io::Result<Stream<'a>> {
         let source = source.through(TaggedSource);
-        let fits = |&helpers: &usize| bzip2_blocks::memory_bytes(helpers) <= allowed;
+        let fits = |&helpers: &usize| self.usual_bytes() + bzip2::memory_bytes(helpers) <= allowed;
         let decoder: io::Result<Stream<'a>> = match self {
-            Compression::Bzip2 if let Some(helpers) = (2..=threads).take_while(fits).last() => {
+            Compression::Bzip2
+                if let Some(helpers) = (1..=threads).map(helpers_in).take_while(fits).last() =>
+            {
                 Ok(Box::new(ParallelBzip2::new(source, helpers)))
             }
             Compression::Bgzf | Compression::Frames if threads > 1 => {
                 ParallelMembers::new(self, source, allowed, threads).map(|it| Box::new(it) as _)
             }
-            Compression::Xz => Ok(Box::new(Xz::new(source, allowed, threads))),
+            Compression::Xz => Ok(Box::new(Xz::new(source, allowed, threads.max(1)))),
             _ => self.serial_decoder(source, allowed),
         };
         Ok(Box::new(Reworded(decoder.map_err(reworded)?)))
     }
 
-    pub(super) fn serial_decoder<'a>(self, source: Peek<'a>, allowed: usize) -> io::Result<Stream<'a>> {
+    pub(super) fn serial_decoder<'a>(
+        self,
+        source: Peek<'a>,
+        allowed: usize,
+    ) -> io::Result<Stream<'a>> {
         if self <= Compression::Bzip2 {
             check_memory(self.usual_bytes() - BUFFER_BYTES, allowed)?;
         }
@@ -93,6 +105,11 @@ impl Compression {
             Compression::Xz => Box::new(Xz::new(source, allowed, 1)),
         })
     }
+}
+
+/// A single thread needs no helper.
+fn helpers_in(threads: usize) -> usize {
+    if threads > 1 { threads } else { 0 }
 }
 
 pub(super) fn check_memory(needed: usize, allowed: usize) -> io::Result<()> {
@@ -234,7 +251,8 @@ pub(super) fn zstd_decoder_bytes(header: &[u8]) -> io::Result<usize> {
     // RFC 8878, 3.1.1.1. The window of a single-segment frame is its whole content.
     let content = zstd::zstd_safe::get_frame_content_size(header).map_err(invalid)?;
     let (is_single, window) = (header[4] & 0x20 != 0, header[5]);
-    let window = if is_single { u64::MAX } else { (8 + u64::from(window & 7)) << (7 + (window >> 3)) };
+    let window =
+        if is_single { u64::MAX } else { (8 + u64::from(window & 7)) << (7 + (window >> 3)) };
     let held = window.min(content.unwrap_or(u64::MAX)).try_into().unwrap_or(usize::MAX);
     Ok(held.saturating_add(3 * held.min(128 * KIB) + 100 * KIB + BUFFER_BYTES))
 }

@@ -1,10 +1,10 @@
 //! Reads regular files to their pinned length, and pipes to their end.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, BufRead, BufReader, Read};
 use std::ops::Range;
 use std::os::fd::AsFd;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -86,6 +86,8 @@ impl Read for PinnedFile {
 pub(crate) struct Pipe<'a> {
     file: File,
     context: &'a Context,
+    /// On macOS, `poll` does not report that the last writer of a named FIFO has gone.
+    is_end_unreported: bool,
 }
 
 impl<'a> Pipe<'a> {
@@ -94,14 +96,21 @@ impl<'a> Pipe<'a> {
         // A wider pipe means fewer switches between its ends; any width works.
         #[cfg(target_os = "linux")]
         let _ = rustix::pipe::fcntl_setpipe_size(&file, 1 << 20);
-        Ok(Pipe { file, context })
+        let is_named_fifo = |it: Metadata| it.file_type().is_fifo() && it.nlink() > 0;
+        let is_end_unreported = !cfg!(target_os = "linux") && is_named_fifo(file.metadata()?);
+        // Standard input shares its flags with other programs.
+        if is_end_unreported && !is_stdin {
+            rustix::io::ioctl_fionbio(&file, true)?;
+        }
+        Ok(Pipe { file, context, is_end_unreported })
     }
 }
 
 impl Read for Pipe<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
-            if poll(&mut [PollFd::new(&self.file, PollFlags::IN)], Some(&PATIENCE))? > 0 {
+            let ready = poll(&mut [PollFd::new(&self.file, PollFlags::IN)], Some(&PATIENCE))?;
+            if ready > 0 || self.is_end_unreported {
                 match self.file.read(buffer) {
                     Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
                     result => return result,

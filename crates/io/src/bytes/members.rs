@@ -49,7 +49,8 @@ impl<'a> ParallelMembers<'a> {
     ) -> io::Result<ParallelMembers<'a>> {
         // A piece is read and copied before its job has room, and one job is being read from.
         let job_bytes = |helpers| {
-            (allowed.saturating_sub(helpers * STACK_BYTES) / (jobs_for(helpers) + 1)).min(MOST_JOB_BYTES)
+            (allowed.saturating_sub(helpers * STACK_BYTES) / (jobs_for(helpers) + 1))
+                .min(MOST_JOB_BYTES)
         };
         let first = member_at(compression, &mut source, 0, job_bytes(2) / 4)?;
         let needed = first.map_or(usize::MAX, |(len, decoder)| (6 * len).max(4 * decoder));
@@ -91,7 +92,8 @@ impl<'a> ParallelMembers<'a> {
     fn advance(&mut self) -> io::Result<bool> {
         let mut spare = std::mem::take(&mut self.text).into_inner();
         while self.is_cutting && !self.pipeline.is_full() {
-            let decoder = self.cut_piece().unwrap_or_else(|error| self.failure.replace(error).and(None));
+            let decoder =
+                self.cut_piece().unwrap_or_else(|error| self.failure.replace(error).and(None));
             self.is_cutting = decoder.is_some();
             if self.is_cutting {
                 let (text, most_text) = (std::mem::take(&mut spare), self.job_bytes / 2);
@@ -106,7 +108,8 @@ impl<'a> ParallelMembers<'a> {
         }
         self.failure.take().map_or(Ok(()), Err)?;
         let Some(mut source) = self.source.take() else { return Ok(false) };
-        if self.compression == Compression::Bgzf && !decompress::has_more_than_padding(&mut source)? {
+        if self.compression == Compression::Bgzf && !decompress::has_more_than_padding(&mut source)?
+        {
             return Ok(false);
         }
         self.rest = Some(self.compression.serial_decoder(source, self.allowed)?);
@@ -143,7 +146,7 @@ impl Piece {
 }
 
 /// Replaces `text` by at most `most` bytes. Returns true if the decoder has ended.
-pub(super) fn decode_up_to(mut decoder: impl Read, most: usize, text: &mut Vec<u8>) -> io::Result<bool> {
+fn decode_up_to(mut decoder: impl Read, most: usize, text: &mut Vec<u8>) -> io::Result<bool> {
     let mut filled = 0;
     let outcome = loop {
         if filled == text.len() {
@@ -209,14 +212,17 @@ fn member_at(
         }
         _ => return Ok(None),
     };
-    let checksum = if is_last { 0 } else { bytes(4, 1)?.map_or(0, |flags| usize::from(flags[0] & 4)) };
+    let checksum =
+        if is_last { 0 } else { bytes(4, 1)?.map_or(0, |flags| usize::from(flags[0] & 4)) };
     while !is_last {
         let Some(&[a, b, c]) = bytes(end, 3)?.as_deref() else { return Ok(None) };
         let header = u32::from_le_bytes([a, b, c, 0]) as usize;
         let is_one_byte = header >> 1 & 3 == 1;
         (end, is_last) = (end + 3 + if is_one_byte { 1 } else { header >> 3 }, header & 1 == 1);
     }
-    Ok(bytes(end + checksum, 0)?.filter(|_| end + checksum <= most).map(|_| (end + checksum, decoder)))
+    Ok(bytes(end + checksum, 0)?
+        .filter(|_| end + checksum <= most)
+        .map(|_| (end + checksum, decoder)))
 }
 
 /// The longest header of a zstd frame, and that of a BGZF member.

@@ -1,6 +1,6 @@
 //! An input's bytes: pins its version, reads it, decompresses and decodes it.
 
-mod bzip2_blocks;
+mod bzip2;
 mod decode;
 mod decompress;
 mod file;

@@ -1,8 +1,8 @@
 //! Opens an output as a draft, which takes the place of its target in one step.
 
 use std::fs::{self, File, Metadata, OpenOptions};
-use std::io::ErrorKind::{InvalidInput, NotFound};
 use std::io;
+use std::io::ErrorKind::{InvalidInput, NotFound};
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};

@@ -131,7 +131,9 @@ impl Write for OutputFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let written = match &mut self.compressor {
             Some(compressor) => compressor.write(bytes, &self.file),
-            None => (self.file.write(bytes)).inspect(|&len| self.uncacher.note_written(&self.file, len)),
+            None => {
+                (self.file.write(bytes)).inspect(|&len| self.uncacher.note_written(&self.file, len))
+            }
         };
         written.map_err(|it| io::Error::new(it.kind(), Error::of_file(&self.name, it)))
     }
@@ -162,4 +164,3 @@ fn failure(name: &Path, source: io::Error) -> Error {
         .at(name, None)
         .caused_by(source)
 }
-

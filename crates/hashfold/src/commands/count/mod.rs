@@ -36,13 +36,9 @@ pub(crate) fn rank(job: &Execution<'_>, rank: Rank) -> Result<Option<Ranking>> {
         job.note_strategy(strategy.name());
         let tally = match strategy {
             Strategy::Fold => None,
-            Strategy::Sort => return sorting::rank(job, source, rank, None).map(Some),
-            Strategy::Bloom { records, then_sorts } => {
-                let repeated = Repeated::find(source, records)?;
-                if then_sorts {
-                    return sorting::rank(job, source, rank, Some(repeated)).map(Some);
-                }
-                let Repeated { keys, fingerprint } = repeated;
+            Strategy::Sort => return sorting::rank(job, source, rank.order).map(Some),
+            Strategy::Bloom { records } => {
+                let Repeated { keys, fingerprint } = Repeated::find(source, records)?;
                 Some(scatter(job, source, &sums, fingerprint, |batch| keys.retain_in(batch))?)
             }
             Strategy::HeavyHitters(skew) => {

@@ -2,8 +2,8 @@
 //! all records, so the sort does the counting too.
 //!
 //! 1. Sort the keys, and count equal neighbours.
-//! 2. Most rows have the least count that is wanted. They are in order now, and are only kept.
-//! 3. The others are sorted again, on their counts.
+//! 2. Most rows have a count of 1, 2 or 3. Those of each count are in order now, and are only kept.
+//! 3. The few others are sorted again, on their counts.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -11,70 +11,69 @@ use std::sync::atomic::Ordering::Relaxed;
 use hashfold_engine::sort::{Duplicates, Presorted, SortOrder, Sorter};
 use hashfold_io::blocks::ScanOrder;
 
-use super::steps::Rank;
 use crate::execution::Execution;
 use crate::sink::{Counts, RankedPart};
 use crate::source::Source;
-use crate::source::bloom::Repeated;
 use crate::{RankOrder, Ranking, Result};
 
-/// Ranks all keys, or only those that may be `repeated`.
-pub(super) fn rank(
-    job: &Execution<'_>,
-    source: &Source<'_>,
-    rank: Rank,
-    repeated: Option<Repeated>,
-) -> Result<Ranking> {
-    let order = SortOrder { duplicates: Duplicates::Count, ..SortOrder::default() };
-    let mut keys = Sorter::new(&job.context, order);
+/// The rows of each count up to this are kept apart.
+const KEPT_COUNTS: usize = 3;
+
+pub(super) fn rank(job: &Execution<'_>, source: &Source<'_>, order: RankOrder) -> Result<Ranking> {
+    let counting = SortOrder { duplicates: Duplicates::Count, ..SortOrder::default() };
+    let mut keys = Sorter::new(&job.context, counting);
     source.sample_for(&keys, |_, keyed, _, sampler| Ok(sampler.push_batch(keyed.batch, &[])?))?;
     let scanned = source.scan("reading", ScanOrder::Any, |scanner, memory| {
         let mut writer = keys.writer(memory)?;
-        match &repeated {
-            Some(repeated) => scanner.each_batch(|_, keyed| {
-                repeated.keys.retain_in(keyed.batch);
-                Ok(writer.push_batch(keyed.batch, &[])?)
-            }),
-            None => scanner.each_block(|block, keys, _| {
-                keys.read(block, &mut |keyed| Ok(writer.push_batch(keyed.batch, &[])?))
-            }),
-        }?;
+        scanner.each_block(|block, keys, _| {
+            keys.read(block, &mut |keyed| Ok(writer.push_batch(keyed.batch, &[])?))
+        })?;
         Ok(writer.finish()?)
     })?;
-    source.check_unchanged(repeated.and_then(|it| it.fingerprint), scanned.keys_fingerprint)?;
     job.account(source, scanned.tally)?;
-    count_sorted(job, &mut keys, rank, scanned.tally.records)
+    count_sorted(job, &mut keys, order)
 }
 
-fn count_sorted(job: &Execution<'_>, keys: &mut Sorter, rank: Rank, records: u64) -> Result<Ranking> {
-    let (context, order, least) = (&job.context, rank.order, rank.min_count.max(1));
-    let (kept, mut others) = (Presorted::new(context), Sorter::new(context, SortOrder::default()));
-    others.expect(records / 8);
-    let least_bytes = Presorted::writer_bytes(&context.plan) + 2 * Sorter::writer_bytes(&context.plan);
+fn count_sorted(job: &Execution<'_>, keys: &mut Sorter, order: RankOrder) -> Result<Ranking> {
+    let context = &job.context;
+    let kept = [(); KEPT_COUNTS].map(|()| Presorted::new(context));
+    // These come in the order of their keys, so the first of them would be a poor sample.
+    let mut others = Sorter::with_runs(context, SortOrder::default());
+    let least_bytes = KEPT_COUNTS * Presorted::writer_bytes(&context.plan)
+        + 2 * Sorter::writer_bytes(&context.plan);
     let largest_count = AtomicU64::new(0);
     keys.finish("grouping")?.each_range(least_bytes, |ranges, memory| {
-        let (mut kept, mut others, mut largest) = (kept.writer(&memory)?, others.writer(memory)?, 0);
+        let kept = kept.iter().map(|rows| rows.writer(&memory));
+        let mut kept = kept.collect::<hashfold_engine::Result<Vec<_>>>()?;
+        let (mut others, mut largest) = (others.writer(memory)?, 0);
         while let Some((number, mut records)) = ranges.next_range()? {
             context.plan.simd.enter(
                 #[inline(always)]
                 || {
                     for (key, count) in records.counted() {
-                        if count == least || count > least && order == RankOrder::Key {
-                            kept.push(key, count - least + 1)?;
-                        } else if count > least {
-                            order.push(&mut others, key, count)?;
+                        let (class, stored) =
+                            if order == RankOrder::Key { (0, count) } else { (count - 1, 1) };
+                        match kept.get_mut(class as usize) {
+                            Some(kept) => kept.push(key, stored)?,
+                            None => order.push(&mut others, key, count)?,
                         }
                         largest = largest.max(count);
                     }
-                    kept.end_range(number)
+                    kept.iter_mut().try_for_each(|kept| kept.end_range(number))
                 },
             )?;
         }
-        largest_count.fetch_max(if largest < least { 0 } else { largest }, Relaxed);
+        largest_count.fetch_max(largest, Relaxed);
         others.finish()
     })?;
-    let kept = RankedPart { rows: kept.finish("writing"), counts: Counts::InTail { least } };
-    let others = RankedPart::new(others.finish("writing")?, order);
-    let parts = if order == RankOrder::MostFirst { [others, kept] } else { [kept, others] };
-    Ok(Ranking::new(job, parts.into(), largest_count.into_inner()))
+    let kept = kept.into_iter().zip(1..).map(|(rows, least)| RankedPart {
+        rows: rows.finish("writing"),
+        counts: Counts::InTail { least },
+    });
+    let mut parts: Vec<_> =
+        kept.chain([RankedPart::new(others.finish("writing")?, order)]).collect();
+    if order == RankOrder::MostFirst {
+        parts.reverse();
+    }
+    Ok(Ranking::new(job, parts, largest_count.into_inner()))
 }

@@ -17,8 +17,8 @@ pub(crate) enum Strategy {
     Fold,
     /// Every key is sorted.
     Sort,
-    /// A first pass finds the keys that may repeat, and only those are folded or sorted.
-    Bloom { records: u64, then_sorts: bool },
+    /// A first pass finds the keys that may repeat, and only those are folded.
+    Bloom { records: u64 },
     /// A few keys have many of the records, and are counted apart from the rest.
     HeavyHitters(Skew),
     /// No key stands out, so a first pass fills this many counters of one byte.
@@ -30,8 +30,7 @@ impl Strategy {
         match self {
             Strategy::Fold => "fold",
             Strategy::Sort => "sort",
-            Strategy::Bloom { then_sorts: false, .. } => "bloom+fold",
-            Strategy::Bloom { then_sorts: true, .. } => "bloom+sort",
+            Strategy::Bloom { .. } => "bloom+fold",
             Strategy::HeavyHitters(_) => "heavy-hitters",
             Strategy::Counters(_) => "counters",
         }
@@ -63,7 +62,7 @@ impl Facts {
         let top = rank.limit.filter(|_| rank.order == RankOrder::MostFirst);
         let (is_weighted, room) = (job.selector.is_weighted(), source.room());
         let needs_repeats = rank.min_count > 1 && !is_weighted;
-        let can_sort = can_sort && rank.limit.is_none() && !is_weighted;
+        let can_sort = can_sort && rank.limit.is_none() && !is_weighted && !needs_repeats;
         let can_gain = job.is_single_process() && (top.is_some() || needs_repeats || can_sort);
         let (profile, sample) =
             if can_gain { source.profile(top.is_some())? } else { None }.unzip();
@@ -83,9 +82,9 @@ pub(crate) fn choose(facts: &Facts) -> Strategy {
         (Some(skew), _) => Strategy::HeavyHitters(skew),
         (None, Some(counters)) => Strategy::Counters(counters),
         _ if needs_repeats && bloom::finds_repeats(profile, room) => {
-            Strategy::Bloom { records: profile.records, then_sorts: sorts }
+            Strategy::Bloom { records: profile.records }
         }
-        _ if sorts && !needs_repeats => Strategy::Sort,
+        _ if sorts => Strategy::Sort,
         _ => Strategy::Fold,
     }
 }

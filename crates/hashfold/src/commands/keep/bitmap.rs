@@ -85,8 +85,9 @@ impl Bitmap {
         first: u64,
     ) -> Result<BitmapReader<'_>> {
         let _for_others = context.work.split(context.work.bytes() - bytes)?;
-        let sparse = (self.sparse.finish("writing")?.into_stream()?, Vec::new());
-        Ok(BitmapReader { dense: self.dense, sparse: Sequencer::new(context, sparse), first })
+        let stream = self.sparse.finish("writing")?.into_stream()?;
+        let sparse = (!stream.has_ended()).then(|| Sequencer::new(context, (stream, Vec::new())));
+        Ok(BitmapReader { dense: self.dense, sparse, first })
     }
 }
 
@@ -135,10 +136,13 @@ impl BitmapWriter<'_> {
     }
 }
 
+/// With the words that have been taken from it and may belong to a later block, by index.
+type SparseWords = (RecordStream, Vec<(u64, u64)>);
+
 pub(super) struct BitmapReader<'a> {
     dense: DenseWords,
-    /// With the words that have been taken from it and may belong to a later block, by index.
-    sparse: Sequencer<'a, (RecordStream, Vec<(u64, u64)>)>,
+    /// `None` if all words are dense.
+    sparse: Option<Sequencer<'a, SparseWords>>,
     first: u64,
 }
 
@@ -148,7 +152,8 @@ impl BitmapReader<'_> {
         let dense = self.dense.of_split(0).get(*first_word as usize..).unwrap_or_default();
         words.iter_mut().zip(dense).for_each(|(word, dense)| *word = dense.load(Relaxed));
 
-        let (mut turn, end) = (self.sparse.turn(number), *first_word + words.len() as u64);
+        let Some(sparse) = &self.sparse else { return Ok(()) };
+        let (mut turn, end) = (sparse.turn(number), *first_word + words.len() as u64);
         let (stream, taken) = turn.get()?;
         taken.retain(|&(index, _)| index >= *first_word);
         while taken.last().is_none_or(|&(index, _)| index < end)

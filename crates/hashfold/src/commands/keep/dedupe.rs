@@ -31,7 +31,8 @@ impl<A: KeepAggregate> KeepJob<'_, A> {
         output: &TurnSink<'_>,
     ) -> Result<(Scanned<()>, Option<(u64, Spool)>)> {
         let KeepJob { job, rule, .. } = self;
-        let (rest, first_undecided) = (Spool::new(&job.context), Sequencer::new(&job.context, None));
+        let (rest, first_undecided) =
+            (Spool::new(&job.context), Sequencer::new(&job.context, None));
         let scanned = probe.scan("reading", ScanOrder::Output, |scanner, memory| {
             let mut writer = BlockWriter::new(&job.context.plan, output, &memory)?;
             let (mut staging, mut has_overflowed) = (Staging::new(known, memory)?, false);
@@ -44,7 +45,8 @@ impl<A: KeepAggregate> KeepJob<'_, A> {
                         keyed.keyless.iter().for_each(|place| bits.set(place.position(block)));
                         hashing.hash(batch, false);
                         batch.values[..batch.len].iter_mut().for_each(|position| *position += base);
-                        staging.push(batch, &mut turns, |table, it| outcome.add(table, it, rule, bits))
+                        staging
+                            .push(batch, &mut turns, |table, it| outcome.add(table, it, rule, bits))
                     });
                 } else if job.selector.syntax.on_malformed != OnMalformed::Stop {
                     // The first pass counts malformed records and sets them aside, so it must see all.
@@ -85,7 +87,9 @@ impl<A: KeepAggregate> KeepJob<'_, A> {
             for (key, state) in table.entries() {
                 match rule.position_in(A::occurrences(state).winner) {
                     None => scatter.add_one(key, rule.value_of_input(1))?,
-                    Some(first) if first < position => scatter.add_one(key, rule.value_of_written())?,
+                    Some(first) if first < position => {
+                        scatter.add_one(key, rule.value_of_written())?
+                    }
                     Some(_) => {}
                 }
             }

@@ -18,7 +18,11 @@ pub(super) type Turns<'a, A> = Vec<Turn<'a, HashTable<A>>>;
 
 impl<'a, A: Aggregate> Shards<'a, A> {
     /// `None` if the `keys` do not fit.
-    pub fn of_keys(aggregate: A, keys: &'a Partitions, memory: Reservation) -> Result<Option<Self>> {
+    pub fn of_keys(
+        aggregate: A,
+        keys: &'a Partitions,
+        memory: Reservation,
+    ) -> Result<Option<Self>> {
         let (context, plan) = (keys.context(), &keys.context().plan);
         let most = (memory.bytes() / (4 * plan.block_bytes + 4 * PADDING)).clamp(1, MOST_SHARDS);
         let count = (3 * plan.threads - 2).min(most);
@@ -29,7 +33,8 @@ impl<'a, A: Aggregate> Shards<'a, A> {
         keys.read::<A, _>(|batch| {
             keys.hasher().hash_batch(batch);
             for (shard, table) in tables.iter_mut().enumerate() {
-                let mut own = Selection::filter(batch.len, |at| shard_of(batch, at, count) == shard);
+                let mut own =
+                    Selection::filter(batch.len, |at| shard_of(batch, at, count) == shard);
                 table.insert(batch, &mut own, |_| {})?;
                 fits &= own.is_empty();
             }

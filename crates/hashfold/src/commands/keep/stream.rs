@@ -65,7 +65,11 @@ impl<A: KeepAggregate> KeepJob<'_, A> {
             };
             let keys = self.keys_before(first_position, known)?;
             rest.settle()?;
-            return Ok(Streamed::Overflowed(Box::new(Remainder { keys, rest, tally: scanned.tally })));
+            return Ok(Streamed::Overflowed(Box::new(Remainder {
+                keys,
+                rest,
+                tally: scanned.tally,
+            })));
         }
         // A bit for each word of the table.
         let for_written = memory.split(memory.bytes() / 64 + size_of::<u64>())?;

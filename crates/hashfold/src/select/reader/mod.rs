@@ -84,7 +84,7 @@ impl<'s> KeyReader<'s> {
     /// The work memory that the readers of all workers take.
     pub fn memory_bytes(selector: &Selector, plan: &Plan) -> usize {
         let own_bytes = own_builder_bytes(selector, plan) + lowered_bytes(selector, plan);
-long_builder_bytes(selector, plan) + plan.threads * own_bytes
+        long_builder_bytes(selector, plan) + plan.threads * own_bytes
     }
 
     pub fn new(
@@ -147,7 +147,10 @@ long_builder_bytes(selector, plan) + plan.threads * own_bytes
         if let Some(mut lowered) = self.lowered.take() {
             let is_lowered = block.layout.is_lines()
                 && lowered.grow_to(block.text.len + PADDING)
-                && simd.enter(#[inline(always)] || lower_case::copy_in_lower_case(block.bytes(), &mut lowered));
+                && simd.enter(
+                    #[inline(always)]
+                    || lower_case::copy_in_lower_case(block.bytes(), &mut lowered),
+                );
             let read = is_lowered.then(|| self.read_lines(block, &lowered, visit));
             self.lowered = Some(lowered);
             if let Some(read) = read {
@@ -181,7 +184,12 @@ long_builder_bytes(selector, plan) + plan.threads * own_bytes
     }
 
     /// The commonest case, kept so plain that it compiles to vector code.
-    fn read_bare_lines(&mut self, block: &Block<'_>, mut batch: Batch<'_>, visit: &mut Visit<'_>) -> Result<()> {
+    fn read_bare_lines(
+        &mut self,
+        block: &Block<'_>,
+        mut batch: Batch<'_>,
+        visit: &mut Visit<'_>,
+    ) -> Result<()> {
         let (text, mut ends, mut start) = (block.text, Ends::default(), 0);
         while self.plan.simd.next_ends(text.padded, text.len, text.terminator, &mut ends) {
             let ends = ends.positions();
