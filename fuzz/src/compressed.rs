@@ -1,6 +1,6 @@
 //! Telling formats apart, the members and frames of compressed streams, and encodings.
 
-use std::io::Write;
+use std::io::{Read, Write};
 
 use bstr::{BString, ByteSlice};
 use fastrand::Rng;
@@ -30,16 +30,17 @@ const MAGICS: [&[u8]; 13] = [
 ];
 
 pub fn check(rng: &mut Rng, bytes: &[u8]) {
-    match rng.u8(..4) {
+    match rng.u8(..5) {
         0 => check_members(rng, bytes),
         1 => check_encoding(rng, bytes),
+        2 => check_damaged_bzip2(rng, bytes),
         _ => drop(read(&Job::new(), &[pick(rng, &MAGICS), bytes].concat(), rng, SORT)),
     }
 }
 
 fn read(job: &Job, stored: &[u8], rng: &mut Rng, command: Command) -> Result<BString> {
     let source = pick(rng, &[Source::File, Source::Pipe]);
-    let setup = Setup { threads: 1, ..Setup::plain(80 * MIB, source) };
+    let setup = Setup { threads: rng.usize(1..=2), ..Setup::plain(200 * MIB, source) };
     let ran = Case::opaque(job, &[stored]).run(command, &setup);
     ran.map(|(output, _)| output.into()).inspect_err(|error| assert_refusal(error, &["in0"]))
 }
@@ -66,6 +67,18 @@ fn check_members(rng: &mut Rng, bytes: &[u8]) {
     let least = last_start + if last_start == 0 { 10 } else { 5 };
     stored.truncate(rng.usize(least..stored.len()));
     assert!(read(&job, &stored, rng, SORT).is_err(), "{:?}", stored.as_bstr());
+}
+
+/// A file with a changed bit is refused, or else reads as the library reads it.
+fn check_damaged_bzip2(rng: &mut Rng, bytes: &[u8]) {
+    let (job, mut stored) =
+        (Job::new().raw(true), pack(1, &[b"first line\n", bytes].concat(), rng));
+    let place = rng.usize(10..stored.len());
+    stored[place] ^= 1 << rng.u8(..8);
+    let mut text = Vec::new();
+    let expected = bzip2::read::BzDecoder::new(&stored[..]).read_to_end(&mut text).ok();
+    let expected = expected.and_then(|_| read(&job, &text, rng, SORT).ok());
+    assert_eq!(read(&job, &stored, rng, SORT).ok(), expected);
 }
 
 fn pack(format: u8, text: &[u8], rng: &mut Rng) -> Vec<u8> {

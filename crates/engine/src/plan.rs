@@ -24,11 +24,14 @@ const STACK_BYTES: usize = 128 * KIB;
 const SMALL_ALLOCATION_BYTES: usize = 192 * KIB;
 /// With less than this for each, further threads make partitions and ranges too small to pay.
 const THREAD_BYTES: usize = 16 * MIB;
+const TASKS_PER_WORKER: u64 = 12;
 const LEAST_WORK_BYTES: usize = 400 * KIB;
 /// The size of a partition whose table still fits a core's cache.
 const PARTITION_BYTES: usize = 2 * MIB;
 /// The size of a range that is sorted within that cache.
-const RANGE_BYTES: usize = 640 * KIB;
+const RANGE_BYTES: usize = MIB;
+/// With less of the held share for each range, spills are so small that they cost far more.
+const HELD_BYTES_PER_RANGE: usize = 96 * KIB;
 
 /// The sizes of everything in a job. The fields are public so that tests can shrink them, and so
 /// reach every path with small inputs.
@@ -155,8 +158,21 @@ impl Plan {
 
     /// How many ranges suit about `bytes` in sort buffers, or any amount if that is unknown.
     pub(crate) fn ranges_for(&self, bytes: Option<u64>) -> usize {
-        let wanted = bytes.map_or(u64::MAX, |bytes| bytes / self.range_bytes as u64);
+        let wanted = bytes.map_or(u64::MAX, |bytes| match bytes > self.held_bytes as u64 {
+            true => {
+                let fewest = bytes / (self.share() as u64 / 4).min(4 * self.range_bytes as u64);
+                (bytes / self.range_bytes as u64)
+                    .min(fewest.max((self.held_bytes / HELD_BYTES_PER_RANGE) as u64))
+            }
+            false => bytes / self.range_bytes as u64,
+        });
         wanted.max(4 * self.threads as u64).min(self.most_ranges.max(2) as u64) as usize
+    }
+
+    /// The workers that are worth starting for `bytes` of records. Each must first touch its buffers.
+    pub(crate) fn workers_for(&self, bytes: u64) -> usize {
+        let tasks = bytes.div_ceil(self.range_bytes as u64);
+        (tasks / TASKS_PER_WORKER).max(tasks.min(2)).clamp(1, self.threads as u64) as usize
     }
 
     /// How many of `threads` a budget can feed.

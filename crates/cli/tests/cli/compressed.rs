@@ -267,3 +267,25 @@ fn zstd_at_its_default_level_fits_every_budget_from_11m() {
         dir.same(&format!("cat f.zst | hashfold uniq -m {budget}M"), "hashfold uniq f");
     }
 }
+
+#[test]
+fn files_that_are_decoded_side_by_side_keep_their_order() {
+    let long_line = "x".repeat(1 << 21) + "\n";
+    let texts: Vec<_> =
+        (0..12).map(|seed| urls(seed, 20_000) + if seed == 5 { &long_line } else { "" }).collect();
+    let dir = Dir::with("plain", texts.concat());
+    for (number, text) in texts.iter().enumerate() {
+        dir.write(
+            &format!("f{number:02}"),
+            if number % 2 == 0 { gzip } else { zstd }(text.as_bytes()),
+        );
+    }
+    for command in ["uniq", "uniq --keep last", "sort --field 1"] {
+        let expected = dir.sh(&format!("hashfold {command} plain")).bytes();
+        dir.sh(&format!("hashfold {command} -m 512M -j 8 f*")).gives(expected);
+    }
+    for name in ["f03", "f08"] {
+        dir.write(name, &dir.read(name)[..9000]);
+    }
+    dir.sh("hashfold uniq -m 512M -j 8 f* >/dev/null").fails(&["f03", "cut short"]);
+}

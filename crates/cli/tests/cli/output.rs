@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use crate::harness::{COMMANDS, Dir};
+use crate::harness::{COMMANDS, Dir, urls};
 
 fn dir() -> Dir {
     Dir::with("f", "b\na\n").and("old", "old\n")
@@ -144,5 +144,21 @@ fn the_name_of_another_compression_is_refused() {
         let dir = dir();
         dir.sh(&format!("hashfold sort f -o {name}")).misused(&[name, ".gz or .zst"]);
         assert!(!dir.path(name).exists());
+    }
+}
+
+#[test]
+fn compressed_bytes_do_not_depend_on_threads_or_budget() {
+    let dir = Dir::with("f", urls(1, 90_000));
+    let expected = dir.sh("hashfold sort f").bytes();
+    for (suffix, unpack) in [("gz", "gzip -dc"), ("zst", "hashfold sort")] {
+        let script = format!(
+            "hashfold sort f -j 1 -o one.{suffix}
+            for flags in '-j 2' '-j 7' '-m 4M'; do
+                hashfold sort f $flags -o more.{suffix} && cmp one.{suffix} more.{suffix}
+            done
+            {unpack} one.{suffix}"
+        );
+        dir.sh(&script).gives(&expected);
     }
 }

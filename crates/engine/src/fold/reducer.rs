@@ -24,10 +24,11 @@ pub fn fold<A: Aggregate, T: Send, E: Send + From<Error>>(
     work: impl Fn(&mut Reducer<'_, A>, Reservation) -> Result<T, E> + Sync,
 ) -> Result<Vec<T>, E> {
     let (context, longest_key) = (&partitions.context().clone(), partitions.longest_key());
-    context.progress.begin(phase, Some(partitions.bytes()));
-    // A worker has a long key in its reader and in its table, and as much again to spare.
-    let threads = (context.work.bytes() / (4 * longest_key)).clamp(1, context.plan.threads);
     let all_bytes = partitions.bytes();
+    context.progress.begin(phase, Some(all_bytes));
+    // A worker has a long key in its reader and in its table, and as much again to spare.
+    let threads =
+        (context.work.bytes() / (4 * longest_key)).clamp(1, context.plan.workers_for(all_bytes));
     let (waiting, ahead) = (partitions.into_chains(), FETCHED_AHEAD * threads);
     waiting.iter().rev().take(ahead + 1).for_each(|it| it.change(|it| it.fetch_early(ahead)));
     let waiting = &Mutex::new(waiting);

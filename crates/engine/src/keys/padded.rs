@@ -68,7 +68,7 @@ impl<'a> Padded<'a> {
     }
 
     #[inline(always)]
-    pub(crate) fn truncated(self, len: usize) -> Padded<'a> {
+    pub fn truncated(self, len: usize) -> Padded<'a> {
         Padded { len: self.len.min(len), ..self }
     }
 

@@ -30,6 +30,8 @@ mod sorter;
 mod splitters;
 mod stream;
 mod tasks;
+#[cfg(test)]
+mod tests;
 
 use std::cmp::Ordering;
 

@@ -33,8 +33,15 @@ pub(super) struct Range {
     pub content: Content,
     pub amount: Amount,
     pub known: Known,
-    /// True if splitters have failed to divide these records.
-    pub is_indivisible: bool,
+    pub remedy: Remedy,
+}
+
+/// What is done with a range that is too large. One that this leaves little smaller gets the next.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Remedy {
+    DivideWithNeighbours,
+    DivideAlone,
+    MakeRuns,
 }
 
 pub(super) enum Content {
@@ -50,7 +57,7 @@ pub(super) enum Content {
 
 impl Range {
     pub fn new(content: Content, amount: Amount, known: Known) -> Range {
-        Range { content, amount, known, is_indivisible: false }
+        Range { content, amount, known, remedy: Remedy::DivideWithNeighbours }
     }
 
     /// The least that a worker must have in its buffer at once.
@@ -63,6 +70,10 @@ impl Range {
 
     pub fn fits(&self, capacity: u64) -> bool {
         self.task_bytes() <= capacity
+    }
+
+    pub fn remedy_for(&self, capacity: u64) -> Remedy {
+        if self.amount.longest > capacity / 2 { Remedy::MakeRuns } else { self.remedy }
     }
 
     /// Keeps its chain from being spilled, so that it can be read.

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use super::buffer::Known;
 use super::merge::{Merge, MergeWorker, Runs};
 use super::queue::{Run, RunQueue};
-use super::ranges::{Content, Range};
+use super::ranges::{Content, Range, Remedy};
 use super::records::{RecordSource, SortedRecords};
 use super::sorter::Collected;
 use super::tasks::{TaskSorter, Tasks};
@@ -92,50 +92,56 @@ impl Sorted {
         }
     }
 
-    /// Sorts the first range anew, which is too large, with as many after it as the pages can hold.
+    /// Sorts the first range anew, which is too large, and perhaps some after it.
     fn divide(&mut self, capacity: u64) -> Result<()> {
-        let plan = &self.context.plan;
-        let needs_runs = |range: &Range| {
-            !range.fits(capacity) && (range.is_indivisible || range.amount.longest > capacity / 2)
-        };
-        let makes_runs = needs_runs(&self.ranges[0]);
-        // So much of ranges that fit is worth a phase of its own.
-        let worthwhile = 4 * (plan.threads * plan.range_bytes) as u64;
-        let (mut count, mut bytes, mut fitting_bytes) = (1, 0, 0);
-        for (index, range) in self.ranges.iter().enumerate() {
-            bytes += range.amount.loaded_bytes();
-            fitting_bytes =
-                if range.fits(capacity) { fitting_bytes + range.amount.loaded_bytes() } else { 0 };
-            if bytes > plan.held_bytes as u64 / 2
-                || fitting_bytes > worthwhile
-                || needs_runs(range) && !makes_runs
-            {
-                break;
-            }
-            count = if range.fits(capacity) { count } else { index + 1 };
-        }
-        let mut wave: Vec<_> = self.ranges.drain(..count).collect();
-        let records: u64 = wave.iter().map(|range| range.amount.records).sum();
+        let (remedy, context) = (self.ranges[0].remedy_for(capacity), &self.context.clone());
+        let mut wave: Vec<_> = self.ranges.drain(..self.wave_len(capacity)).collect();
+        let largest = wave.iter().map(|range| range.amount.records).max().unwrap_or(0);
         let bytes = wave.iter().map(|range| range.amount.loaded_bytes()).sum();
         self.ranges.front().inspect(|next| next.fetch_early(1));
 
-        let mut sorter = match makes_runs {
-            true => Sorter::with_runs(&self.context, self.order),
-            false => Sorter::new(&self.context, self.order),
+        let mut sorter = match remedy {
+            Remedy::MakeRuns => Sorter::with_runs(context, self.order),
+            _ => Sorter::new(context, self.order),
         };
-        if !makes_runs {
+        if remedy != Remedy::MakeRuns {
             sorter.sample_ranges(&mut wave)?;
         }
-        sorter.add_ranges(&mut wave, plan.threads)?;
+        sorter.add_ranges(&mut wave, context.plan.threads)?;
+        let next = if wave.len() > 1 { Remedy::DivideAlone } else { Remedy::MakeRuns };
         let mut divided = sorter.collect()?;
         match &mut divided {
-            Collected::Ranges(ranges) => ranges
-                .iter_mut()
-                .for_each(|range| range.is_indivisible = range.amount.records > records / 3 * 2),
-            Collected::Runs(_) => self.context.progress.advance(bytes),
+            Collected::Ranges(ranges) => ranges.iter_mut().for_each(|range| {
+                range.remedy = if range.amount.records > largest / 3 * 2 { next } else { remedy }
+            }),
+            Collected::Runs(_) => context.progress.advance(bytes),
         }
         self.prepend(divided, sorter.keys, None);
         Ok(())
+    }
+
+    /// How many ranges are sorted anew at once: as many as the pages can hold, to keep all workers busy.
+    fn wave_len(&self, capacity: u64) -> usize {
+        let (plan, remedy) = (&self.context.plan, self.ranges[0].remedy_for(capacity));
+        let most_bytes = (plan.held_bytes as u64 / 2).min(plan.most_ranges as u64 * capacity / 3);
+        // So much of ranges that fit is worth a phase of its own.
+        let worthwhile = 4 * (plan.threads * plan.range_bytes) as u64;
+        let (mut len, mut bytes, mut fitting_bytes) = (1, 0, 0);
+        for (index, range) in self.ranges.iter().enumerate() {
+            let (fits, own_bytes) = (range.fits(capacity), range.amount.loaded_bytes());
+            (bytes, fitting_bytes) =
+                (bytes + own_bytes, if fits { fitting_bytes + own_bytes } else { 0 });
+            let is_alike = fits || range.remedy_for(capacity) == remedy;
+            if remedy == Remedy::DivideAlone
+                || !is_alike
+                || bytes > most_bytes
+                || fitting_bytes > worthwhile
+            {
+                break;
+            }
+            len = if fits { len } else { index + 1 };
+        }
+        len
     }
 
     /// Has `work` go through the ranges on all workers, in one or more phases. It gets at least
@@ -167,8 +173,7 @@ impl Sorted {
                     let largest = ranges.iter().map(Range::task_bytes).fold(task_bytes, u64::max);
                     let largest_bytes = largest as usize;
                     let tasks = Tasks::new(context, ranges, task_bytes);
-                    let (threads, tasks) =
-                        (tasks.workers(context.plan.threads), &Mutex::new(tasks));
+                    let (threads, tasks) = (tasks.workers(&context.plan), &Mutex::new(tasks));
                     context.run(threads, |memory| {
                         let sorter = TaskSorter::new(context, memory.split(sorter_bytes)?)?;
                         let timer = TaskTimer::default();

@@ -16,6 +16,7 @@ pub(super) const KEY_BYTES: usize = 256;
 pub(super) const TAIL_BYTES: usize = 16;
 const STEP: usize = 15;
 const MOST_SKIPPED: usize = 32;
+const MANY_SPLITTERS: usize = 16;
 /// Fills each node's tree, above all prefixes that a record can have.
 const SENTINEL: u128 = u128::MAX;
 /// The records that descend trees side by side.
@@ -92,6 +93,9 @@ impl Splitters {
         let shared = own.first().zip(own.last()).map_or(0, |(&first, &last)| {
             known.part(first).shared_bytes(known.part(last), known.bytes)
         });
+        // What a few splitters share, records mostly do not, and each of those takes a slow path.
+        let skips = own.len() >= MANY_SPLITTERS || shared > known.bytes + STEP;
+        let shared = if skips { shared } else { known.bytes };
         let depth = Depth { bytes: shared.min(known.bytes + MOST_SKIPPED), ..known };
         let first = own.first().map_or(Padded::EMPTY, |&first| known.part(first));
         let (order, skipped) = (self.order, *first.skip(known.bytes).window());

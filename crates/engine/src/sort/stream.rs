@@ -153,7 +153,8 @@ impl RecordStream {
                     if threads > 1 { THREAD_TASK_BYTES } else { context.plan.range_bytes as _ };
                 let tasks = Tasks::new(context, ranges, capacity.min(best));
                 let new_sorter = |_| TaskSorter::new(context, context.work.split(share)?);
-                let sorters = (0..tasks.workers(threads)).map(new_sorter).collect::<Result<_>>()?;
+                let sorters =
+                    (0..tasks.workers(&context.plan)).map(new_sorter).collect::<Result<_>>()?;
                 Source::Ranges { tasks, sorters, sorter: 0, record: 0 }
             }
         };

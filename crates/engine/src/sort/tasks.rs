@@ -8,7 +8,7 @@ use super::queue::Amount;
 use super::ranges::{Content, Range, copied};
 use super::{Normalized, SortOrder};
 use crate::memory::Reservation;
-use crate::{Context, Result};
+use crate::{Context, Plan, Result};
 
 /// The ranges for each worker that are on their way from the disk.
 const FETCHED_AHEAD: usize = 16;
@@ -29,10 +29,9 @@ impl Tasks {
         Tasks { ranges, task_bytes, ahead, claimed: 0 }
     }
 
-    /// How many workers they can keep busy, at most.
-    pub fn workers(&self, threads: usize) -> usize {
-        let bytes: u64 = self.ranges.iter().map(|range| range.amount.loaded_bytes()).sum();
-        bytes.div_ceil(self.task_bytes).clamp(1, threads as u64) as usize
+    /// The workers that they are worth.
+    pub fn workers(&self, plan: &Plan) -> usize {
+        plan.workers_for(self.ranges.iter().map(|range| range.amount.loaded_bytes()).sum())
     }
 
     /// The number and the ranges of one more task.

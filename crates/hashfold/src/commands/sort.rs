@@ -3,7 +3,7 @@
 //! | keys | the engine's key | the tail |
 //! |---|---|---|
 //! | whole lines | the line | its split, its epoch and any CRs before its CRLF, without trailing zeros |
-//! | any other | a byte that puts keyless records below all others, and the key | the position, the record |
+//! | any other | a byte that puts keyless records below all others, and the key | the position, and the record unless it is the key as a line |
 //!
 //! Equal whole lines can differ only in their line ends. An epoch is a stretch of input with one
 //! kind of line end: even for LF, odd for CRLF. So a file of LF lines carries nothing extra.
@@ -93,7 +93,9 @@ fn write(job: &Execution<'_>, sorter: &mut Sorter, sink: &mut RecordSink<'_>) ->
         |range, writer| {
             for Record { key, tail } in range {
                 if !whole_lines {
-                    writer.put_key(tail.skip(after_number(tail)))?;
+                    let record = tail.skip(after_number(tail));
+                    writer.put_key(if record.is_empty() { key.skip(1) } else { record })?;
+                    writer.put_prefix(&[terminator], record.is_empty().into())?;
                     continue;
                 }
                 if is_framed {
@@ -192,10 +194,20 @@ fn push_records(
     reverse: bool,
     writer: &mut SortWriter<'_>,
 ) -> Result<()> {
-    let mut push = |head: &Normalized, key, position, place| {
+    let may_be_key = encoding == RecordEncoding::AsRead && block.layout.is_lines();
+    let mut push = |head: &Normalized, key: Padded<'_>, position, place| {
         let position = Normalized::number(position, false);
         encoding.encode(block, place, |prefix, record| {
-            writer.push_with_head(head, key, &[position.as_slice(), prefix, record.bytes()])
+            let is_key = may_be_key
+                && !key.is_empty()
+                && record.len() == key.len() + 1
+                && record.truncated(key.len()).equals(key);
+            match is_key {
+                true => writer.push_with_head(head, key, &[position.as_slice()]),
+                false => {
+                    writer.push_with_head(head, key, &[position.as_slice(), prefix, record.bytes()])
+                }
+            }
         })
     };
     let has_key = Normalized::number(1, false);

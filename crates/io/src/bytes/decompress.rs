@@ -27,6 +27,8 @@ pub(crate) enum Compression {
     /// zstd or lz4. A file of either may begin with the same skippable frame.
     Frames,
     Xz,
+    /// zstd whose first frame has a larger window than the standard levels give.
+    WideFrames,
 }
 
 /// A stream needs this many bytes to decode, and was allowed fewer.
@@ -43,13 +45,14 @@ impl Compression {
                 Compression::Bzip2 => 3700 * KIB,
                 Compression::Frames => 13 * MIB,
                 Compression::Xz => 66 * MIB,
+                Compression::WideFrames => 2 << 30,
             }
     }
 
     /// The most that is of use with this many threads.
     pub fn most_bytes(self, threads: usize) -> usize {
         match self {
-            Compression::Frames | Compression::Xz => usize::MAX,
+            Compression::Frames | Compression::Xz | Compression::WideFrames => usize::MAX,
             Compression::Bzip2 => self.usual_bytes() + bzip2::memory_bytes(helpers_in(threads)),
             Compression::Bgzf if threads > 1 => {
                 (jobs_for(threads) + 1) * members::LEAST_JOB_BYTES + threads * STACK_BYTES
@@ -79,7 +82,7 @@ impl Compression {
             {
                 Ok(Box::new(ParallelBzip2::new(source, helpers)))
             }
-            Compression::Bgzf | Compression::Frames if threads > 1 => {
+            Compression::Bgzf | Compression::Frames | Compression::WideFrames if threads > 1 => {
                 ParallelMembers::new(self, source, allowed, threads).map(|it| Box::new(it) as _)
             }
             Compression::Xz => Ok(Box::new(Xz::new(source, allowed, threads.max(1)))),
@@ -99,7 +102,7 @@ impl Compression {
         Ok(match self {
             Compression::Gzip | Compression::Bgzf => Box::new(Members(GzDecoder::new(source))),
             Compression::Bzip2 => Box::new(Members(BzDecoder::new(source))),
-            Compression::Frames => {
+            Compression::Frames | Compression::WideFrames => {
                 Box::new(ZstdOrLz4 { frame: Some(FrameState::Between(source)), allowed })
             }
             Compression::Xz => Box::new(Xz::new(source, allowed, 1)),

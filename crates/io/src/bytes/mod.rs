@@ -8,6 +8,8 @@ mod members;
 mod pin;
 mod sniff;
 mod stream;
+#[cfg(test)]
+mod tests;
 mod unsupported;
 mod xz;
 

@@ -6,6 +6,7 @@ use std::path::Path;
 use encoding_rs::{Encoding, UTF_8};
 
 use super::Compression;
+use super::decompress::zstd_decoder_bytes;
 use super::members::bgzf_member_bytes;
 use super::stream::{HEAD_BYTES, Peek};
 use super::unsupported::{self, may_be_text};
@@ -29,6 +30,11 @@ pub(crate) fn compression(head: &[u8]) -> Option<Compression> {
     match head {
         _ if bgzf_member_bytes(head).is_some() => Some(Compression::Bgzf),
         [0x1f, 0x8b, 0x08, ..] => Some(Compression::Gzip),
+        [0x28, 0xb5, 0x2f, 0xfd, _, _, ..]
+            if zstd_decoder_bytes(head).is_ok_and(|it| it > Compression::Frames.usual_bytes()) =>
+        {
+            Some(Compression::WideFrames)
+        }
         [0x28, 0xb5, 0x2f, 0xfd, ..] => Some(Compression::Frames),
         [0x04, 0x22, 0x4d, 0x18, ..] | [0x02, 0x21, 0x4c, 0x18, ..] => Some(Compression::Frames),
         [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Some(Compression::Frames),

@@ -107,7 +107,8 @@ impl Pattern {
     ) {
         let record = &data[start..end];
         let bytes = self.bytes.as_ref().filter(|_| {
-            (self.bytes_serve_ascii && record.is_ascii()) || str::from_utf8(record).is_err()
+            (self.bytes_serve_ascii && record.is_ascii())
+                || simdutf8::basic::from_utf8(record).is_err()
         });
         match bytes {
             Some(bytes) => bytes.search(*number, bytes_cache, record, captures),

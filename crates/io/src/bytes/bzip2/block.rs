@@ -263,3 +263,26 @@ impl MoveToFront {
         byte
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+
+    use super::super::marks::{HEAD_BITS, find_mark};
+    use super::*;
+
+    /// Otherwise the library would quietly decode every block.
+    #[test]
+    fn a_usual_block_is_decoded_here() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut text: Vec<u8> =
+            (0..890_000).map(|_| rng.u8(..).min(rng.u8(..)).min(rng.u8(..))).collect();
+        text.dedup();
+        let (mut stored, mut found) = (Vec::new(), Vec::new());
+        let mut encoder = ::bzip2::read::BzEncoder::new(&text[..], ::bzip2::Compression::best());
+        encoder.read_to_end(&mut stored).unwrap();
+        let end = find_mark(&stored, 0, 33).unwrap();
+        assert!(Scratch::new().decode(&stored, 32 + HEAD_BITS, end, &mut found).is_some());
+        assert!(found == text);
+    }
+}
