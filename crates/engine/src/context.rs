@@ -11,7 +11,7 @@ use std::time::Duration;
 use crate::keys::Hasher;
 use crate::memory::{Pool, Reservation};
 use crate::serial::{Lane, LaneClock};
-use crate::store::{ChainSets, SpillCompression, SpillFiles};
+use crate::store::{SpillCompression, SpillFiles, Victims};
 use crate::{Cancellation, Error, Plan, Progress, Result, lock};
 
 const STACK_LIMIT: usize = 1 << 20;
@@ -30,7 +30,7 @@ pub struct Context {
     pub(crate) pool: Arc<Pool>,
     pub(crate) spill: SpillFiles,
     pub(crate) compression: SpillCompression,
-    pub(crate) chain_sets: ChainSets,
+    pub(crate) victims: Victims,
     pub(crate) clock: LaneClock,
     /// True if there are more workers than cores.
     pub(crate) is_oversubscribed: bool,
@@ -63,7 +63,7 @@ impl Context {
             pool: Pool::new(plan.page_bytes, pages),
             spill: SpillFiles::new(temp_dir, plan.background_queue_len()),
             compression: SpillCompression::new(plan.compress),
-            chain_sets: ChainSets::default(),
+            victims: Victims::default(),
             clock: LaneClock::new(is_oversubscribed),
             is_oversubscribed,
             crowded: AtomicBool::new(false),

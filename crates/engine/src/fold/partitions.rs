@@ -6,7 +6,7 @@ use super::record::{RecordReader, append_table};
 use super::{Aggregate, Found, HashTable};
 use crate::keys::{Batch, Hasher};
 use crate::memory::{Page, Reservation};
-use crate::store::{Chain, ChainSet, SharedChain};
+use crate::store::{Chain, ChainSet, SharedChain, Spillable};
 use crate::{Context, Result};
 
 /// With this much held, partitions are tried for repeats before more memory is touched.
@@ -188,11 +188,13 @@ impl Partitions {
 
     /// Frees pages of the largest chain. Returns false if none has any.
     fn make_room<A: Aggregate>(&self, compactor: Option<&mut Compactor<A>>) -> Result<bool> {
-        let Some(victim) = self.context.chain_sets.claim_largest() else { return Ok(false) };
-        let compactor = compactor.filter(|_| Arc::ptr_eq(&victim.set, &self.chains));
+        let Some(victim) = self.context.victims.claim_largest() else { return Ok(false) };
+        let Some(index) = victim.index_in(&*self.chains) else {
+            return victim.spill().map(|()| true);
+        };
         let waiting =
             self.spills_before_retry.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1));
-        victim.change(|chain| {
+        self.chains.change(index, |chain| {
             if let (Some(compactor), Err(_)) = (compactor, waiting) {
                 let before = chain.pages();
                 self.compact(chain, compactor)?;
@@ -209,12 +211,11 @@ impl Partitions {
     }
 
     fn compact_or_raise_watermark<A: Aggregate>(&self, compactor: &mut Compactor<A>) -> Result<()> {
-        let Some(victim) = self.context.chain_sets.claim_largest() else { return Ok(()) };
-        victim.change(|chain| {
+        let Some((_, index)) = self.chains.largest() else { return Ok(()) };
+        self.chains.claim(index);
+        self.chains.change(index, |chain| {
             let before = chain.pages();
-            if Arc::ptr_eq(&victim.set, &self.chains) {
-                self.compact(chain, compactor)?;
-            }
+            self.compact(chain, compactor)?;
             if chain.pages() * 4 > before {
                 self.watermark.store(self.context.held_bytes().saturating_mul(2), Relaxed);
             }

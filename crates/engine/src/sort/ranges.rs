@@ -19,7 +19,7 @@ use super::splitters::Splitters;
 use super::{Duplicates, Normalized, Record};
 use crate::keys::{BATCH, PADDING, Padded, with_vectors};
 use crate::memory::{Region, Reservation, prefetch};
-use crate::store::{Chain, ChainSet, SharedChain};
+use crate::store::{Chain, ChainSet, SharedChain, Spillable};
 use crate::{Context, Result, lock};
 
 /// Larger blocks take a range's lock less often, but those of all workers should fit the cache.
@@ -130,7 +130,8 @@ impl Ranges {
     fn judge(&self) {
         let Context { held, plan, .. } = &*self.context;
         if !self.has_been_judged.load(Relaxed) && held.bytes() < plan.held_bytes / 16 {
-            let (largest, all) = self.chains.pages();
+            let largest = self.chains.largest().map_or(0, |(pages, _)| pages as usize);
+            let all = self.chains.pages();
             if all * plan.page_bytes > plan.held_bytes / 4 {
                 self.is_lopsided.store(largest > all / 4 + 4 * all / self.chains.len(), Relaxed);
                 self.has_been_judged.store(true, Relaxed);

@@ -73,7 +73,7 @@ impl Sample {
     pub fn splitters(&self, order: SortOrder, memory: &Reservation) -> Result<Option<Splitters>> {
         let context = self.chain.context();
         let (plan, wanted) = (&context.plan, context.plan.ranges_for(self.expected_bytes()));
-        let spillable = context.chain_sets.pages() * plan.page_bytes + self.chain.len() as usize;
+        let spillable = context.victims.pages() * plan.page_bytes + self.chain.len() as usize;
         let ranges = wanted.min(memory.bytes() / LEAST_BYTES_PER_RANGE);
         if context.held.bytes() + spillable < plan.held_bytes / 4
             || memory.bytes() < BlockReader::bytes(plan, 0) + plan.run_block_bytes

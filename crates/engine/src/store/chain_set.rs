@@ -1,11 +1,11 @@
-//! Chains that workers append to side by side. When pages run out, the largest chain of any set
-//! gives its own up, so that a step's results can push out the chains that wait for it.
+//! Chains that workers append to side by side.
 
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex};
 
 use super::Chain;
+use super::victims::Spillable;
 use crate::{Context, Result, lock};
 
 pub(crate) struct ChainSet {
@@ -21,10 +21,6 @@ pub(crate) struct SharedChain {
     pub index: usize,
 }
 
-/// All sets of a job.
-#[derive(Default)]
-pub(crate) struct ChainSets(Mutex<Vec<Weak<ChainSet>>>);
-
 impl ChainSet {
     pub fn new(context: &Arc<Context>, count: usize) -> Arc<ChainSet> {
         let set = Arc::new(ChainSet {
@@ -32,9 +28,7 @@ impl ChainSet {
             chains: (0..count).map(|_| Mutex::new(Chain::new(context))).collect(),
             pages: (0..count).map(|_| AtomicU32::new(0)).collect(),
         });
-        let mut all = lock(&context.chain_sets.0);
-        all.retain(|other| other.strong_count() > 0);
-        all.push(Arc::downgrade(&set));
+        context.victims.add(Arc::downgrade(&set) as _);
         set
     }
 
@@ -65,17 +59,11 @@ impl ChainSet {
             return appended;
         }
         while self.context.held.bytes() < len + self.context.plan.page_bytes
-            && let Some(victim) = self.context.chain_sets.claim_largest()
+            && let Some(victim) = self.context.victims.claim_largest()
         {
-            victim.change(Chain::spill)?;
+            victim.spill()?;
         }
         self.change(index, |chain| chain.append(parts))
-    }
-
-    /// The pages of the largest chain, and those of all.
-    pub fn pages(&self) -> (usize, usize) {
-        let pages = self.pages.iter().map(|pages| pages.load(Relaxed) as usize);
-        pages.fold((0, 0), |(largest, all), pages| (largest.max(pages), all + pages))
     }
 
     pub fn members(self: &Arc<Self>) -> impl Iterator<Item = SharedChain> {
@@ -93,25 +81,12 @@ impl SharedChain {
     }
 }
 
-impl ChainSets {
-    fn all(&self) -> Vec<Arc<ChainSet>> {
-        lock(&self.0).iter().filter_map(Weak::upgrade).collect()
+impl Spillable for ChainSet {
+    fn page_counts(&self) -> &[AtomicU32] {
+        &self.pages
     }
 
-    /// Finds the chain with the most pages, and keeps other workers from choosing it too.
-    pub fn claim_largest(&self) -> Option<SharedChain> {
-        let largest_of = |set: Arc<ChainSet>| {
-            let sizes = set.pages.iter().map(|pages| pages.load(Relaxed));
-            sizes.zip(0..).max().map(|(pages, index)| (pages, SharedChain { set, index }))
-        };
-        let largest = self.all().into_iter().filter_map(largest_of).max_by_key(|it| it.0);
-        let (_, victim) = largest.filter(|&(pages, _)| pages > 0)?;
-        victim.set.pages[victim.index].store(0, Relaxed);
-        Some(victim)
-    }
-
-    /// The pages that spilling could free.
-    pub fn pages(&self) -> usize {
-        self.all().iter().map(|set| set.pages().1).sum()
+    fn spill(&self, index: usize) -> Result<()> {
+        self.change(index, Chain::spill)
     }
 }

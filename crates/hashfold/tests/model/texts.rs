@@ -11,10 +11,12 @@ pub fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
 }
 
 /// Runs `test` once for each seed. A failed test's output ends with the seed that failed.
-/// For a longer search, `HASHFOLD_SEED` moves all seeds.
+/// For a longer search, `HASHFOLD_SEED` moves all seeds. On a slow machine, `HASHFOLD_SEED_STEP`
+/// leaves out all but one in so many.
 pub fn for_seeds(seeds: Range<u64>, mut test: impl FnMut(&mut Rng)) {
-    let offset = std::env::var("HASHFOLD_SEED").map_or(0, |text| text.parse().unwrap());
-    for seed in seeds.map(|seed| seed + offset) {
+    let setting = |name, default| std::env::var(name).map_or(default, |it| it.parse().unwrap());
+    let (offset, step) = (setting("HASHFOLD_SEED", 0), setting("HASHFOLD_SEED_STEP", 1));
+    for seed in seeds.step_by(step).map(|seed| seed + offset as u64) {
         eprintln!("seed {seed}");
         test(&mut Rng::with_seed(seed));
     }

@@ -5,7 +5,8 @@
 
 use std::io::{self, BufRead, Cursor, Read};
 
-use super::decompress::{self, Compression};
+use super::compression::{Compression, HEADER_BYTES, zstd_decoder_bytes};
+use super::serial::has_more_than_padding;
 use super::{Peek, Stream};
 use crate::pipeline::{Pipeline, STACK_BYTES, jobs_for};
 
@@ -108,8 +109,7 @@ impl<'a> ParallelMembers<'a> {
         }
         self.failure.take().map_or(Ok(()), Err)?;
         let Some(mut source) = self.source.take() else { return Ok(false) };
-        if self.compression == Compression::Bgzf && !decompress::has_more_than_padding(&mut source)?
-        {
+        if self.compression == Compression::Bgzf && !has_more_than_padding(&mut source)? {
             return Ok(false);
         }
         self.rest = Some(self.compression.serial_decoder(source, self.allowed)?);
@@ -208,7 +208,7 @@ fn member_at(
             if content.is_some_and(|len| len / 2 > most as u64) {
                 return Ok(None);
             }
-            (header, decompress::zstd_decoder_bytes(head)?, false)
+            (header, zstd_decoder_bytes(head)?, false)
         }
         _ => return Ok(None),
     };
@@ -224,9 +224,6 @@ fn member_at(
         .filter(|_| end + checksum <= most)
         .map(|_| (end + checksum, decoder)))
 }
-
-/// The longest header of a zstd frame, and that of a BGZF member.
-pub(super) const HEADER_BYTES: usize = 18;
 
 /// The length of the BGZF member that starts so: section 4.1 of the SAM specification.
 pub(super) fn bgzf_member_bytes(head: &[u8]) -> Option<usize> {

@@ -1,11 +1,13 @@
 //! An input's bytes: pins its version, reads it, decompresses and decodes it.
 
 mod bzip2;
+mod compression;
 mod decode;
 mod decompress;
 mod file;
 mod members;
 mod pin;
+mod serial;
 mod sniff;
 mod stream;
 #[cfg(test)]
@@ -16,7 +18,7 @@ mod xz;
 use std::io;
 use std::path::Path;
 
-pub(crate) use decompress::{Compression, NeedsMemory};
+pub(crate) use compression::{Compression, NeedsMemory};
 pub(crate) use file::{PinnedFile, Pipe, count_terminators, open};
 pub(crate) use pin::{Access, Pin, Scope};
 pub(crate) use stream::{HEAD_BYTES, Peek, Stream, read_some};

@@ -6,7 +6,7 @@ use std::path::Path;
 use encoding_rs::{Encoding, UTF_8};
 
 use super::Compression;
-use super::decompress::zstd_decoder_bytes;
+use super::compression::zstd_decoder_bytes;
 use super::members::bgzf_member_bytes;
 use super::stream::{HEAD_BYTES, Peek};
 use super::unsupported::{self, may_be_text};

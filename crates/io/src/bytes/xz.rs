@@ -6,7 +6,7 @@ use hashfold_engine::serial::with_helpers;
 use liblzma::stream as xz;
 
 use super::Peek;
-use super::decompress::{BUFFER_BYTES, check_memory};
+use super::compression::{BUFFER_BYTES, check_memory};
 use crate::pipeline::STACK_BYTES;
 
 /// `liblzma`'s own reader hides the stream, which alone can tell how much memory it needs.

@@ -13,6 +13,9 @@ use crate::sink::TurnSink;
 use crate::source::{Scanned, Source};
 use crate::{ErrorKind, Result};
 
+/// If a table fills up, the first position that is yet to be decided on, and the records from there.
+type Undecided = (u64, Spool);
+
 /// What the tables have said of one block.
 #[derive(Default)]
 struct Outcome {
@@ -22,14 +25,12 @@ struct Outcome {
 }
 
 impl<A: KeepAggregate> KeepJob<'_, A> {
-    /// If a table fills up, it also returns the first position that is yet to be decided on, and
-    /// the records from there on.
     pub(super) fn dedupe(
         self,
         probe: &Source<'_>,
         known: &Shards<'_, A>,
         output: &TurnSink<'_>,
-    ) -> Result<(Scanned<()>, Option<(u64, Spool)>)> {
+    ) -> Result<(Scanned<()>, Option<Undecided>)> {
         let KeepJob { job, rule, .. } = self;
         let (rest, first_undecided) =
             (Spool::new(&job.context), Sequencer::new(&job.context, None));
