@@ -29,7 +29,7 @@ def draw(results: Results) -> str:
     comparisons = [
         (case["job"], case["ours"], best_peer)
         for suite in SUITES
-        if suite.name in results
+        if suite.name in results and suite.group not in ("threads", "options", "scale")
         for case in results[suite.name]["cases"]
         if (best_peer := fastest(case["peers"]))
     ]

@@ -5,9 +5,9 @@ import shlex
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from inputs import Compressed
+from inputs import COMPRESSORS, Compressed
 from job import Job
 from workspace import BENCH, CARGO_ROOT, OUTPUT, PROGRAMS, TEMP, VENV, Workspace, cores, memory_mib
 
@@ -31,6 +31,8 @@ class Invocation:
     # Words of the error with which the command must fail.
     refusal: str | None = None
     gauges_disk: bool = False
+    # The same job with its output thrown away, which shows the serial time beyond writing it.
+    discarding_argv: Sequence[str] | None = None
 
     def __str__(self) -> str:
         return (f"cat {self.piped_file} | " if self.piped_file else "") + shlex.join(self.argv)
@@ -38,6 +40,18 @@ class Invocation:
 
 def shell(script: str) -> list[str]:
     return ["bash", "-o", "pipefail", "-c", f"{script} > {OUTPUT}"]
+
+
+def repeated(command: str, job: Job) -> list[str]:
+    return ["bash", "-e", "-c", f"for _ in $(seq {job.repeats}); do {command} > {OUTPUT}; done"]
+
+
+def texts(job: Job, files: Sequence[str]) -> list[str]:
+    """Words with which bash reads each of the files as text."""
+    return [
+        f"<({source.program} -dc < {file})" if isinstance(source, Compressed) else file
+        for source, file in zip(job.inputs, files, strict=True)
+    ]
 
 
 def first_rows(ranking: str, job: Job) -> str:
@@ -71,45 +85,25 @@ class Hashfold(Contender):
     name = "hashfold"
 
     def prepare(self, workspace: Workspace) -> str:
-        return workspace.run("hashfold", "--version").split()[1]
+        return workspace.run(self.name, "--version").split()[1]
 
     def invocation(self, job: Job, files: Sequence[str]) -> Invocation:
-        argv = ["hashfold", *job.arguments(), "--stats", "-T", TEMP, "-o", OUTPUT]
+        argv = [self.name, *job.arguments(), "--stats", "-T", TEMP]
+        if job.repeats > 1:
+            return Invocation(repeated(shlex.join([self.name, *job.arguments(), *files]), job))
+        if job.packed:
+            packed = f"{OUTPUT}.{job.packed}"
+            script = f"{shlex.join([*argv, '-o', packed, *files])} && mv {packed} {OUTPUT}"
+            return Invocation(
+                ["bash", "-c", script], layout_filter=f"{COMPRESSORS[job.packed]} -dc"
+            )
         if job.piped:
-            return Invocation([*argv, "-", *files[1:]], piped_file=files[0])
-        return Invocation([*argv, *files])
+            return Invocation([*argv, "-o", OUTPUT, "-", *files[1:]], piped_file=files[0])
+        return Invocation([*argv, "-o", OUTPUT, *files])
 
     def own_figures(self, stdout: str, stderr: str) -> dict[str, float]:
-        stats = json.loads(stderr.splitlines()[-1])
+        stats = json.loads(stderr.splitlines()[-1]) if stderr else {}
         return {name: value for name, value in stats.items() if isinstance(value, int | float)}
-
-
-@dataclass(frozen=True)
-class Audited(Hashfold):
-    """hashfold on a job too large for its peers, so that `audit.rs` checks the output."""
-
-    gauges_disk: bool = False
-
-    def prepare(self, workspace: Workspace) -> str:
-        workspace.compile("audit")
-        return super().prepare(workspace)
-
-    def invocation(self, job: Job, files: Sequence[str]) -> Invocation:
-        texts = [f"<(zstd -dc {file})" if file.endswith(".zst") else file for file in files]
-        auditor = ["bash", "-c", f"audit {job.command} {OUTPUT} {' '.join(texts)}"]
-        return replace(
-            super().invocation(job, files), auditor=auditor, gauges_disk=self.gauges_disk
-        )
-
-
-class Refusing(Hashfold):
-    """hashfold on a record that is too long for its budget."""
-
-    def invocation(self, job: Job, files: Sequence[str]) -> Invocation:
-        return replace(super().invocation(job, files), refusal="needs --memory")
-
-    def own_figures(self, stdout: str, stderr: str) -> dict[str, float]:
-        return {}
 
 
 @dataclass(frozen=True)
@@ -180,12 +174,18 @@ class Coreutils(Contender):
             return Invocation(shell(script), unordered=True)
 
         names, source = " ".join(files), job.inputs[0]
-        if job.key:
+        if job.repeats > 1:
+            return Invocation(repeated(f"sort {names}", job))
+        if "--ignore-case" in job.flags:
+            lowered = f"python3 {PROGRAMS}/print_keys.py --ignore-case"
+            by_key = rf"{lowered} lines {names} | {sort} -s -t '\0' -k1,1 | cut -d '' -f2"
+            in_key_order = by_key if job.command == "sort" else f"{lowered} keys {names} | {sort}"
+        elif job.key:
             in_key_order = (
                 f"python3 {PROGRAMS}/print_keys.py {shlex.join(job.key)} {names} | {sort}"
             )
         elif isinstance(source, Compressed):
-            in_key_order = f"{source.program} -dc {names} | {sort}"
+            in_key_order = f"cat {names} | {source.program} -dc | {sort}"
         else:
             in_key_order = f"{sort} {names}"
         if job.command == "sort":
@@ -216,18 +216,24 @@ class Awk(Contender):
             program = f'{{ n[${job.key.name}]++ }} END {{ for (k in n) print n[k] "\\t" k }}'
             ranking = first_rows(f"sort -S {AMPLE_MIB}M --parallel={cores()} -k1,1nr -k2", job)
             return Invocation(shell(f"awk '{program}' {' '.join(files)} | {ranking}"))
+        names = " ".join(texts(job, files))
+        if job.command == "uniq" and "last" in job.flags:
+            return Invocation(shell(f"cat {names} | tac | awk '!seen[$0]++' | tac"))
         if job.command == "uniq":
-            return Invocation(shell(f"awk '!seen[$0]++' {' '.join(files)}"))
-        first, second = files
-        wanted = {"intersect": "($0 in other)", "diff": "!($0 in other)"}[job.command]
-        program = f"NR == FNR {{ other[$0]; next }} {wanted} && !seen[$0]++"
-        return Invocation(shell(f"awk '{program}' {second} {first}"))
+            return Invocation(shell(f"cat {names} | awk '!seen[$0]++'"))
+        # A line's count goes up once for each later file, for as long as all of them have it.
+        wanted = {"intersect": "having[$0] == others", "diff": "!($0 in having)"}[job.command]
+        counted = {"intersect": "having[$0] == others - 1", "diff": "1"}[job.command]
+        program = (
+            f"!last {{ others += FNR == 1; if ({counted}) having[$0]++; next }}"
+            f" {wanted} && !seen[$0]++"
+        )
+        return Invocation(
+            shell(f"""both() {{ awk '{program}' "${{@:2}}" last=1 "$1"; }}; both {names}""")
+        )
 
 
 HASHFOLD = Hashfold()
-AUDITED = Audited()
-AUDITED_WITH_DISK = Audited(gauges_disk=True)
-REFUSING = Refusing()
 CLICKHOUSE = SqlEngine("ClickHouse", "chdb", "4.6.0")
 DUCKDB = SqlEngine("DuckDB", "duckdb", "2.0.1")
 POLARS = SqlEngine("Polars", "polars", "2.2.0")

@@ -1,16 +1,20 @@
 """What the disk under the work folder does, and what it can do."""
 
+import contextlib
 import functools
 import mmap
 import os
+import threading
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Self
 
 from workspace import TEMP, Workspace
 
 SECTOR_BYTES = 512
 PROBE_BLOCK_BYTES = 4 << 20
+GAUGE_SECONDS = 0.05
 
 
 def evict(paths: Iterable[Path]) -> None:
@@ -18,6 +22,35 @@ def evict(paths: Iterable[Path]) -> None:
         with path.open("rb") as file:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     os.sync()
+
+
+class TempGauge:
+    """Samples the space of the temporary files that a process's children have open."""
+
+    def __init__(self, workspace: Workspace, parent: int) -> None:
+        self.peak_bytes = 0
+        self.folder = str(workspace.root / TEMP)
+        self.children = Path(f"/proc/{parent}/task/{parent}/children")
+        self.has_ended = threading.Event()
+        self.thread = threading.Thread(target=self._watch)
+
+    def __enter__(self) -> Self:
+        self.thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.has_ended.set()
+        self.thread.join()
+
+    def _watch(self) -> None:
+        while not self.has_ended.wait(GAUGE_SECONDS):
+            # A file or a process may go at any moment.
+            with contextlib.suppress(OSError):
+                children = self.children.read_text().split()
+                links = [link for it in children for link in Path(f"/proc/{it}/fd").iterdir()]
+                files = [link for link in links if os.readlink(link).startswith(self.folder)]
+                used = sum(file.stat().st_blocks for file in files) * SECTOR_BYTES
+                self.peak_bytes = max(self.peak_bytes, used)
 
 
 def traffic(workspace: Workspace) -> tuple[int, int]:

@@ -18,7 +18,15 @@ GENERATOR = f"{PROGRAMS}/workloads"
 LINUX_PACKAGE = "linux-source-6.1"
 LINUX_TARBALL = f"usr/src/{LINUX_PACKAGE}.tar.xz"
 LINUX_BYTES = 1_300_000_000
-COMPRESSORS = {"gz": "gzip", "zst": "zstd"}
+# By suffix, the program that packs and unpacks. The last four give blocks that are independent.
+COMPRESSORS = {
+    "gz": "gzip",
+    "zst": "zstd",
+    "bz2": "lbzip2",
+    "xz": "xz -T0",
+    "frames.zst": "pzstd -q",
+    "bgz": f"bgzip -@{cores()}",
+}
 
 
 class Input(ABC):
@@ -90,7 +98,7 @@ class Compressed(Input):
         with tempfile.TemporaryFile(dir=workspace.root) as plain:
             self.content.write(plain, scale, workspace)
             plain.seek(0)
-            subprocess.run([self.program, "-c"], stdin=plain, stdout=file, check=True)
+            subprocess.run([*self.program.split(), "-c"], stdin=plain, stdout=file, check=True)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import statistics
 import subprocess
 import threading
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import disk
 from contenders import Contender, Invocation
@@ -47,7 +47,7 @@ class Plan:
 def measure(
     workspace: Workspace, contender: Contender, invocation: Invocation, input_bytes: int, plan: Plan
 ) -> Measurement:
-    """Leaves the last run's output in the work folder."""
+    """Leaves the last run's output in the work folder, unless it also runs without writing."""
     measurement: Measurement = {
         "contender": contender.name,
         "command": str(invocation),
@@ -93,7 +93,25 @@ def measure(
     else:
         through = SORT_LINES if invocation.unordered else invocation.layout_filter
         measurement["digest"] = digest_output(workspace, through)
+    if invocation.discarding_argv:
+        discarding = replace(invocation, argv=invocation.discarding_argv)
+        piping = pipe_seconds(workspace, contender, invocation)
+        for sample in samples:
+            figures = sample["own_figures"]
+            serial = run_once(workspace, contender, discarding, None)["own_figures"][
+                "serial_seconds"
+            ]
+            figures["further_serial_seconds"] = max(0, serial - piping)
     return measurement
+
+
+def pipe_seconds(workspace: Workspace, contender: Contender, invocation: Invocation) -> float:
+    """The processor time that merely reading the job's pipe takes."""
+    if not invocation.piped_file:
+        return 0
+    reading = replace(invocation, argv=["dd", "of=/dev/null", "bs=256K", "status=none"])
+    figures = run_once(workspace, contender, reading, None)["own_figures"]
+    return figures["user_seconds"] + figures["system_seconds"]
 
 
 def run_once(
@@ -125,8 +143,9 @@ def run_once(
             alarm = threading.Timer(timeout, kill_group, [process])
             alarm.start()
             cleanup.callback(alarm.cancel)
-        stdout, stderr = process.communicate()
-        seconds = time.perf_counter() - start
+        with disk.TempGauge(workspace, process.pid) as gauge:
+            stdout, stderr = process.communicate()
+            seconds = time.perf_counter() - start
 
     if timeout and seconds >= timeout:
         raise DidNotFinishError(f"over {timeout:g} s")
@@ -141,6 +160,8 @@ def run_once(
     own_figures = contender.own_figures(stdout, stderr)
     user, system, peak_rss_kib = (workspace.root / RSS_FILE).read_text().split()[-3:]
     own_figures |= {"user_seconds": float(user), "system_seconds": float(system)}
+    if "spilled_bytes" in own_figures:
+        own_figures["peak_temp_bytes"] = gauge.peak_bytes
     if invocation.gauges_disk:
         read_now, written_now = disk.traffic(workspace)
         own_figures |= {

@@ -18,9 +18,9 @@ from suites import SUITES
 from targets import RESIDENT_WORDING
 
 HEADER = (
-    "| job | program | seconds | range | runs | peak MiB | spilled MiB | serial "
+    "| job | program | seconds | range | runs | peak MiB | spilled MiB | temp MiB | serial "
     "| output lines | result |\n"
-    "|---|---|--:|--:|--:|--:|--:|--:|--:|---|"
+    "|---|---|--:|--:|--:|--:|--:|--:|--:|--:|---|"
 )
 FIGURE = re.compile(r"\d+(?:\.\d+)?")
 
@@ -104,18 +104,20 @@ def case_rows(case: CaseResult) -> Iterable[str]:
 
 
 def own_figures(measurement: Measurement) -> list[str]:
-    """The medians of what hashfold spilled and of the share of its time that was serial."""
+    """What hashfold spilled, the peak of its temporary files, and the serial share of its time."""
     runs = [sample["own_figures"] for sample in measurement["samples"]]
     if "serial_seconds" not in runs[0]:
-        return ["", ""]
+        return ["", "", ""]
     spilled = statistics.median(run["spilled_bytes"] for run in runs)
     serial = statistics.median(run["serial_seconds"] / run["seconds"] for run in runs)
-    return [f"{spilled / 2**20:,.0f}", f"{serial:.0%}"]
+    peaks = [run["peak_temp_bytes"] for run in runs if "peak_temp_bytes" in run]
+    temp = f"{max(peaks) / 2**20:,.0f}" if peaks else ""
+    return [f"{spilled / 2**20:,.0f}", temp, f"{serial:.0%}"]
 
 
 def measurement_row(job: str, measurement: Measurement, remark: str) -> str:
     if measurement["digest"] is None:
-        figures = [""] * 7
+        figures = [""] * 8
         remark = describe_time(measurement)
     else:
         if shuffled := measurement["samples"][0]["own_figures"].get("shuffled_bytes"):

@@ -24,9 +24,10 @@ from on_spark import SPARK_SQL
 from publish import publish
 from runner import Runner
 from suites import SUITES
+from variants import BEHIND, RELEASED
 from workspace import REPOSITORY, Workspace
 
-ALL_PEERS = (*PEERS, *LOADERS, SPARK_SQL)
+ALL_PEERS = (*PEERS, *LOADERS, SPARK_SQL, BEHIND, RELEASED)
 
 WRONG_OUTPUT = 1
 MISSED_TARGET = 3

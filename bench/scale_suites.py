@@ -4,13 +4,21 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from case import Case, Suite
-from contenders import AUDITED, AUDITED_WITH_DISK, REFUSING, Contender
+from contenders import Contender
+from corpus import TWO_URL_FILES as URLS
 from inputs import Generated, Input
 from job import Job
 from shapes import Bomb, Shape, SmallFiles
-from targets import NoSlowerThan, ResidentWithinBudget, ShareOfDisk, Target, UserTimeAgainst
+from targets import (
+    FasterThanPeers,
+    NoSlowerThan,
+    ResidentWithinBudget,
+    ShareOfDisk,
+    Target,
+    UserTimeAgainst,
+)
+from variants import AUDITED, AUDITED_WITH_DISK, REFUSING, RELEASED
 
-URLS = tuple(Generated("urls", 16_000_000, seed) for seed in (1, 2))
 TENFOLD_URLS = tuple(replace(urls, lines=10 * urls.lines, shows_lines=True) for urls in URLS)
 MOST_URLS = Generated("urls", 300_000_000, shows_lines=True)
 MOST_FEW = Generated("few", 500_000_000, shows_lines=True)
@@ -36,14 +44,15 @@ def tenfold_cases() -> Iterator[Case]:
         files = 2 if command in ("intersect", "diff") else 1
         usual = Job(command, URLS[:files], budget_mib=256)
         yield Case(usual, [ResidentWithinBudget()], ours=AUDITED)
-        target = NoSlowerThan(1.5, usual, "the time per byte")
-        yield once(
-            replace(usual, inputs=TENFOLD_URLS[:files]),
-            target,
+        targets: list[Target] = [
+            FasterThanPeers({"count": 1.5, "sort": 1.5, "top": None}.get(command, 1.25)),
+            NoSlowerThan(1.5, usual, "the time per byte"),
             UserTimeAgainst(usual),
             ShareOfDisk(),
-            ours=AUDITED_WITH_DISK,
-        )
+            ResidentWithinBudget(),
+        ]
+        tenfold = replace(usual, inputs=TENFOLD_URLS[:files])
+        yield Case(tenfold, targets, [RELEASED], ours=AUDITED_WITH_DISK)
 
 
 def quarter_of(shape: Shape) -> Input:

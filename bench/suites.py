@@ -16,8 +16,27 @@ from contenders import (
     ZET,
     Contender,
 )
+from core_suites import CORE_SUITES
+from corpus import (
+    API,
+    CSV,
+    FEW,
+    FEWER_URLS,
+    FOUR_GB_FILES,
+    IPV4,
+    JSON,
+    LOG,
+    MUCH_RDF,
+    QUERIES,
+    RDF,
+    SPARSE,
+    TEN_QUERY_FILES,
+    TWO_URL_FILES,
+    URLS,
+    WORDS,
+)
 from in_stages import InStages
-from inputs import Compressed, Generated, Input, LinuxSource
+from inputs import Compressed, Input, LinuxSource
 from job import Job, Key
 from loaders import DISTINCT_LINES, LOADERS, TDBLOAD, XLOADER
 from on_spark import HASHFOLD_ON_SPARK, SPARK_SQL
@@ -32,21 +51,6 @@ from targets import (
     SpillsAtMost,
     Target,
 )
-
-FEW = Generated("few", 50_000_000)
-WORDS = Generated("words", 130_000_000)
-QUERIES = Generated("queries", 36_000_000)
-URLS = Generated("urls", 16_000_000)
-TWO_URL_FILES = (URLS, replace(URLS, seed=2))
-TEN_QUERY_FILES = tuple(replace(QUERIES, seed=seed) for seed in range(1, 11))
-FEWER_URLS = Generated("urls", 10_000_000)
-SPARSE = Generated("sparse", 16_000_000)
-LOG = Generated("log", 5_500_000)
-CSV = Generated("csv", 7_500_000)
-JSON = Generated("json", 4_500_000)
-RDF = Generated("rdf", 5_000_000)
-MUCH_RDF = Generated("rdf", 100_000_000)
-FOUR_GB_FILES = tuple(replace(source, lines=4 * source.lines) for source in (QUERIES, URLS))
 
 SQL_PEERS = (CLICKHOUSE, POLARS, DUCKDB)
 PEERS_WITH_A_CAP = (DUCKDB, COREUTILS, CLICKHOUSE)
@@ -89,8 +93,8 @@ SUITES = (
         "counting",
         "`count` and `top` with ample memory",
         [
-            Case(Job(command, (source,)), [FasterThanPeers(3)], peers)
-            for source in (FEW, WORDS, QUERIES, URLS)
+            Case(Job(command, (source,)), [FasterThanPeers(4 if command == "count" else 3)], peers)
+            for source in (FEW, WORDS, QUERIES, URLS, IPV4, API)
             # Coreutils would do the same work for both, and is far behind.
             for command, peers in (("count", (*SQL_PEERS, COREUTILS)), ("top", SQL_PEERS))
         ],
@@ -104,7 +108,7 @@ SUITES = (
             for job in (COUNT_QUERIES, COUNT_URLS)
             for case in (
                 Case(job),
-                in_256m(job, FasterThanPeers(4), NoSlowerThan(2, job), peers=PEERS_WITH_A_CAP),
+                in_256m(job, FasterThanPeers(6), NoSlowerThan(2, job), peers=PEERS_WITH_A_CAP),
             )
         ],
     ),
@@ -156,10 +160,11 @@ SUITES = (
         "lines",
         "`dups`, `intersect`, `uniq` and `sort` with ample memory",
         [
-            Case(DUPS, [FasterThanPeers(3)], SQL_PEERS),
+            Case(DUPS, [FasterThanPeers(4)], SQL_PEERS),
             Case(INTERSECT, [FasterThanPeers(3)], [DUCKDB, CLICKHOUSE, POLARS]),
             Case(UNIQ, [FasterThanPeers(4)], [HIST, ZET, HUNIQ, RUNIQ]),
-            Case(SORT, [FasterThanPeers(3)], [*SQL_PEERS, COREUTILS]),
+            Case(SORT, [FasterThanPeers(4)], [*SQL_PEERS, COREUTILS]),
+            Case(Job("sort", (QUERIES,)), [FasterThanPeers(4)], [*SQL_PEERS, COREUTILS]),
         ],
     ),
     Suite(
@@ -217,6 +222,7 @@ SUITES = (
             for suffix in ("gz", "zst")
         ],
     ),
+    *CORE_SUITES,
     *SCALE_SUITES,
     Suite(
         "tdb-peers",

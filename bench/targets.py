@@ -114,15 +114,56 @@ class ProcessorTimeAtMost:
 
     factor: float
     baseline: Job
+    baseline_name: str = "the plain command's processor time"
 
     def judge(self, evidence: Evidence) -> Verdict:
         baseline = evidence.ours_by_job[self.baseline]
         if baseline["failure"]:
-            return {"text": "the plain command's processor time is unknown", "met": None}
+            return {"text": f"{self.baseline_name} is unknown", "met": None}
         modes = ("user", "system")
         ratio = processor_seconds(evidence.ours, *modes) / processor_seconds(baseline, *modes)
-        text = f"{ratio:.2f}× the plain command's processor time (target ≤ {self.factor:g})"
+        text = f"{ratio:.2f}× {self.baseline_name} (target ≤ {self.factor:g})"
         return {"text": text, "met": ratio <= self.factor}
+
+
+@dataclass(frozen=True)
+class ProcessorTimeAgainstPeer:
+    factor: float
+
+    def judge(self, evidence: Evidence) -> Verdict:
+        peer, modes = fastest(evidence.peers), ("user", "system")
+        if peer is None:
+            return {"text": "no peer to compare with", "met": None}
+        ratio = processor_seconds(evidence.ours, *modes) / processor_seconds(peer, *modes)
+        text = f"{ratio:.2f}× the processor time of {peer['contender']} (target ≤ {self.factor:g})"
+        return {"text": text, "met": ratio <= self.factor}
+
+
+@dataclass(frozen=True)
+class WorkersAtLeast:
+    count: int
+
+    def judge(self, evidence: Evidence) -> Verdict:
+        workers = evidence.largest("threads")
+        return {
+            "text": f"{workers:g} workers (target ≥ {self.count})",
+            "met": workers >= self.count,
+        }
+
+
+@dataclass(frozen=True)
+class SerialAtMost:
+    """The serial time beyond writing the output and reading a pipe, as a share of the run."""
+
+    share: float
+
+    def judge(self, evidence: Evidence) -> Verdict:
+        runs = (sample["own_figures"] for sample in evidence.ours["samples"])
+        share = statistics.median(run["further_serial_seconds"] / run["seconds"] for run in runs)
+        return {
+            "text": f"{share:.1%} serial (target ≤ {self.share:.0%})",
+            "met": share <= self.share,
+        }
 
 
 def processor_seconds(measurement: Measurement, *modes: str) -> float:
