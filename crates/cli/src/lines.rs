@@ -13,7 +13,10 @@ use hashfold_io::rejects::is_same_file;
 use hashfold_io::storage::local_path;
 
 use crate::destination::Destination;
-use crate::flags::{Arguments, FormatName, KeepName, LineCommand, LineFlags, RankFlags, SetFlags};
+use crate::flags::{
+    Arguments, FormatName, KeepName, LineCommand, LineFlags, RankFlags, SetFlags, SortFlags,
+    UniqFlags,
+};
 use crate::progress::ProgressLine;
 use crate::{chart, report};
 
@@ -68,12 +71,14 @@ pub fn spec(command: &LineCommand) -> Result<Spec> {
     let ranking = |rank| Command::Rank { rank, format };
     let matches = |flags: &SetFlags| if flags.all { Matches::All } else { Matches::First };
     let what = match *command {
-        LineCommand::Uniq { once: true, .. } => Command::Uniq(Keep::Once),
-        LineCommand::Uniq { keep: KeepName::First, .. } => Command::Uniq(Keep::First),
-        LineCommand::Uniq { keep: KeepName::Last, .. } => Command::Uniq(Keep::Last),
+        LineCommand::Uniq(UniqFlags { once: true, .. }) => Command::Uniq(Keep::Once),
+        LineCommand::Uniq(UniqFlags { keep: KeepName::First, .. }) => Command::Uniq(Keep::First),
+        LineCommand::Uniq(UniqFlags { keep: KeepName::Last, .. }) => Command::Uniq(Keep::Last),
         LineCommand::Intersect(ref flags) => Command::Intersect(matches(flags)),
         LineCommand::Diff(ref flags) => Command::Diff(matches(flags)),
-        LineCommand::Sort { unique, reverse, .. } => Command::Sort(Sort { unique, reverse }),
+        LineCommand::Sort(SortFlags { unique, reverse, .. }) => {
+            Command::Sort(Sort { unique, reverse })
+        }
         LineCommand::Dups { min_count, locate: true, .. } => {
             if command.format().is_some_and(|format| format != FormatName::Tsv) {
                 return Err(Error::usage("--locate has only the format tsv"));

@@ -7,11 +7,11 @@ use std::ffi::{OsStr, OsString};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 
+use clap::FromArgMatches;
 use clap::error::{ContextKind, ErrorKind};
-use clap::{ArgMatches, FromArgMatches, Id};
 use hashfold::{Error, Result};
 
-use super::{Cli, Command, GIVEN_ONCE, definition, equivalent};
+use super::{Cli, Command, definition, equivalent, given_once};
 
 /// The first arguments of a series may be commands, or a flag's value.
 const ALWAYS_SHOWN: usize = 8;
@@ -68,7 +68,7 @@ impl Arguments {
 /// Exits after help, the version, or an error that clap can explain.
 pub fn parse(words: impl Iterator<Item = OsString> + Clone) -> Result<Command> {
     let matches = definition().try_get_matches_from(words.clone());
-    matches.iter().try_for_each(check_given_once)?;
+    matches.iter().try_for_each(given_once::check)?;
     match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => Ok(cli.command),
         // Help or the version. clap itself would exit with 0 even if it could not write them.
@@ -79,25 +79,6 @@ pub fn parse(words: impl Iterator<Item = OsString> + Clone) -> Result<Command> {
         }
         Err(error) => Err(explain_gnu_flag(words.skip(1), &error).unwrap_or_else(|| error.exit())),
     }
-}
-
-fn check_given_once(matches: &ArgMatches) -> Result<()> {
-    let Some((_, matches)) = matches.subcommand() else { return Ok(()) };
-    for id in matches.ids().map(Id::as_str).filter(|id| GIVEN_ONCE.contains(id)) {
-        let mut values = matches.get_raw(id).into_iter().flatten();
-        let first = values.next().unwrap_or_default();
-        if let Some(second) = values.find(|&value| value != first) {
-            let remedy = match id {
-                "field" => "list all fields at once, as in --field 1,3",
-                _ => "it holds for all inputs, wherever it stands",
-            };
-            let (flag, first, second) = (id.replace('_', "-"), first.display(), second.display());
-            return Err(Error::usage(format_args!(
-                "--{flag} is given as '{first}' and as '{second}'; {remedy}"
-            )));
-        }
-    }
-    Ok(())
 }
 
 fn explain_gnu_flag(

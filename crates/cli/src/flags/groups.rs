@@ -7,6 +7,8 @@ use std::sync::LazyLock;
 use clap::{ArgGroup, Args, ValueHint};
 use hashfold_io::{Resources, Size};
 
+use super::given_once::keep_values;
+
 /// More than this in one range is surely a slip.
 const MOST_FIELDS: i32 = 1000;
 
@@ -50,7 +52,11 @@ impl ResourceFlags {
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "Records and keys", group(ArgGroup::new("key")))]
+#[command(
+    next_help_heading = "Records and keys",
+    group(ArgGroup::new("key")),
+    mut_args(keep_values)
+)]
 pub struct KeyFlags {
     /// The key is these fields, from 1, or negative from the end: 1,3 or 2-4 or -1
     #[arg(short, long, value_name = "LIST", group = "key", allow_hyphen_values = true, value_parser = field_list)]

@@ -3,12 +3,14 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::{Args, Subcommand, ValueEnum, ValueHint};
+use clap::{Arg, ArgAction, Args, Subcommand, ValueEnum, ValueHint};
 use hashfold::Format;
 
+use super::given_once::keep_values;
 use super::{KeyFlags, ResourceFlags};
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum LineCommand {
     /// Write every key with its count, most frequent first
     #[command(after_help = "\
@@ -66,16 +68,7 @@ Examples:
   hashfold uniq --keep last --json id log.jsonl   the latest record of each id
   tail -f app.log | hashfold uniq                 each new line as it arrives"
     )]
-    Uniq {
-        /// Which record of each key
-        #[arg(long, value_name = "WHICH", value_enum, default_value_t = KeepName::First)]
-        keep: KeepName,
-        /// Only the records whose key occurs once
-        #[arg(long, conflicts_with = "keep")]
-        once: bool,
-        #[command(flatten)]
-        lines: LineFlags,
-    },
+    Uniq(UniqFlags),
     /// Write the first file's records whose key is in every other file
     #[command(after_help = "\
 Examples:
@@ -93,16 +86,7 @@ Examples:
 Examples:
   hashfold sort -u -o words words      as LC_ALL=C sort -u
   hashfold sort --column date a.csv    the header stays first, and ties keep their order")]
-    Sort {
-        /// Only the first record of each key
-        #[arg(short, long)]
-        unique: bool,
-        /// Keys descend
-        #[arg(short, long)]
-        reverse: bool,
-        #[command(flatten)]
-        lines: LineFlags,
-    },
+    Sort(SortFlags),
 }
 
 impl LineCommand {
@@ -112,7 +96,8 @@ impl LineCommand {
             | LineCommand::Top { rank, .. }
             | LineCommand::Dups { rank, .. } => &rank.lines,
             LineCommand::Intersect(set) | LineCommand::Diff(set) => &set.lines,
-            LineCommand::Uniq { lines, .. } | LineCommand::Sort { lines, .. } => lines,
+            LineCommand::Uniq(UniqFlags { lines, .. })
+            | LineCommand::Sort(SortFlags { lines, .. }) => lines,
         }
     }
 
@@ -145,6 +130,7 @@ pub struct LineFlags {
 }
 
 #[derive(Args)]
+#[command(mut_args(keep_values))]
 pub struct RankFlags {
     /// The layout of the rows [default: tsv, or chart for top on a terminal]
     #[arg(long, value_enum)]
@@ -166,6 +152,43 @@ pub struct SetFlags {
     pub all: bool,
     #[command(flatten)]
     pub lines: LineFlags,
+}
+
+#[derive(Args)]
+#[command(mut_arg("field", long_only), mut_arg("delimiter", long_only))]
+pub struct UniqFlags {
+    /// Which record of each key
+    #[arg(long, value_name = "WHICH", value_enum, default_value_t = KeepName::First)]
+    pub keep: KeepName,
+    /// Only the records whose key occurs once
+    #[arg(long, conflicts_with = "keep")]
+    pub once: bool,
+    #[command(flatten)]
+    pub lines: LineFlags,
+}
+
+#[derive(Args)]
+#[command(disable_help_flag = true, arg(long_help()))]
+#[command(mut_arg("field", long_only), mut_arg("delimiter", long_only))]
+#[command(mut_arg("ignore_case", long_only))]
+pub struct SortFlags {
+    /// Only the first record of each key
+    #[arg(short, long)]
+    pub unique: bool,
+    /// Keys descend
+    #[arg(short, long)]
+    pub reverse: bool,
+    #[command(flatten)]
+    pub lines: LineFlags,
+}
+
+/// For a flag whose letter means something else to GNU's command of the same name.
+fn long_only(flag: Arg) -> Arg {
+    flag.short(None)
+}
+
+fn long_help() -> Arg {
+    Arg::new("help").long("help").action(ArgAction::Help).help("Print help")
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

@@ -1,6 +1,7 @@
 //! The one definition of the flags. Help, completions and man pages all come from it.
 
 mod arguments;
+mod given_once;
 mod groups;
 mod lines;
 mod rdf;
@@ -8,11 +9,13 @@ mod stages;
 
 use std::path::PathBuf;
 
-use clap::{Arg, ArgAction, CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 pub use arguments::{Arguments, parse};
 pub use groups::{KeyFlags, ResourceFlags};
-pub use lines::{FormatName, KeepName, LineCommand, LineFlags, RankFlags, SetFlags};
+pub use lines::{
+    FormatName, KeepName, LineCommand, LineFlags, RankFlags, SetFlags, SortFlags, UniqFlags,
+};
 pub use rdf::TdbFlags;
 pub use stages::{PlanFlags, StageCommand, TaskFlags, WorkFlag};
 
@@ -34,7 +37,9 @@ struct Cli {
     command: Command,
 }
 
+// Defining the flags of all commands would take as long as a small job.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     #[command(flatten)]
     Lines(LineCommand),
@@ -57,37 +62,8 @@ pub enum Command {
     },
 }
 
-/// Options that describe all inputs. A second value is refused, since it would seem to apply only
-/// to the files after it.
-const GIVEN_ONCE: [&str; 10] = [
-    "base",
-    "delimiter",
-    "encoding",
-    "escape",
-    "field",
-    "graph",
-    "header_line",
-    "regex",
-    "syntax",
-    "weight",
-];
-
 pub fn definition() -> clap::Command {
-    // These letters mean something else to GNU's commands of the same names.
-    let long_only = |command: clap::Command, flags: &[&str]| {
-        flags.iter().fold(command, |command, flag| command.mut_arg(flag, |flag| flag.short(None)))
-    };
-    // Keep every value, so that conflicting ones can be refused.
-    let keep_all = |flag: Arg| match GIVEN_ONCE.contains(&flag.get_id().as_str()) {
-        true => flag.action(ArgAction::Append),
-        false => flag,
-    };
-    let long_help = Arg::new("help").long("help").action(ArgAction::Help).help("Print help");
     Cli::command()
-        .mut_subcommands(|command| command.mut_args(keep_all))
-        .mut_subcommand("sort", |sort| sort.disable_help_flag(true).arg(long_help))
-        .mut_subcommand("uniq", |uniq| long_only(uniq, &["field", "delimiter"]))
-        .mut_subcommand("sort", |sort| long_only(sort, &["field", "delimiter", "ignore_case"]))
 }
 
 /// Advice for a user who gives a flag of GNU's `uniq` or `sort`.

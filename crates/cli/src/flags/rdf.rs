@@ -8,6 +8,7 @@ use hashfold::{Error, Result};
 use hashfold_tdb::{Jena, Load, RdfSyntax};
 
 use super::ResourceFlags;
+use super::given_once::keep_values;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -30,6 +31,7 @@ pub struct TdbFlags {
 }
 
 #[derive(Args)]
+#[command(mut_args(keep_values))]
 pub struct RdfFlags {
     /// The release of Jena that will open the database, from 4.5 to 6.2 [required]
     #[arg(long, value_name = "VERSION")]

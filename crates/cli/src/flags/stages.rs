@@ -16,6 +16,7 @@ Examples:
 A task that exits with status 3 prints the stage and the number of one to run again first.";
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum StageCommand {
     /// Pin and split the inputs, and print each stage with its number of tasks
     Plan(PlanFlags),
