@@ -63,7 +63,7 @@ impl<'a, T> Sequencer<'a, T> {
     }
 }
 
-/// A turn that is dropped and not passed lets no later one through: its worker has failed.
+/// A turn that is dropped and not passed lets no later one through: the job must then end.
 pub struct Turn<'a, T> {
     sequencer: &'a Sequencer<'a, T>,
     number: u64,

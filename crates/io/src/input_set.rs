@@ -138,7 +138,7 @@ impl<'a> InputSet<'a> {
             grows_above,
             open_inputs: system::most_open_inputs(),
             compressed_inputs: compressions().count(),
-            compression: compressions().max(),
+            compression: compressions().max_by_key(|it| (it.usual_bytes(), it.most_bytes(2))),
         };
         let (plan, decoders) = plan_or_advise(memory, |memory| demands.plan(memory))?;
         Ok(InputSet {

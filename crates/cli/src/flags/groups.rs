@@ -18,8 +18,8 @@ pub struct ResourceFlags {
     /// The hard cap on memory, such as 512M or 4G [default: half of what is free]
     #[arg(short, long, value_name = "SIZE")]
     pub memory: Option<Size>,
-    /// The most threads [default: all cores]
-    #[arg(short = 'j', long, value_name = "N")]
+    /// The most threads; each needs 16M of the budget [default: all cores]
+    #[arg(short = 'j', long, value_name = "N", value_parser = thread_count)]
     pub threads: Option<NonZero<usize>>,
     /// Where what does not fit in memory goes [default: $TMPDIR, or a folder on disk]
     #[arg(short = 'T', long, value_name = "DIR", value_hint = ValueHint::DirPath)]
@@ -133,6 +133,10 @@ fn field_list(list: &str) -> Result<FieldList, &'static str> {
             .flatten()
             .collect(),
     ))
+}
+
+pub fn thread_count(text: &str) -> Result<NonZero<usize>, &'static str> {
+    text.parse().map_err(|_| "expected a whole number, 1 or more")
 }
 
 fn delimiter(text: &str) -> Result<char, &'static str> {

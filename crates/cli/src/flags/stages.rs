@@ -7,6 +7,8 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand, ValueHint};
 use hashfold_io::Size;
 
+use super::groups::thread_count;
+
 pub const EXAMPLES: &str = "\
 Examples:
   hashfold stage plan --work W -- count -o OUT logs/*   prints each stage and its number of tasks
@@ -71,7 +73,7 @@ pub struct TaskFlags {
     #[arg(long, value_name = "N")]
     pub task: usize,
     /// The most threads, unless the job says [default: all cores]
-    #[arg(short = 'j', long, value_name = "N")]
+    #[arg(short = 'j', long, value_name = "N", value_parser = thread_count)]
     pub threads: Option<NonZero<usize>>,
     /// Where what does not fit in memory goes, unless the job says
     #[arg(short = 'T', long, value_name = "DIR", value_hint = ValueHint::DirPath)]

@@ -289,3 +289,23 @@ fn files_that_are_decoded_side_by_side_keep_their_order() {
     }
     dir.sh("hashfold uniq -m 512M -j 8 f* >/dev/null").fails(&["f03", "cut short"]);
 }
+
+#[test]
+fn a_fault_in_a_table_does_not_hold_up_an_earlier_input() {
+    let (rows, long) = ("a,bcdefghijklmnopqrstuvwxyz\n".repeat(1_000_000), "x".repeat(2_000_000));
+    let faulty = format!("k,v\n{}a,\"open\n{}", "a,b\n".repeat(200_000), "a,b\n".repeat(2_000_000));
+    let dir = Dir::with("a.gz", gzip(format!("k,v\n{rows}a,{long}\n").as_bytes())).and("b", faulty);
+    dir.sh("timeout 30 hashfold count --column k -j 4 -m 64M a.gz b").fails(&["b:200002"]);
+}
+
+#[test]
+fn large_headers_are_not_piled_up_by_reading_ahead() {
+    let names: String = (0..1000).map(|column| format!(",{column:0400}")).collect();
+    let (header, row) =
+        (gzip(format!("k{names}\n").as_bytes()), format!("1{}\n", ",".repeat(1000)));
+    let dir =
+        Dir::with("0", [header.clone(), gzip(row.repeat(1000).as_bytes()).repeat(200)].concat());
+    let small = [header, gzip(row.as_bytes())].concat();
+    (1..400).for_each(|name| dir.write(&name.to_string(), &small));
+    dir.within(64, "hashfold uniq --column k -j 4 -m 512M [0-9]* -o out").gives("");
+}

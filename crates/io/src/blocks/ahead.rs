@@ -13,7 +13,7 @@ use super::raw::RawBlock;
 use super::stream::StreamReader;
 use crate::Result;
 
-/// A stream with a longer block than this many of the planned size is not read ahead any further.
+/// A stream whose next block would take more pages than this is not read ahead any further.
 const MOST_PAGES: usize = 4;
 
 /// The inputs after the one that is being read, as far as they have been begun.
@@ -41,6 +41,8 @@ pub(super) enum Progress<'s> {
 pub(super) struct StoredBlock {
     pub raw: RawBlock,
     pages: Vec<Page>,
+    /// What its header takes beside those.
+    header_pages: usize,
 }
 
 /// What comes next in the order of the inputs.
@@ -147,7 +149,9 @@ pub(super) fn read<'s>(
 ) -> Reading<'s> {
     let size = pool.page_bytes();
     let read = reader.and_then(|mut reader| {
-        let most = (MOST_PAGES * size - 1).min(buffer.own_capacity());
+        let header_pages = reader.header_memory_bytes().div_ceil(size);
+        let most =
+            (MOST_PAGES * size - 1).saturating_sub(header_pages * size).min(buffer.own_capacity());
         let Some(raw) = reader.read_within(size, most, buffer)? else {
             return Ok((None, Progress::Stuck(reader)));
         };
@@ -156,7 +160,7 @@ pub(super) fn read<'s>(
             page[..bytes.len()].copy_from_slice(bytes);
             Ok(page)
         });
-        let block = StoredBlock { pages: pages.collect::<Result<_>>()?, raw };
+        let block = StoredBlock { pages: pages.collect::<Result<_>>()?, header_pages, raw };
         Ok((
             Some(Ok(block)),
             if reader.has_ended() { Progress::Ended } else { Progress::Idle(reader) },
@@ -168,7 +172,7 @@ pub(super) fn read<'s>(
 impl StoredBlock {
     /// The pages that it counts as. An empty block takes some memory too.
     pub fn pages(&self) -> usize {
-        self.pages.len().max(1)
+        self.pages.len().max(1) + self.header_pages
     }
 
     pub fn load(self, buffer: &mut BlockBuffer<'_>) -> Result<RawBlock> {

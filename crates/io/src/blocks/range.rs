@@ -1,6 +1,7 @@
 //! Reads the lines that start within a range of a plain file.
 
 use std::io::{self, BufRead, BufReader, Read};
+use std::ops::Range;
 use std::sync::Arc;
 
 use hashfold_engine::Plan;
@@ -11,13 +12,13 @@ use super::raw::{Origin, RawBlock, check_sole_line, read_failure, too_long};
 use crate::UTF8_MARK;
 use crate::bytes::PinnedFile;
 use crate::records::{InputFormat, Layout, json};
-use crate::{InputSet, Result};
+use crate::{Error, InputSet, Result};
 
 /// Read along with a range, to find its last line's end without a second call.
 pub(super) const OVERHANG: usize = 1024;
 /// The byte before a range tells whether a line starts at its first. With only that byte, the
 /// kernel's copy would be misaligned by one, which makes it five times as slow on AMD's Zen 3.
-pub(super) const LOOK_BEHIND: u64 = 64;
+const LOOK_BEHIND: u64 = 64;
 
 pub(super) struct FileRange {
     pub input: usize,
@@ -39,6 +40,31 @@ impl FileRange {
         (offset < self.file.len).then(|| FileRange { offset, file: self.file.clone(), ..*self })
     }
 
+    /// The offset in the file at which its buffer starts.
+    pub fn buffer_offset(&self) -> u64 {
+        self.offset.saturating_sub(LOOK_BEHIND)
+    }
+
+    /// Reads `bytes` of its buffer, as far as the file goes, and returns where they end.
+    pub fn fill(
+        &self,
+        input_set: &InputSet<'_>,
+        buffer: &mut BlockBuffer<'_>,
+        bytes: Range<usize>,
+    ) -> Result<usize> {
+        let filled = bytes.start;
+        buffer.grow(bytes.end, filled)?;
+        let count = self.file.read_at(self.buffer_offset() + filled as u64, &mut buffer[bytes]);
+        Ok(filled + count.map_err(|error| read_failure(input_set, self.input, None, error))?)
+    }
+
+    /// The error for the record that starts `at` this place of its buffer.
+    pub fn error_at(&self, input_set: &InputSet<'_>, at: usize, problem: String) -> Error {
+        let origin = Origin::Offset(self.file.clone(), self.buffer_offset() + at as u64);
+        let lines = origin.lines_before(input_set.syntax.terminator).ok();
+        input_set.error(self.input, lines.map(|lines| lines + 1), problem)
+    }
+
     pub fn read(
         self,
         input_set: &InputSet<'_>,
@@ -46,18 +72,10 @@ impl FileRange {
         layout: Arc<Layout>,
         buffer: &mut BlockBuffer<'_>,
     ) -> Result<RawBlock> {
-        let FileRange { input, file, offset } = self;
+        let (&FileRange { input, ref file, offset }, from) = (&self, self.buffer_offset());
         let terminator = input_set.syntax.terminator;
-        let from = offset.saturating_sub(LOOK_BEHIND);
-        let read_to = |buffer: &mut BlockBuffer<'_>, filled: usize, target: usize| {
-            buffer.grow(target, filled)?;
-            let count = file.read_at(from + filled as u64, &mut buffer[filled..target]);
-            Result::<usize>::Ok(
-                filled + count.map_err(|error| read_failure(input_set, input, None, error))?,
-            )
-        };
         let range_end = (offset - from) as usize + size;
-        let mut filled = read_to(buffer, 0, range_end + OVERHANG.min(size))?;
+        let mut filled = self.fill(input_set, buffer, 0..range_end + OVERHANG.min(size))?;
         input_set.context.progress.advance((file.len - offset).min(size as u64));
 
         let mut searched = range_end.min(filled).saturating_sub(1);
@@ -85,18 +103,12 @@ impl FileRange {
                     break filled;
                 }
                 if filled >= limit {
-                    let line = Origin::Offset(file.clone(), from + last_start as u64)
-                        .lines_before(terminator)
-                        .ok()
-                        .map(|lines| lines + 1);
                     let length = measure_line(file.read_from(from + last_start as u64), terminator);
-                    return Err(input_set.error(
-                        input,
-                        line,
-                        too_long(input_set, "this record", length),
-                    ));
+                    let problem = too_long(input_set, "this record", length);
+                    return Err(self.error_at(input_set, last_start, problem));
                 }
-                (searched, filled) = (filled, read_to(buffer, filled, limit.min(filled + size))?);
+                (searched, filled) =
+                    (filled, self.fill(input_set, buffer, filled..limit.min(filled + size))?);
             };
             bytes = start..end;
         }

@@ -11,9 +11,9 @@ use hashfold_engine::sequencer::Sequencer;
 use memchr::memchr_iter;
 
 use super::buffer::BlockBuffer;
-use super::range::{FileRange, LOOK_BEHIND, OVERHANG};
-use super::raw::{Origin, RawBlock, read_failure};
-use super::stream::too_long_from;
+use super::range::{FileRange, OVERHANG};
+use super::raw::{Origin, RawBlock};
+use super::stream::{grown, too_long_from};
 use crate::records::table::{self, Dialect};
 use crate::records::{End, Layout, Text, Which};
 use crate::{InputSet, Result};
@@ -59,31 +59,34 @@ impl Rows<'_> {
         buffer: &mut BlockBuffer<'_>,
     ) -> Result<RawBlock> {
         let (FileRange { input, file, offset, .. }, dialect) = (range, self.dialect);
-        let from = offset.saturating_sub(LOOK_BEHIND);
+        let from = range.buffer_offset();
         let (begin, end) =
             ((offset - from) as usize, (file.len.min(offset + size as u64) - from) as usize);
         let mut window = Window { range, input_set, dialect, buffer, from, filled: 0 };
-        window.read_to(end + (4 * OVERHANG).min(size))?;
+        let guess =
+            window.read_to(end + (4 * OVERHANG).min(size)).map(|()| window.guess(begin, end));
         input_set.context.progress.advance((end - begin) as u64);
-
-        let guess = window
-            .guess_start(begin, end)
-            .map(|start| Span { bytes: start..start, ..Span::default() });
-        let mut span = guess.and_then(|mut span| window.extend(&mut span, end).then_some(span));
-        if let Some(starts) = &self.starts {
-            let mut turn = starts.turn((offset - self.first) / size as u64);
-            let start = (*turn.get()? - from) as usize;
-            if start >= end {
-                span = None;
-            } else {
-                let right = span.filter(|span| span.bytes.start == start);
-                let right =
-                    right.map_or_else(|| window.read_rows(start, end, size, &self.layout), Ok)?;
-                *turn.get()? = from + right.bytes.end as u64;
-                span = Some(right);
+        let span = match &self.starts {
+            None => guess?,
+            Some(starts) => {
+                let mut turn = starts.turn((offset - self.first) / size as u64);
+                let next = turn.get()?;
+                let start = (*next - from).min(end as u64) as usize;
+                let span = guess.and_then(|guess| match guess {
+                    _ if start == end => Ok(None),
+                    Some(span) if span.bytes.start == start => Ok(Some(span)),
+                    _ => window.read_rows(start, end, size, &self.layout).map(Some),
+                });
+                match &span {
+                    Ok(None) => {}
+                    Ok(Some(span)) => *next = from + span.bytes.end as u64,
+                    // Later ranges end at once, as an earlier input's long record may wait for them.
+                    Err(_) => *next = u64::MAX,
+                }
+                turn.pass()?;
+                span?
             }
-            turn.pass()?;
-        }
+        };
         let Span { bytes, is_irregular } = span.unwrap_or_default();
         Ok(RawBlock {
             input: *input,
@@ -100,10 +103,7 @@ impl Rows<'_> {
 
 impl Window<'_, '_> {
     fn read_to(&mut self, target: usize) -> Result<()> {
-        let (FileRange { input, file, .. }, filled) = (self.range, self.filled);
-        self.buffer.grow(target, filled)?;
-        let count = file.read_at(self.from + filled as u64, &mut self.buffer[filled..target]);
-        self.filled += count.map_err(|error| read_failure(self.input_set, *input, None, error))?;
+        self.filled = self.range.fill(self.input_set, self.buffer, self.filled..target)?;
         self.buffer[self.filled] = self.input_set.syntax.terminator;
         Ok(())
     }
@@ -121,14 +121,17 @@ impl Window<'_, '_> {
         table::row_end(self.dialect, text, which).map(|it| End { at: bytes.start + it.at, ..it })
     }
 
-    fn guess_start(&self, begin: usize, end: usize) -> Option<usize> {
+    /// The rows that seem to start within `begin..end`, if they end within the window.
+    fn guess(&self, begin: usize, end: usize) -> Option<Span> {
         let line_ends =
             memchr_iter(self.input_set.syntax.terminator, &self.buffer[begin - 1..end - 1]);
         let mut starts = line_ends.map(|at| begin + at).take(GUESSES);
         let is_regular = |&start: &usize| {
             self.row_end(start..start + PROBE_BYTES, Which::Last).is_some_and(|end| end.is_regular)
         };
-        starts.clone().find(is_regular).or_else(|| starts.next())
+        let start = starts.clone().find(is_regular).or_else(|| starts.next())?;
+        let mut span = Span { bytes: start..start, ..Span::default() };
+        self.extend(&mut span, end).then_some(span)
     }
 
     /// Adds the rows that start before `end`. Returns false if that takes more of the file.
@@ -158,18 +161,16 @@ impl Window<'_, '_> {
     ) -> Result<Span> {
         let mut span = Span { bytes: start..start, ..Span::default() };
         while !self.extend(&mut span, end) {
-            let (FileRange { input, file, .. }, row) = (self.range, span.bytes.end);
+            let (file, row) = (&self.range.file, span.bytes.end);
             let limit = row + self.buffer.longest_record();
             if self.filled >= limit {
                 let rest = file.read_from(self.from + self.filled as u64);
                 let problem =
                     too_long_from(self.input_set, layout, &self.buffer[row..self.filled], rest);
-                let origin = Origin::Offset(file.clone(), self.from + row as u64);
-                let lines = origin.lines_before(self.input_set.syntax.terminator).ok();
-                return Err(self.input_set.error(*input, lines.map(|lines| lines + 1), problem));
+                return Err(self.range.error_at(self.input_set, row, problem));
             }
-            // A row is searched from its start each time, so the steps grow.
-            self.read_to(limit.min(self.filled + size.max(self.filled / 8)))?;
+            assert!(self.from + (self.filled as u64) < file.len, "the file's end ends a row");
+            self.read_to(limit.min(grown(self.filled, size)))?;
         }
         Ok(span)
     }

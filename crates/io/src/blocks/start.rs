@@ -16,7 +16,7 @@ use crate::records::{InputFormat, Layout, Text, json};
 use crate::{Error, InputSet, Result};
 
 /// A header is copied several times, and for several inputs at once, out of the plan's slack.
-const HEADER_EXPANSION: usize = 16;
+pub(super) const HEADER_EXPANSION: usize = 16;
 const LEAST_HEADER_BYTES: usize = 16 << 10;
 
 /// What comes before an input's records.

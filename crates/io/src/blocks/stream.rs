@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::buffer::BlockBuffer;
 use super::range::measure_line;
 use super::raw::{Origin, RawBlock, check_sole_line, read_failure, too_long};
-use super::start::{Input, Start, Unconfirmed};
+use super::start::{HEADER_EXPANSION, Input, Start, Unconfirmed};
 use crate::bytes::{Peek, Stream};
 use crate::records::{End, Layout, Text, Which};
 use crate::{Error, InputSet, Result};
@@ -77,6 +77,11 @@ impl<'s> StreamReader<'s> {
         self.bytes.has_ended() && self.bytes.buffered().is_empty() && !self.is_within_array
     }
 
+    /// The most memory that the header takes which the next block will carry.
+    pub fn header_memory_bytes(&self) -> usize {
+        HEADER_EXPANSION * self.heading.len()
+    }
+
     pub fn read(&mut self, size: usize, buffer: &mut BlockBuffer<'_>) -> Result<RawBlock> {
         Ok(self.read_within(size, usize::MAX, buffer)?.expect("no record is that long"))
     }
@@ -122,9 +127,8 @@ impl<'s> StreamReader<'s> {
                 None if filled >= buffer.longest_record() => {
                     return Err(self.refuse_long_record(&buffer[..filled]));
                 }
-                // Rows are searched from their start each time, so the steps grow.
                 None if filled == target => {
-                    target = buffer.longest_record().min(filled + size.max(filled / 8))
+                    target = buffer.longest_record().min(grown(filled, size))
                 }
                 None => {}
             }
@@ -195,6 +199,12 @@ impl<'s> StreamReader<'s> {
     fn line_after(&self, read: &[u8]) -> u64 {
         self.lines + self.layout.count_lines(read, self.input_set.syntax.terminator) + 1
     }
+}
+
+/// How far to read next for a record that has no end within `filled`. A row is searched from its
+/// start each time, so the steps grow.
+pub(super) fn grown(filled: usize, block_bytes: usize) -> usize {
+    filled + block_bytes.max(filled / 8)
 }
 
 /// The problem with a record that begins with `start`, goes on in `rest`, and is too long.

@@ -9,8 +9,7 @@ pub(super) const MIB: usize = 1 << 20;
 /// Room for read buffers and an unfinished record.
 pub(super) const BUFFER_BYTES: usize = 64 * KIB;
 
-/// In ascending order of memory use.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Compression {
     Gzip,
     /// gzip in small members that tell their lengths.
@@ -19,8 +18,8 @@ pub(crate) enum Compression {
     /// zstd or lz4. A file of either may begin with the same skippable frame.
     Frames,
     Xz,
-    /// zstd whose first frame has a larger window than the standard levels give.
-    WideFrames,
+    /// zstd whose first frame has a larger window than the standard levels give: at most two to this power.
+    WideFrames(u8),
 }
 
 /// A stream needs this many bytes to decode, and was allowed fewer.
@@ -37,7 +36,7 @@ impl Compression {
                 Compression::Bzip2 => 3700 * KIB,
                 Compression::Frames => 13 * MIB,
                 Compression::Xz => 66 * MIB,
-                Compression::WideFrames => 2 << 30,
+                Compression::WideFrames(window_log) => (1 << window_log) + MIB,
             }
     }
 

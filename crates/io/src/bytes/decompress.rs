@@ -14,7 +14,7 @@ impl Compression {
     /// The most memory that is of use with this many threads.
     pub fn most_bytes(self, threads: usize) -> usize {
         match self {
-            Compression::Frames | Compression::Xz | Compression::WideFrames => usize::MAX,
+            Compression::Frames | Compression::Xz | Compression::WideFrames(_) => usize::MAX,
             Compression::Bzip2 => self.usual_bytes() + bzip2::memory_bytes(helpers_in(threads)),
             Compression::Bgzf if threads > 1 => {
                 (jobs_for(threads) + 1) * members::LEAST_JOB_BYTES + threads * STACK_BYTES
@@ -39,7 +39,7 @@ impl Compression {
             {
                 Ok(Box::new(ParallelBzip2::new(source, helpers)))
             }
-            Compression::Bgzf | Compression::Frames | Compression::WideFrames if threads > 1 => {
+            Compression::Bgzf | Compression::Frames | Compression::WideFrames(_) if threads > 1 => {
                 ParallelMembers::new(self, source, allowed, threads).map(|it| Box::new(it) as _)
             }
             Compression::Xz => Ok(Box::new(Xz::new(source, allowed, threads.max(1)))),

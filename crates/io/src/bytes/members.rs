@@ -6,7 +6,6 @@
 use std::io::{self, BufRead, Cursor, Read};
 
 use super::compression::{Compression, HEADER_BYTES, zstd_decoder_bytes};
-use super::serial::has_more_than_padding;
 use super::{Peek, Stream};
 use crate::pipeline::{Pipeline, STACK_BYTES, jobs_for};
 
@@ -86,7 +85,9 @@ impl<'a> ParallelMembers<'a> {
         }
         let piece = Peek::of_bytes(source.buffered()[..end].to_vec());
         source.consume(end);
-        self.compression.serial_decoder(piece, quarter).map(Some)
+        let is_gzip = self.compression == Compression::Bgzf;
+        let compression = if is_gzip { Compression::Gzip } else { self.compression };
+        compression.serial_decoder(piece, quarter).map(Some)
     }
 
     /// Moves on from the text that has been read. Returns false at the end.
@@ -108,10 +109,7 @@ impl<'a> ParallelMembers<'a> {
             return Ok(true);
         }
         self.failure.take().map_or(Ok(()), Err)?;
-        let Some(mut source) = self.source.take() else { return Ok(false) };
-        if self.compression == Compression::Bgzf && !has_more_than_padding(&mut source)? {
-            return Ok(false);
-        }
+        let Some(source) = self.source.take() else { return Ok(false) };
         self.rest = Some(self.compression.serial_decoder(source, self.allowed)?);
         Ok(true)
     }
@@ -158,7 +156,9 @@ fn decode_up_to(mut decoder: impl Read, most: usize, text: &mut Vec<u8>) -> io::
             text.reserve_exact(len - filled);
             text.resize(len, 0);
         }
-        match decoder.read(&mut text[filled..]) {
+        // A read that fails yields none of its text, and the error would name too early a line.
+        let end = text.len().min(filled + PIECE_BYTES);
+        match decoder.read(&mut text[filled..end]) {
             Ok(count @ 1..) => filled += count,
             ended => break ended.map(|_| true),
         }
@@ -193,8 +193,11 @@ fn member_at(
     };
     let (mut end, decoder, mut is_last) = match bytes(0, HEADER_BYTES)?.as_deref() {
         Some(head) if compression == Compression::Bgzf => match bgzf_member_bytes(head) {
-            Some(len) => (len, Compression::Gzip.usual_bytes(), true),
-            None => return Ok(None),
+            // The last member is left to the decoder in sequence, which checks the file's end.
+            Some(len) if bytes(len, 1)?.is_some_and(|next| next != [0]) => {
+                (len, Compression::Gzip.usual_bytes(), true)
+            }
+            _ => return Ok(None),
         },
         Some(&[0x50..=0x5f, 0x2a, 0x4d, 0x18, a, b, c, d, ..]) => {
             ((u32::from_le_bytes([a, b, c, d]) as usize).saturating_add(8).min(most + 1), 0, true)

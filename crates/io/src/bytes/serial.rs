@@ -18,13 +18,14 @@ impl Compression {
         source: Peek<'a>,
         allowed: usize,
     ) -> io::Result<Stream<'a>> {
-        if self <= Compression::Bzip2 {
+        if matches!(self, Compression::Gzip | Compression::Bgzf | Compression::Bzip2) {
             check_memory(self.usual_bytes() - BUFFER_BYTES, allowed)?;
         }
         Ok(match self {
-            Compression::Gzip | Compression::Bgzf => Box::new(Members(GzDecoder::new(source))),
-            Compression::Bzip2 => Box::new(Members(BzDecoder::new(source))),
-            Compression::Frames | Compression::WideFrames => {
+            Compression::Gzip => Box::new(Members::new(GzDecoder::new(source), |_| Ok(()))),
+            Compression::Bgzf => Box::new(Members::new(GzDecoder::new(source), check_is_no_bgzf)),
+            Compression::Bzip2 => Box::new(Members::new(BzDecoder::new(source), |_| Ok(()))),
+            Compression::Frames | Compression::WideFrames(_) => {
                 Box::new(ZstdOrLz4 { frame: Some(FrameState::Between(source)), allowed })
             }
             Compression::Xz => Box::new(Xz::new(source, allowed, 1)),
@@ -64,22 +65,49 @@ impl<'a> Member<'a> for BzDecoder<Peek<'a>> {
     }
 }
 
-struct Members<M>(M);
+struct Members<M> {
+    member: M,
+    has_text: bool,
+    /// Checks the last member, if that has text.
+    check_last: fn(&M) -> io::Result<()>,
+}
+
+impl<M> Members<M> {
+    fn new(member: M, check_last: fn(&M) -> io::Result<()>) -> Members<M> {
+        Members { member, has_text: false, check_last }
+    }
+}
 
 impl<'a, M: Member<'a>> Read for Members<M> {
     fn read(&mut self, target: &mut [u8]) -> io::Result<usize> {
         loop {
-            let count = self.0.read(target)?;
-            if count > 0 || target.is_empty() || !has_more_than_padding(self.0.source())? {
+            let count = self.member.read(target)?;
+            self.has_text |= count > 0;
+            if count > 0 || target.is_empty() {
                 return Ok(count);
             }
-            self.0.restart();
+            if !has_more_than_padding(self.member.source())? {
+                return if self.has_text { (self.check_last)(&self.member) } else { Ok(()) }
+                    .map(|()| 0);
+            }
+            self.member.restart();
+            self.has_text = false;
         }
     }
 }
 
+/// BGZF ends with an empty member. Its writers write whole members, so nothing else shows a cut.
+fn check_is_no_bgzf(last: &GzDecoder<Peek<'_>>) -> io::Result<()> {
+    match last.header().and_then(|header| header.extra()) {
+        Some([b'B', b'C', 2, 0, ..]) => {
+            Err(invalid("BGZF's end marker is missing; `gzip -dc` reads it all the same"))
+        }
+        _ => Ok(()),
+    }
+}
+
 /// Tools that write whole blocks pad the last with zeros, which gzip and bzip2 ignore.
-pub(super) fn has_more_than_padding(source: &mut Peek<'_>) -> io::Result<bool> {
+fn has_more_than_padding(source: &mut Peek<'_>) -> io::Result<bool> {
     if source.fill_buf()?.first().is_some_and(|&byte| byte != 0) {
         return Ok(true);
     }

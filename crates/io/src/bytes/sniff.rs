@@ -6,7 +6,7 @@ use std::path::Path;
 use encoding_rs::{Encoding, UTF_8};
 
 use super::Compression;
-use super::compression::zstd_decoder_bytes;
+use super::compression::{MIB, zstd_decoder_bytes};
 use super::members::bgzf_member_bytes;
 use super::stream::{HEAD_BYTES, Peek};
 use super::unsupported::{self, may_be_text};
@@ -31,9 +31,11 @@ pub(crate) fn compression(head: &[u8]) -> Option<Compression> {
         _ if bgzf_member_bytes(head).is_some() => Some(Compression::Bgzf),
         [0x1f, 0x8b, 0x08, ..] => Some(Compression::Gzip),
         [0x28, 0xb5, 0x2f, 0xfd, _, _, ..]
-            if zstd_decoder_bytes(head).is_ok_and(|it| it > Compression::Frames.usual_bytes()) =>
+            if let Ok(bytes) = zstd_decoder_bytes(head)
+                && bytes > Compression::Frames.usual_bytes() =>
         {
-            Some(Compression::WideFrames)
+            let window = (bytes - MIB).min(1 << 31).next_power_of_two();
+            Some(Compression::WideFrames(window.ilog2() as u8))
         }
         [0x28, 0xb5, 0x2f, 0xfd, ..] => Some(Compression::Frames),
         [0x04, 0x22, 0x4d, 0x18, ..] | [0x02, 0x21, 0x4c, 0x18, ..] => Some(Compression::Frames),

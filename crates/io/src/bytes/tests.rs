@@ -102,3 +102,20 @@ fn a_mark_within_a_bzip2_block_does_not_end_it() {
         assert!(decoded(&bzip2(&text), 1 << 30, 3).unwrap() == text);
     }
 }
+
+#[test]
+fn bgzf_without_its_end_marker_is_cut_short() {
+    let text = text(&mut Rng::with_seed(1), 400_000);
+    let whole = bgzf(&text);
+    let cut = &whole[..whole.len() - bgzf(b"").len()];
+    let mut gzip = flate2::write::GzEncoder::new(cut.to_vec(), flate2::Compression::fast());
+    let followed = gzip.write_all(b"more").and_then(|()| gzip.finish()).unwrap();
+    for threads in [1, 3] {
+        for stored in [cut, &[cut, &[0; 100]].concat()] {
+            let error = decoded(stored, 1 << 30, threads).unwrap_err();
+            assert!(error.to_string().contains("end marker"), "{error}");
+        }
+        assert!(decoded(&[&whole[..], &[0; 100]].concat(), 1 << 30, threads).unwrap() == text);
+        assert!(decoded(&followed, 1 << 30, threads).unwrap().ends_with(b"more"));
+    }
+}

@@ -112,8 +112,10 @@ impl Staging {
     }
 
     fn try_push(&mut self, batch: &Batch<'_>) -> bool {
-        let Some(last) = batch.len.checked_sub(1) else { return true };
-        let span = batch.starts[0] as usize..(batch.starts[last] + batch.lens[last]) as usize;
+        let places = batch.starts[..batch.len].iter().zip(&batch.lens);
+        let span = places.map(|(&start, len)| start as usize..(start + len) as usize);
+        let span = span.reduce(|all, key| all.start.min(key.start)..all.end.max(key.end));
+        let Some(span) = span else { return true };
         if self.used + self.shards.len() > self.batches.capacity()
             || self.filled + span.len() + PADDING > self.keys.len()
         {

@@ -1,4 +1,4 @@
-//! Decodes a block, all but its last step, three times as fast as the library does. Anything
+//! Decodes a block, all but its last step, faster than the library does. Anything
 //! unusual or damaged is left to the library.
 //!
 //! 1. Huffman codes give places in a move-to-front list, and lengths of runs. That yields the last
@@ -7,6 +7,8 @@
 //!    stretches of the text are followed at once.
 
 use std::hint::select_unpredictable;
+
+use rapidhash::v3::rapidhash_v3;
 
 use super::marks::bits_at;
 
@@ -17,7 +19,7 @@ const MOST_SYMBOLS: usize = 258;
 /// The symbols for which one selector chooses the code.
 const GROUP: usize = 50;
 const LANES: usize = 16;
-/// A stretch starts at every row that is a multiple of this, and at the text's first.
+/// A stretch starts at one of every so many rows, and at the text's first.
 const STRETCH_ROWS: usize = 1024;
 /// The room of each lane. Odd in cache lines, lest all lanes write to one set of the cache.
 const LANE_BYTES: usize = (MOST_BYTES / LANES + 32 * STRETCH_ROWS) / 128 * 128 + 64;
@@ -69,11 +71,15 @@ impl Scratch {
 
     fn follow_links(&mut self, len: usize, first_row: usize, text: &mut Vec<u8>) -> Option<()> {
         let (links, lanes) = (&mut self.links[..=len], &mut self.bytes[..LANES * LANE_BYTES]);
-        let mut starts: Vec<_> = (0..len).step_by(STRETCH_ROWS).collect();
-        starts.extend((!first_row.is_multiple_of(STRETCH_ROWS)).then_some(first_row));
+        // At even distances, a text that nearly repeats itself would have a few very long stretches.
+        let scattered = |row: usize| {
+            row + (rapidhash_v3(&row.to_le_bytes()) as usize) % STRETCH_ROWS.min(len - row)
+        };
+        let mut starts: Vec<_> = (0..len).step_by(STRETCH_ROWS).map(scattered).collect();
+        starts.extend((starts[first_row / STRETCH_ROWS] != first_row).then_some(first_row));
         starts.iter().for_each(|&row| links[row] |= STARTS);
-        let stretch_at = |row: usize| match row % STRETCH_ROWS {
-            0 => row / STRETCH_ROWS,
+        let stretch_at = |row: usize| match row / STRETCH_ROWS {
+            stretch if starts[stretch] == row => stretch,
             _ => starts.len() - 1,
         };
 
@@ -149,8 +155,8 @@ struct Code {
 }
 
 impl Code {
-    /// `None` unless the lengths make a complete code.
-    fn read(bits: &mut Bits<'_>, symbols: usize) -> Option<Code> {
+    /// Each symbol after the length of its code.
+    fn read_lengths(bits: &mut Bits<'_>, symbols: usize) -> Option<Vec<(usize, usize)>> {
         let (mut len, mut lengths) = (bits.take(5), Vec::with_capacity(MOST_SYMBOLS));
         for symbol in 0..symbols {
             while (1..=LONGEST_CODE).contains(&len).then(|| bits.take(1))? == 1 {
@@ -158,8 +164,14 @@ impl Code {
             }
             lengths.push((len, symbol));
         }
+        Some(lengths)
+    }
+
+    /// `None` unless the lengths make a complete code.
+    fn new(mut lengths: Vec<(usize, usize)>) -> Option<Code> {
         lengths.sort_unstable();
-        let (mut code, mut next) = (Code { table: [0; _], codes: Vec::with_capacity(symbols) }, 0);
+        let (mut code, mut next) =
+            (Code { table: [0; _], codes: Vec::with_capacity(MOST_SYMBOLS) }, 0);
         for (len, symbol) in lengths {
             let (entry, end) = ((symbol << 5 | len) as u16, next + (1 << (LONGEST_CODE - len)));
             if len <= TABLE_BITS {
@@ -203,12 +215,14 @@ fn read_column(bits: &mut Bits<'_>, column: &mut [u8]) -> Option<(usize, [usize;
         Some(order[0])
     });
     let selectors: Vec<u8> = selectors.collect::<Option<_>>()?;
-    let codes: Vec<_> =
-        (0..code_count).map(|_| Code::read(bits, used + 2)).collect::<Option<_>>()?;
+    // lbzip2 may write a second code that is not complete, and that no selector chooses.
+    let codes = (0..code_count).map(|_| Code::read_lengths(bits, used + 2).map(Code::new));
+    let codes: Vec<_> = codes.collect::<Option<_>>()?;
 
     let mut list = MoveToFront { front: u128::from_le_bytes(*list.first_chunk()?), all: list };
     let (mut len, mut counts, mut run_digits) = (0, [0; 256], 0);
-    for code in selectors.into_iter().map(|selector| &codes[usize::from(selector)]) {
+    for selector in selectors {
+        let code = codes[usize::from(selector)].as_ref()?;
         for _ in 0..GROUP {
             let entry = usize::from(code.entry(bits.peek()));
             let symbol = entry >> 5;
@@ -278,11 +292,14 @@ mod tests {
         let mut text: Vec<u8> =
             (0..890_000).map(|_| rng.u8(..).min(rng.u8(..)).min(rng.u8(..))).collect();
         text.dedup();
-        let (mut stored, mut found) = (Vec::new(), Vec::new());
-        let mut encoder = ::bzip2::read::BzEncoder::new(&text[..], ::bzip2::Compression::best());
-        encoder.read_to_end(&mut stored).unwrap();
-        let end = find_mark(&stored, 0, 33).unwrap();
-        assert!(Scratch::new().decode(&stored, 32 + HEAD_BITS, end, &mut found).is_some());
-        assert!(found == text);
+        let periodic = b"GET /health 200\n".repeat(50_000);
+        for text in [&text[..], &periodic, &periodic[3..]] {
+            let (mut stored, mut found) = (Vec::new(), Vec::new());
+            let mut encoder = ::bzip2::read::BzEncoder::new(text, ::bzip2::Compression::best());
+            encoder.read_to_end(&mut stored).unwrap();
+            let end = find_mark(&stored, 0, 33).unwrap();
+            assert!(Scratch::new().decode(&stored, 32 + HEAD_BITS, end, &mut found).is_some());
+            assert!(found == text);
+        }
     }
 }
