@@ -1,5 +1,5 @@
 use std::marker::PhantomData;
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, Range};
 use std::ptr::NonNull;
 use std::slice;
 use std::sync::atomic::{AtomicU8, AtomicU64};
@@ -11,6 +11,8 @@ use crate::{Error, Result};
 
 /// Touching a huge page costs about as much as touching this much in small ones.
 const SMALL_START_BYTES: usize = 512 << 10;
+/// A region of this size that grows is likely to use what it grows by.
+const GROWING_BYTES: usize = 8 << 10;
 /// Where pages have 4 KiB. With larger ones, a region's start is only placed less well.
 const HUGE_PAGE_BYTES: usize = 2 << 20;
 
@@ -27,7 +29,7 @@ pub struct Region {
 
 enum Storage {
     Mapped {
-        _map: MmapRaw,
+        map: MmapRaw,
     },
     /// For less than a page of the system's, which may have 64 KiB.
     Heap {
@@ -83,7 +85,7 @@ impl Region {
             let _ = map.advise_range(advice, skipped + small_bytes, len);
         }
         let start = NonNull::new(map.as_mut_ptr().wrapping_add(skipped));
-        let (start, storage) = (start.expect("no map is at zero"), Storage::Mapped { _map: map });
+        let (start, storage) = (start.expect("no map is at zero"), Storage::Mapped { map });
         Ok(Region { storage, start, capacity, len: 0, memory })
     }
 
@@ -125,11 +127,25 @@ impl Region {
         if least > self.capacity() {
             return false;
         }
-        let len = least.max(self.len + self.len / 32).min(self.capacity());
+        let is_growing = (GROWING_BYTES..SMALL_START_BYTES).contains(&self.len);
+        let step = if is_growing { self.len / 2 } else { self.len / 32 };
+        let len = least.max(self.len + step).min(self.capacity());
+        if is_growing {
+            self.populate(self.len..len.min(SMALL_START_BYTES));
+        }
         heap::add(self.uncounted(len - self.len));
         self.memory.note_touched(self.len, len);
         self.len = len;
         true
+    }
+
+    /// Touches small pages in one call, which is far cheaper than a fault for each.
+    fn populate(&self, bytes: Range<usize>) {
+        #[cfg(target_os = "linux")]
+        if let Storage::Mapped { map } = &self.storage {
+            let start = self.start.addr().get() - map.as_ptr().addr() + bytes.start;
+            let _ = map.advise_range(memmap2::Advice::PopulateWrite, start, bytes.len());
+        }
     }
 
     /// How many of `bytes` the allocator has not counted.
