@@ -92,7 +92,8 @@ impl Bloom {
         let lacking = size_of::<u64>().saturating_sub(loan.bytes());
         let memory = context.work.split(wanted.max(LEAST_BYTES).min(work_bytes).max(lacking))?;
         let words = Atomics::words(memory.join(loan))?;
-        let bits = (words.len() as u64 * 64 / 2 / keys.max(1)).clamp(1, 4) as u32;
+        // The best number is 0.7 for each bit that a key has, and repeats make the keys fewer.
+        let bits = (words.len() as u64 * 64 / keys.max(1)).clamp(1, 4) as u32;
         Ok(Bloom { words, shifts: [0, 1, 2, 3].map(|bit| 32 + 6 * (bit % bits)) })
     }
 
