@@ -170,7 +170,7 @@ impl Plan {
     }
 
     /// The workers that are worth starting for `bytes` of records. Each must first touch its buffers.
-    pub(crate) fn workers_for(&self, bytes: u64) -> usize {
+    pub fn workers_for(&self, bytes: u64) -> usize {
         let tasks = bytes.div_ceil(self.range_bytes as u64);
         (tasks / TASKS_PER_WORKER).max(tasks.min(2)).clamp(1, self.threads as u64) as usize
     }

@@ -70,8 +70,7 @@ pub(crate) fn build(
     fold(terms, Min, "numbering terms", |reducer, memory| {
         let mut id_writer = ids.writer(memory.split(memory.bytes() / 2)?)?;
         let (mut hash_writer, mut kept_exact) = (hashes.writer(memory)?, 0);
-        while let Some(groups) = reducer.next_partition()? {
-            ids.expect(groups.expected_records());
+        while let Some(mut groups) = reducer.next_partition()? {
             hashes.expect(groups.expected_keys());
             let mut locked = lock(&output);
             let (file, section) = &mut *locked;
@@ -94,8 +93,10 @@ pub(crate) fn build(
                 let md5 = Normalized::from(hash::of(term, jena));
                 hash_writer.push_with_head(&md5, Padded::new(&padded_id, 0, 8), &[]).map(|()| id)
             })?;
-            groups.replay(|_, position, id| {
-                id_writer.push_with_head(&Normalized::pair(position, id), Padded::EMPTY, &[])
+            id_writer.push_group(groups.records, groups.scale, |writer| {
+                groups.replay(|_, position, id| {
+                    writer.push_with_head(&Normalized::pair(position, id), Padded::EMPTY, &[])
+                })
             })?;
         }
         lock(&output).1.kept_exact += kept_exact;

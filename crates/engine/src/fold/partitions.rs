@@ -1,3 +1,4 @@
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -143,11 +144,25 @@ impl Partitions {
     /// Passes on all records, which are of the aggregate `A`, and keeps them.
     pub fn read<A: Aggregate, E: From<crate::Error>>(
         &self,
+        visit: impl FnMut(&mut Batch<'_>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.read_some::<A, E>(0..self.count(), &self.context.work, visit)
+    }
+
+    /// The memory that [`Partitions::read_some`] takes.
+    pub fn reader_bytes(&self) -> usize {
+        RecordReader::bytes(&self.context.plan, self.longest_key())
+    }
+
+    /// As [`Partitions::read`], for the partitions with these indexes.
+    pub fn read_some<A: Aggregate, E: From<crate::Error>>(
+        &self,
+        mut indexes: Range<usize>,
+        memory: &Reservation,
         mut visit: impl FnMut(&mut Batch<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
-        let Context { plan, work, .. } = &*self.context;
-        let mut reader = RecordReader::new::<A>(plan, self.longest_key(), work)?;
-        (0..self.count()).try_for_each(|index| {
+        let mut reader = RecordReader::new::<A>(&self.context.plan, self.longest_key(), memory)?;
+        indexes.try_for_each(|index| {
             self.chains.change(index, |chain| reader.read(chain, |batch, _| visit(batch)))
         })
     }

@@ -84,13 +84,17 @@ pub(super) struct RecordReader {
 }
 
 impl RecordReader {
+    pub fn bytes(plan: &Plan, longest_key: usize) -> usize {
+        plan.run_block_bytes + longest_key + 2 * PADDING
+    }
+
     pub fn new<A: Aggregate>(
         plan: &Plan,
         longest_key: usize,
         memory: &Reservation,
     ) -> Result<Self> {
         let (step, state_bytes) = (plan.run_block_bytes, size_of::<A::State>());
-        let buffer = Region::new(memory.split(step + longest_key + 2 * PADDING)?)?;
+        let buffer = Region::new(memory.split(RecordReader::bytes(plan, longest_key))?)?;
         Ok(RecordReader { buffer, step, state_bytes })
     }
 

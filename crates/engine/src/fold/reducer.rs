@@ -109,9 +109,10 @@ pub struct Groups<'a, A> {
     reader: &'a mut RecordReader,
     found: &'a mut Found,
     chain: Chain,
-    records: u64,
+    /// The records that were folded here.
+    pub records: u64,
     /// All partitions are this many times as large as this one.
-    scale: f64,
+    pub scale: f64,
 }
 
 impl<'a, A: Aggregate> Groups<'a, A> {
@@ -120,24 +121,19 @@ impl<'a, A: Aggregate> Groups<'a, A> {
         (self.table.len() as f64 * self.scale) as u64
     }
 
-    /// About how many records they have.
-    pub fn expected_records(&self) -> u64 {
-        (self.records as f64 * self.scale) as u64
-    }
-
     /// The keys and states. This gives up the records, so that results can have their room.
-    pub fn into_entries(self) -> impl Iterator<Item = (Padded<'a>, A::State)> {
+    pub fn into_entries(self) -> impl Iterator<Item = (Padded<'a>, A::State)> + Clone {
         self.table.entries()
     }
 
     /// Passes the key, the value and the key's final state of each record that was folded here.
     /// It passes over records that were combined into a state which is no value.
     pub fn replay<E: From<Error>>(
-        self,
+        &mut self,
         mut visit: impl FnMut(Padded<'_>, u64, A::State) -> Result<(), E>,
     ) -> Result<(), E> {
         let Groups { table, reader, found, chain, .. } = self;
-        reader.read(&chain, |batch, _| {
+        reader.read(chain, |batch, _| {
             if batch.has_states {
                 return Ok(());
             }

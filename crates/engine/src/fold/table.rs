@@ -221,7 +221,7 @@ impl<A: Aggregate> HashTable<A> {
 
     /// Every key with its state, oldest first.
     #[inline]
-    pub fn entries(&self) -> impl Iterator<Item = (Padded<'_>, A::State)> {
+    pub fn entries(&self) -> impl Iterator<Item = (Padded<'_>, A::State)> + Clone {
         let arena = self.arena.words();
         Self::walk(arena, self.arena_used).map(|it| (key_at(arena, it), state_at(arena, it)))
     }
@@ -295,7 +295,7 @@ impl<A: Aggregate> HashTable<A> {
     }
 
     #[inline(always)]
-    fn walk(arena: &[u64], used: usize) -> impl Iterator<Item = u32> {
+    fn walk(arena: &[u64], used: usize) -> impl Iterator<Item = u32> + Clone {
         let mut at = 0;
         std::iter::from_fn(move || {
             let entry = (at < used).then_some(at + Self::STATE_WORDS)?;

@@ -17,7 +17,7 @@ use crate::{Context, Result};
 /// The sample's records for each range. The ranges' sizes then vary by about a fifth.
 const OVERSAMPLING: u64 = 24;
 const LEAST_OVERSAMPLING: usize = 4;
-/// With more duplicates than one in this many, each run would drop many before they are stored.
+/// With more duplicates than one in this many, each run would drop many before they are spilled.
 const RECORDS_PER_DUPLICATE: usize = 32;
 
 /// As much of a record as tells it from any splitter.
@@ -31,6 +31,9 @@ pub(super) struct Sample {
     pub amount: Amount,
     /// True if the records were drawn from those that are to be sorted, and are not the first of them.
     pub is_drawn: bool,
+    /// It keeps one in so many of the records that are offered.
+    step: u64,
+    offered: u64,
     /// About how many records will be sorted, if that is known.
     pub expected: Option<u64>,
 }
@@ -38,13 +41,33 @@ pub(super) struct Sample {
 impl Sample {
     pub fn new(context: &Arc<Context>) -> Sample {
         let (chain, amount) = (Chain::new(context), Amount::default());
-        Sample { chain, amount, is_drawn: false, expected: None }
+        Sample { chain, amount, is_drawn: false, step: 1, offered: 0, expected: None }
+    }
+
+    /// Readies it to be drawn from `records` of a sort that will have `loaded_bytes`.
+    pub fn begin_drawing(&mut self, records: u64, loaded_bytes: Option<u64>) {
+        let wanted = Sample::wanted_records(self.chain.context(), loaded_bytes);
+        (self.is_drawn, self.step) = (true, (records / wanted).max(1));
+    }
+
+    /// Ends the drawing from a group, of which all records are `scale` times as many. A sample that
+    /// is too small, or is of a sort that is, leaves the choice to the first records.
+    pub fn end_drawing(&mut self, scale: f64) {
+        self.expected = Some((self.offered as f64 * scale) as u64);
+        let (context, bytes) = (self.chain.context(), self.expected_bytes());
+        if self.amount.records < Sample::wanted_records(context, bytes) / 3
+            || bytes < Some(2 * context.plan.range_bytes as u64)
+        {
+            *self = Sample { expected: self.expected, ..Sample::new(context) };
+        }
     }
 
     /// Adds records that fit a block, or of which only the decisive part is wanted.
     pub fn add(&mut self, records: &[Record<'_>], encoder: &mut Encoder) -> Result<()> {
         let mut emit = |pieces: &[&[u8]]| self.chain.append(pieces);
-        for &record in records {
+        let skipped = self.offered.next_multiple_of(self.step) - self.offered;
+        self.offered += records.len() as u64;
+        for &record in records.iter().skip(skipped as usize).step_by(self.step as usize) {
             self.amount += Amount::of(1, record.len());
             encoder.push(if self.is_drawn { decisive(record) } else { record }, &mut emit)?;
         }
@@ -52,7 +75,7 @@ impl Sample {
     }
 
     /// The records that are enough for a sort that will have `loaded_bytes`.
-    pub fn wanted_records(context: &Context, loaded_bytes: Option<u64>) -> u64 {
+    fn wanted_records(context: &Context, loaded_bytes: Option<u64>) -> u64 {
         OVERSAMPLING * context.plan.ranges_for(loaded_bytes) as u64
     }
 
@@ -85,8 +108,9 @@ impl Sample {
         sample.sort(order, Known::default(), plan.simd);
         let ranges = ranges.min(sample.len() / LEAST_OVERSAMPLING);
         let has_duplicates = all - sample.len() > all / RECORDS_PER_DUPLICATE;
+        let may_spill = self.expected_bytes().is_none_or(|bytes| bytes > plan.held_bytes as u64);
         if ranges < wanted.min(plan.least_ranges)
-            || order.duplicates == Duplicates::Drop && has_duplicates
+            || order.duplicates == Duplicates::Drop && has_duplicates && may_spill
         {
             return Ok(None);
         }

@@ -25,6 +25,8 @@ pub struct Sorter {
     pub keys: KeyRange,
     sample: Mutex<Sample>,
     sampling: Lane,
+    /// Locked while a sample is drawn from the first group.
+    has_had_group: Mutex<bool>,
     /// Set once the method has been chosen; to `None` for runs.
     ranges: OnceLock<Option<Ranges>>,
     runs: Mutex<RunQueue>,
@@ -44,6 +46,7 @@ impl Sorter {
             keys: KeyRange { descending: order.descending, ..KeyRange::default() },
             sample: Mutex::new(Sample::new(context)),
             sampling: Lane::default(),
+            has_had_group: Mutex::new(false),
             // Under a limit, each run rules most later records out.
             ranges: if order.limit.is_some() { None.into() } else { OnceLock::new() },
             runs: Mutex::new(RunQueue::new(&context.plan)),
@@ -127,17 +130,11 @@ impl Sorter {
     pub(super) fn sample_ranges(&self, ranges: &mut [Range]) -> Result<()> {
         let records: u64 = ranges.iter().map(|range| range.amount.records).sum();
         let bytes = ranges.iter().map(|range| range.amount.loaded_bytes()).sum();
-        let step = (records / Sample::wanted_records(&self.context, Some(bytes))).max(1) as usize;
+        lock(&self.sample).begin_drawing(records, Some(bytes));
         self.expect(records);
         self.read(ranges, self.context.plan.threads, false, |pass, reader, memory| {
-            let (mut sampler, mut skipped) = (self.sampler(memory)?, 0);
-            pass.read(reader, |records| {
-                for Record { key, tail } in records.iter().skip(skipped).step_by(step) {
-                    sampler.push(*key, &[tail.bytes()])?;
-                }
-                skipped = (skipped + step - records.len() % step) % step;
-                Ok(())
-            })?;
+            let mut sampler = self.sampler(memory)?;
+            pass.read(reader, |records| sampler.router.add(records))?;
             sampler.finish()
         })
     }
@@ -192,6 +189,28 @@ impl SortWriter<'_> {
             return Ok(());
         }
         self.push_to_new_batch(head, key, tail)
+    }
+
+    /// Has `push` add a group of at most `records`, of which all records are about `scale` times as
+    /// many. A sort's first group is pushed twice, the first time as its sample: the groups of a
+    /// fold are alike, but the first records of one are those that came first in the input.
+    pub fn push_group<T>(
+        &mut self,
+        records: u64,
+        scale: f64,
+        mut push: impl FnMut(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let Sorter { context, sample, ranges, has_had_group, .. } = self.router.sorter;
+        let mut has_had_group = lock(has_had_group);
+        if !mem::replace(&mut *has_had_group, true) && ranges.get().is_none() {
+            lock(sample).begin_drawing(records, None);
+            self.router.is_sampling = true;
+            context.in_lane(&Lane::default(), || push(self).and_then(|_| self.flush()))?;
+            self.router.is_sampling = false;
+            lock(sample).end_drawing(scale);
+        }
+        drop(has_had_group);
+        push(self)
     }
 
     /// Adds a record for each key of a batch, all with the same short tail.

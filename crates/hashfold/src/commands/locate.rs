@@ -98,15 +98,16 @@ fn scatter(
 fn sort_places(places: Partitions, min_count: u64, rows: &Sorter) -> Result<()> {
     let sorted = fold(places, Count, "grouping", |reducer, memory| {
         let mut writer = rows.writer(memory)?;
-        while let Some(groups) = reducer.next_partition()? {
-            rows.expect(groups.expected_records());
-            groups.replay(|key, place, count| match count >= min_count {
-                true => writer.push_with_head(
-                    &Normalized::number(count, true),
-                    key,
-                    &[&place.to_be_bytes()],
-                ),
-                false => Ok(()),
+        while let Some(mut groups) = reducer.next_partition()? {
+            writer.push_group(groups.records, groups.scale, |writer| {
+                groups.replay(|key, place, count| match count >= min_count {
+                    true => writer.push_with_head(
+                        &Normalized::number(count, true),
+                        key,
+                        &[&place.to_be_bytes()],
+                    ),
+                    false => Ok(()),
+                })
             })?;
         }
         writer.finish()

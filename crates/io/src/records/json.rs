@@ -3,10 +3,13 @@
 //! Only strings and brackets are followed here. The parser of each record checks the rest.
 
 use std::io::{self, BufRead};
+use std::num::NonZero;
 use std::ops::Range;
 
+use hashfold_engine::keys::{CHUNK, PADDING, bits_of};
 use memchr::{memchr, memchr3};
 
+use super::parity::Parity;
 use super::{Layout, Which};
 use crate::UTF8_MARK;
 
@@ -161,6 +164,49 @@ pub(super) fn values_end(bytes: &[u8], complete: bool, which: Which) -> Option<u
     values(bytes, sure.unwrap_or(0), complete).last().map(|value| value.bytes.end).or(sure)
 }
 
+/// The comma or bracket among `marks` that ends an element, in which they start at `depth`.
+#[inline(always)]
+fn find_end(
+    mut marks: impl Iterator<Item = (usize, u8)>,
+    depth: &mut isize,
+) -> Option<(usize, u8)> {
+    marks.find(|&(_, byte)| {
+        let ends = *depth == 0 && matches!(byte, b',' | b']');
+        *depth = (*depth + depth_change(byte)).max(0);
+        ends
+    })
+}
+
+/// Finds an element's end 64 bytes at a time. It gives up near the end of the text, at a line end
+/// within a string, and at a backslash outside one.
+fn quick_element_end(bytes: &[u8], start: usize) -> Option<(usize, u8)> {
+    let (mut parity, mut is_escaped, mut depth) = (Parity::default(), false, 0);
+    for at in (start..bytes.len().checked_sub(PADDING)?).step_by(CHUNK) {
+        let (backslashes, mut escaped) = (bits_of(bytes, at, *b"\\"), u64::from(is_escaped));
+        let mut escaping = backslashes & !escaped;
+        is_escaped = false;
+        while escaping != 0 {
+            let bit = escaping & escaping.wrapping_neg();
+            (escaped, is_escaped) = (escaped | bit << 1, bit >> 63 == 1);
+            escaping &= !(bit | bit << 1);
+        }
+        let within = parity.within_quotes(bits_of(bytes, at, *b"\"") & !escaped);
+        if bits_of(bytes, at, *b"\n") & within != 0 || backslashes & !within != 0 {
+            return None;
+        }
+        let mut marks = bits_of(bytes, at, *b"{}[],") & !within;
+        let marks = std::iter::from_fn(|| {
+            let place = at + NonZero::new(marks)?.trailing_zeros() as usize;
+            marks &= marks - 1;
+            Some((place, bytes[place]))
+        });
+        if let Some(end) = find_end(marks, &mut depth) {
+            return Some(end);
+        }
+    }
+    None
+}
+
 /// The end of the element at `start`, and the start of the next, in this array or in one that
 /// follows it. `None` if more text is needed to tell. An error has its offset.
 fn element_end(
@@ -168,12 +214,8 @@ fn element_end(
     start: usize,
     complete: bool,
 ) -> Result<Option<(usize, usize)>, (usize, &'static str)> {
-    let mut depth = 0;
-    let found = punctuation(bytes, start).find(|&(_, byte)| {
-        let ends = depth == 0 && matches!(byte, b',' | b']');
-        depth = (depth + depth_change(byte)).max(0);
-        ends
-    });
+    let found =
+        quick_element_end(bytes, start).or_else(|| find_end(punctuation(bytes, start), &mut 0));
     let Some((end, byte)) = found else {
         let value = bytes[start..].iter().position(|byte| !byte.is_ascii_whitespace());
         return if complete { Err((start + value.unwrap_or(0), UNCLOSED)) } else { Ok(None) };
@@ -212,4 +254,27 @@ pub(super) fn elements_end(
         end = next;
     }
     Ok(Some(end))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_quick_search_finds_the_same_end_or_none() {
+        let pieces = ["{", "}", "[", "]", ",", "\n", "\\", "\"", r#""a,]\\""#, r#""\"}""#, "text"];
+        let (mut rng, mut found) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..20_000 {
+            let oddity = rng.usize(1..200);
+            let piece = |_| {
+                pieces[if rng.usize(..oddity) == 0 { rng.usize(..11) } else { rng.usize(8..11) }]
+            };
+            let text: String = (0..200).map(piece).collect();
+            if let Some(end) = quick_element_end(text.as_bytes(), 0) {
+                assert_eq!(Some(end), find_end(punctuation(text.as_bytes(), 0), &mut 0), "{text}");
+                found += 1;
+            }
+        }
+        assert!(found > 1000, "{found}");
+    }
 }

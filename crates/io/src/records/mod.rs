@@ -2,6 +2,7 @@
 
 pub mod json;
 pub(crate) mod keys;
+mod parity;
 pub mod table;
 
 use std::borrow::Cow;

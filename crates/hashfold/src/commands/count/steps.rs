@@ -68,11 +68,14 @@ impl SortedRows {
         let workers = fold(sums, Sum, "grouping", |reducer, memory| {
             let (mut writer, mut rows, mut largest) = (self.sorter.writer(memory)?, 0, 0);
             while let Some(groups) = reducer.next_partition()? {
-                self.sorter.expect(groups.expected_keys());
-                for (key, count) in groups.into_entries().filter(|&(_, count)| count >= min_count) {
-                    (rows, largest) = (rows + 1, count.max(largest));
-                    order.push(&mut writer, key, count)?;
-                }
+                let (keys, scale) = (groups.table.len() as u64, groups.scale);
+                let wanted = groups.into_entries().filter(|&(_, count)| count >= min_count);
+                rows += writer.push_group(keys, scale, |writer| {
+                    wanted.clone().try_fold(0, |rows, (key, count)| {
+                        largest = count.max(largest);
+                        order.push(writer, key, count).map(|()| rows + 1)
+                    })
+                })?;
             }
             writer.finish().map(|()| (rows, largest))
         })?;

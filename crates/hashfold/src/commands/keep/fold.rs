@@ -62,7 +62,7 @@ impl<A: KeepAggregate> KeepJob<'_, A> {
         let repeats = fold(keys, aggregate, "grouping", |reducer, memory| {
             let (mut chosen, mut repeats) = (chosen.writer(memory)?, 0);
             let mut choose = |value| rule.position_in(value).map_or(Ok(()), |it| chosen.set(it));
-            while let Some(groups) = reducer.next_partition()? {
+            while let Some(mut groups) = reducer.next_partition()? {
                 if rule.keeps_all() {
                     groups.replay(|_, value, state| match rule.wants(A::occurrences(state)) {
                         true => choose(value),

@@ -1,12 +1,15 @@
 //! A hash table in shards, which blocks pass through in their order. While one block is at a
 //! shard, the next can be at the shard before.
 
+use std::sync::Mutex;
+
 use hashfold_engine::fold::{Aggregate, HashTable, Partitions};
 use hashfold_engine::keys::{BATCH, Batch, PADDING, Selection};
+use hashfold_engine::lock;
 use hashfold_engine::memory::{Region, Reservation};
 use hashfold_engine::sequencer::{Sequencer, Turn};
 
-use crate::Result;
+use crate::{Error, Result};
 
 /// With more, a block would have too few keys for each.
 const MOST_SHARDS: usize = 64;
@@ -29,18 +32,27 @@ impl<'a, A: Aggregate> Shards<'a, A> {
         let bytes = memory.bytes() / count;
         let table = |_| Ok(HashTable::new(aggregate, memory.split(bytes)?, 0, context.hasher())?);
         let mut tables = (0..count).map(table).collect::<Result<Vec<_>>>()?;
-        let mut fits = true;
-        keys.read::<A, _>(|batch| {
-            keys.hasher().hash_batch(batch);
-            for (shard, table) in tables.iter_mut().enumerate() {
-                let mut own =
-                    Selection::filter(batch.len, |at| shard_of(batch, at, count) == shard);
-                table.insert(batch, &mut own, |_| {})?;
-                fits &= own.is_empty();
+        let (waiting, partitions) = (Mutex::new(tables.iter_mut().enumerate()), keys.count());
+        let threads =
+            plan.workers_for(keys.bytes()).min(context.work.bytes() / keys.reader_bytes());
+        let filled = context.run(threads.max(1), |memory| {
+            let mut fits = true;
+            while let Some((shard, table)) = { lock(&waiting).next() } {
+                let overlapping =
+                    shard * partitions / count..((shard + 1) * partitions).div_ceil(count);
+                keys.read_some::<A, Error>(overlapping, &memory, |batch| {
+                    keys.hasher().hash_batch(batch);
+                    let mut own =
+                        Selection::filter(batch.len, |at| shard_of(batch, at, count) == shard);
+                    table.insert(batch, &mut own, |_| {})?;
+                    fits &= own.is_empty();
+                    Ok(())
+                })?;
             }
-            Result::<()>::Ok(())
+            Result::<bool>::Ok(fits)
         })?;
-        Ok(fits.then(|| Shards(tables.into_iter().map(|it| Sequencer::new(context, it)).collect())))
+        let shards = tables.into_iter().map(|table| Sequencer::new(context, table));
+        Ok((!filled.contains(&false)).then(|| Shards(shards.collect())))
     }
 
     pub fn turns(&self, number: u64) -> Turns<'_, A> {

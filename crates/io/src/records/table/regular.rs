@@ -5,30 +5,13 @@ use hashfold_engine::keys::{CHUNK, store_bits};
 
 use super::dialect::{Dialect, Quoting};
 use crate::records::Text;
+use crate::records::parity::Parity;
 
 /// A bound is a byte offset, below the flags for a line end and for a quoted line end.
 pub(super) const OFFSET: u32 = LINE_END - 1;
 const LINE_END: u32 = 1 << 30;
 pub(super) const QUOTED: u32 = 1 << 31;
 const POSITIONS: usize = 512;
-
-/// All ones if the last chunk ended within quotes.
-#[derive(Clone, Copy, Default)]
-struct Parity(u64);
-
-impl Parity {
-    /// The bits from each opening quote up to its closing one.
-    #[inline(always)]
-    fn within_quotes(&mut self, quotes: u64) -> u64 {
-        let mut within = quotes;
-        for shift in [1, 2, 4, 8, 16, 32] {
-            within ^= within << shift;
-        }
-        within ^= self.0;
-        self.0 = (within as i64 >> 63) as u64;
-        within
-    }
-}
 
 #[derive(Clone, Copy, Default)]
 struct QuoteCheck {
