@@ -33,6 +33,8 @@ class Invocation:
     gauges_disk: bool = False
     # The same job with its output thrown away, which shows the serial time beyond writing it.
     discarding_argv: Sequence[str] | None = None
+    # A command that merely reads the input, which no job can beat by much.
+    reading_argv: Sequence[str] | None = None
 
     def __str__(self) -> str:
         return (f"cat {self.piped_file} | " if self.piped_file else "") + shlex.join(self.argv)

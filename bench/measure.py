@@ -47,7 +47,7 @@ class Plan:
 def measure(
     workspace: Workspace, contender: Contender, invocation: Invocation, input_bytes: int, plan: Plan
 ) -> Measurement:
-    """Leaves the last run's output in the work folder, unless it also runs without writing."""
+    """Leaves the last run's output in the work folder, unless other commands are timed with it."""
     measurement: Measurement = {
         "contender": contender.name,
         "command": str(invocation),
@@ -102,6 +102,11 @@ def measure(
                 "serial_seconds"
             ]
             figures["further_serial_seconds"] = max(0, serial - piping)
+    if invocation.reading_argv:
+        reading_only = replace(invocation, argv=invocation.reading_argv)
+        for sample in samples:
+            seconds = run_once(workspace, contender, reading_only, None)["seconds"]
+            sample["own_figures"]["reading_seconds"] = seconds
     return measurement
 
 

@@ -43,6 +43,7 @@ from on_spark import HASHFOLD_ON_SPARK, SPARK_SQL
 from scale_suites import SCALE_SUITES
 from targets import (
     DatabaseNoLargerThan,
+    FasterOrNearWc,
     FasterThanPeers,
     HeapWithinBudget,
     NoSlowerThan,
@@ -51,6 +52,7 @@ from targets import (
     SpillsAtMost,
     Target,
 )
+from variants import BESIDE_WC
 
 SQL_PEERS = (CLICKHOUSE, POLARS, DUCKDB)
 PEERS_WITH_A_CAP = (DUCKDB, COREUTILS, CLICKHOUSE)
@@ -93,10 +95,18 @@ SUITES = (
         "counting",
         "`count` and `top` with ample memory",
         [
-            Case(Job(command, (source,)), [FasterThanPeers(4 if command == "count" else 3)], peers)
+            case
             for source in (FEW, WORDS, QUERIES, URLS, IPV4, API)
-            # Coreutils would do the same work for both, and is far behind.
-            for command, peers in (("count", (*SQL_PEERS, COREUTILS)), ("top", SQL_PEERS))
+            for case in (
+                Case(
+                    Job("count", (source,)),
+                    [FasterOrNearWc(4, 2)],
+                    [*SQL_PEERS, COREUTILS],
+                    ours=BESIDE_WC,
+                ),
+                # Coreutils would do the same work as for `count`, and is far behind.
+                Case(Job("top", (source,)), [FasterThanPeers(3)], SQL_PEERS),
+            )
         ],
     ),
     Suite(

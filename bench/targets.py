@@ -48,6 +48,24 @@ class FasterThanPeers:
 
 
 @dataclass(frozen=True)
+class FasterOrNearWc:
+    """Either far faster than the peers, or nearly as fast as merely reading the input."""
+
+    factor: float
+    wc_factor: float
+
+    def judge(self, evidence: Evidence) -> Verdict:
+        against_peers = FasterThanPeers(self.factor).judge(evidence)
+        if against_peers["met"] is not False:
+            return against_peers
+        runs = (sample["own_figures"] for sample in evidence.ours["samples"])
+        wc_seconds = statistics.median(run["reading_seconds"] for run in runs)
+        ratio = median_seconds(evidence.ours) / wc_seconds
+        text = f"{against_peers['text']}, or {ratio:.2f}× `wc -l` (target ≤ {self.wc_factor:g})"
+        return {"text": text, "met": ratio <= self.wc_factor}
+
+
+@dataclass(frozen=True)
 class NoSlowerThan:
     """At most `factor` times our own time per byte on a job that comes earlier in the suite."""
 

@@ -61,6 +61,13 @@ class AlsoDiscarding(Hashfold):
         return replace(writing, discarding_argv=argv)
 
 
+class BesideWc(Hashfold):
+    """hashfold, with `wc -l` timed on the same input."""
+
+    def invocation(self, job: Job, files: Sequence[str]) -> Invocation:
+        return replace(super().invocation(job, files), reading_argv=["wc", "-l", *files])
+
+
 class Charting(Hashfold):
     """hashfold with a chart so wide that no key is cut, from which the rows can be read back."""
 
@@ -99,6 +106,7 @@ AUDITED = Audited()
 AUDITED_WITH_DISK = Audited(gauges_disk=True)
 REFUSING = Refusing()
 ALSO_DISCARDING = AlsoDiscarding()
+BESIDE_WC = BesideWc()
 CHARTING = Charting()
 BEHIND = Behind()
 RELEASED = Earlier("31db1c4")
