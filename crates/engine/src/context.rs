@@ -8,13 +8,13 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
 
+use crate::crew::{self, Recruit};
 use crate::keys::Hasher;
 use crate::memory::{Pool, Reservation};
 use crate::serial::{Lane, LaneClock};
 use crate::store::{SpillCompression, SpillFiles, Victims};
 use crate::{Cancellation, Error, Plan, Progress, Result, lock};
 
-const STACK_LIMIT: usize = 1 << 20;
 /// How often a waiting worker looks whether the job has been stopped.
 const NAP: Duration = Duration::from_millis(20);
 
@@ -107,31 +107,41 @@ impl Context {
         T: Send,
         E: Send + From<Error>,
     {
+        self.run_crew(threads, threads, |memory, _| work(memory))
+    }
+
+    /// As [`Context::run`], where the amount of work is unknown. It starts with this thread alone,
+    /// and a worker that sees more work waiting calls for one more.
+    pub fn run_on_demand<T: Send, E: Send + From<Error>>(
+        &self,
+        threads: usize,
+        work: impl Fn(Reservation, Recruit<'_>) -> Result<T, E> + Sync,
+    ) -> Result<Vec<T>, E> {
+        self.run_crew(1, threads, work)
+    }
+
+    fn run_crew<T: Send, E: Send + From<Error>>(
+        &self,
+        at_first: usize,
+        most: usize,
+        work: impl Fn(Reservation, Recruit<'_>) -> Result<T, E> + Sync,
+    ) -> Result<Vec<T>, E> {
         let (results, failure) = (Mutex::new(Vec::new()), Mutex::new(None));
         let fail = |error| {
             lock(&failure).get_or_insert(error);
             self.stopped.store(true, Relaxed);
         };
-        self.most_workers.fetch_max(threads as u64, Relaxed);
-        let share = self.work.bytes() / threads;
-        let worker = || {
+        let share = self.work.bytes() / most;
+        let worker = |recruit: Recruit<'_>| {
             let _guard = StopOnPanic(&self.stopped);
-            match self.work.split(share).map_err(E::from).and_then(&work) {
+            match self.work.split(share).map_err(E::from).and_then(|it| work(it, recruit)) {
                 Ok(result) => lock(&results).push(result),
                 Err(error) => fail(error),
             }
         };
-        self.clock.time_phase(threads, || {
-            thread::scope(|scope| {
-                for _ in 1..threads {
-                    let builder = thread::Builder::new().stack_size(STACK_LIMIT);
-                    if let Err(source) = builder.spawn_scoped(scope, worker) {
-                        return fail(Error::Thread(source).into());
-                    }
-                }
-                worker();
-            })
-        });
+        let refused = |source| fail(Error::Thread(source).into());
+        let workers = self.clock.time_phase(|| crew::run(at_first, most, &worker, &refused));
+        self.most_workers.fetch_max(workers as u64, Relaxed);
         match lock(&failure).take() {
             Some(error) => Err(error),
             None => Ok(std::mem::take(&mut lock(&results))),

@@ -10,6 +10,7 @@
 #![deny(unsafe_code)]
 
 mod context;
+mod crew;
 mod error;
 pub mod fold;
 pub mod keys;
@@ -25,6 +26,7 @@ pub mod sort;
 pub mod store;
 
 pub use context::Context;
+pub use crew::Recruit;
 pub use error::{Error, Result};
 pub use lock::lock;
 pub use plan::Plan;

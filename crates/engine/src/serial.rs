@@ -73,17 +73,18 @@ impl LaneClock {
         self.busiest_nanos.fetch_max(earlier + nanos, Relaxed);
     }
 
-    /// Accounts for a phase of `threads` workers.
-    pub fn time_phase(&self, threads: usize, phase: impl FnOnce()) {
+    /// Accounts for a phase, which returns the number of its workers.
+    pub fn time_phase(&self, phase: impl FnOnce() -> usize) -> usize {
         let started = Instant::now();
         self.phase.fetch_add(1, Relaxed);
         self.busiest_nanos.store(0, Relaxed);
-        phase();
+        let threads = phase();
         if threads > 1 {
             let serial = self.busiest_nanos.load(Relaxed);
             let parallel = (started.elapsed().as_nanos() as u64).saturating_sub(serial);
             PARALLEL_NANOS.fetch_add(parallel, Relaxed);
         }
+        threads
     }
 }
 

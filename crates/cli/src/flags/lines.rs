@@ -155,7 +155,7 @@ pub struct SetFlags {
 }
 
 #[derive(Args)]
-#[command(mut_arg("field", long_only), mut_arg("delimiter", long_only))]
+#[command(mut_args(long_only(&["field", "delimiter"])))]
 pub struct UniqFlags {
     /// Which record of each key
     #[arg(long, value_name = "WHICH", value_enum, default_value_t = KeepName::First)]
@@ -169,8 +169,7 @@ pub struct UniqFlags {
 
 #[derive(Args)]
 #[command(disable_help_flag = true, arg(long_help()))]
-#[command(mut_arg("field", long_only), mut_arg("delimiter", long_only))]
-#[command(mut_arg("ignore_case", long_only))]
+#[command(mut_args(long_only(&["field", "delimiter", "ignore_case"])))]
 pub struct SortFlags {
     /// Only the first record of each key
     #[arg(short, long)]
@@ -182,9 +181,9 @@ pub struct SortFlags {
     pub lines: LineFlags,
 }
 
-/// For a flag whose letter means something else to GNU's command of the same name.
-fn long_only(flag: Arg) -> Arg {
-    flag.short(None)
+/// For flags whose letters mean something else to GNU's command of the same name.
+fn long_only(ids: &[&str]) -> impl Fn(Arg) -> Arg {
+    |flag| if ids.contains(&flag.get_id().as_str()) { flag.short(None) } else { flag }
 }
 
 fn long_help() -> Arg {

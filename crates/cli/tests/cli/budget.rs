@@ -29,6 +29,7 @@ fn stats_give_the_threads_that_really_ran() {
     let dir = Dir::with_large_inputs().and("tiny", "a\n");
     let threads = |job: &str| dir.sh(&format!("hashfold count --stats {job}")).stat("threads");
     assert_eq!(["-j 5 -m 256M a b", "-j 5 -m 1M a b", "-j 5 tiny"].map(threads), [5.0, 2.0, 1.0]);
+    assert_eq!(dir.sh("echo a | hashfold top -j 64 -m 1G --stats").stat("threads"), 1.0);
 }
 
 #[test]

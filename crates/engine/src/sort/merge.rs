@@ -136,7 +136,8 @@ impl Merge {
             let fixed = demand.bytes(block_bytes, threads) + threads * least_bytes;
             memory.bytes().saturating_sub(fixed) / threads / 4
         };
-        let mut threads = (2..=context.plan.threads).rev();
+        let bytes = runs.iter().map(|run| run.chain.len()).sum();
+        let mut threads = (2..=context.plan.workers_for(bytes)).rev();
         let threads =
             threads.find(|&threads| range_bytes_for(threads) >= 2 * block_bytes).unwrap_or(1);
         let range_bytes =
@@ -144,7 +145,6 @@ impl Merge {
         let worker_bytes = least_bytes + (2 * range_bytes).max(OrderedWriter::LEAST_BYTES);
         let for_threads = memory.split(threads * (worker_bytes + demand.runs * RUN_BOOKKEEPING))?;
 
-        let bytes = runs.iter().map(|run| run.chain.len()).sum();
         let runs = runs.into_iter().map(|Run { chain, .. }| {
             Cursor::one_of(demand.runs, &chain, &memory).map(|cursor| (chain, cursor))
         });

@@ -6,10 +6,10 @@ pub(crate) mod profile;
 
 use std::ops::Range;
 
-use hashfold_engine::Context;
 use hashfold_engine::keys::{Batch, Hasher};
 use hashfold_engine::memory::Reservation;
 use hashfold_engine::sequencer::Sequencer;
+use hashfold_engine::{Context, Recruit};
 use hashfold_io::blocks::{Block, Blocks, Feed, ScanOrder, Spool};
 use hashfold_io::{COMPRESSION_RATIO, Heading, InputSet};
 
@@ -107,11 +107,11 @@ impl<'s> Source<'s> {
         let for_keys =
             &context.work.split(KeyReader::memory_bytes(self.selector, &context.plan))?;
         let threads = if let Feed::Sample { .. } = self.feed { 1 } else { context.plan.threads };
-        let workers = context.run(threads, |memory| {
+        let workers = context.run_on_demand(threads, |memory, recruit| {
             let keys =
                 KeyReader::new(self.selector, self.inputs, order != ScanOrder::Any, for_keys)?;
             let hashing = Hashing { hasher: context.hasher(), fingerprint: None };
-            let mut scanner = Scanner { blocks: &blocks, keys, hashing };
+            let mut scanner = Scanner { blocks: &blocks, recruit, keys, hashing };
             let result = work(&mut scanner, memory)?;
             Result::<_>::Ok((result, scanner.keys.tally, scanner.hashing.fingerprint))
         })?;
@@ -162,6 +162,7 @@ impl<'s> Source<'s> {
 /// One worker's part in a pass.
 pub(crate) struct Scanner<'p, 's> {
     blocks: &'p Blocks<'s>,
+    recruit: Recruit<'p>,
     keys: KeyReader<'p>,
     hashing: Hashing,
 }
@@ -192,7 +193,7 @@ impl<'p> Scanner<'p, '_> {
         &mut self,
         mut visit: impl FnMut(&Block<'_>, &mut KeyReader<'p>, &mut Hashing) -> Result<()>,
     ) -> Result<()> {
-        self.blocks.for_each(|block| {
+        self.blocks.for_each(self.recruit, |block| {
             self.keys.tally.input_bytes += block.input_bytes;
             visit(block, &mut self.keys, &mut self.hashing)
         })

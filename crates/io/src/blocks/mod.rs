@@ -23,6 +23,7 @@ mod stream;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use hashfold_engine::Recruit;
 use hashfold_engine::keys::PADDING;
 use hashfold_engine::memory::Reservation;
 use hashfold_engine::sequencer::Sequencer;
@@ -104,11 +105,17 @@ impl<'s> Blocks<'s> {
     }
 
     /// Passes this worker's blocks to `visit`. Of several faults in the inputs, the first is reported.
-    pub fn for_each(&self, mut visit: impl FnMut(&Block<'_>) -> Result<()>) -> Result<()> {
+    pub fn for_each(
+        &self,
+        recruit: Recruit<'_>,
+        mut visit: impl FnMut(&Block<'_>) -> Result<()>,
+    ) -> Result<()> {
         let mut buffer = BlockBuffer::new(self.input_set, &self.queue.in_flight, &self.memory)?;
         while let Some((number, task)) = self.queue.claim(&mut buffer)? {
             buffer.begin(number);
+            self.queue.recruit_if_needed(recruit);
             let (input, raw) = (task.input(), self.queue.fetch(task, &mut buffer));
+            self.queue.recruit_if_needed(recruit);
             let visited = raw.and_then(|raw| self.visit(number, raw, &mut buffer, &mut visit));
             buffer.end();
             if visited.as_ref().is_err_and(|error| error.kind() == ErrorKind::Input) {

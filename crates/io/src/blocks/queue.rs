@@ -4,9 +4,9 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 
-use hashfold_engine::lock;
 use hashfold_engine::sequencer::Sequencer;
 use hashfold_engine::serial::Lane;
+use hashfold_engine::{Recruit, lock};
 
 use super::ahead::{self, Next, ReadAhead, StoredBlock};
 use super::buffer::BlockBuffer;
@@ -56,6 +56,10 @@ struct State<'s> {
 }
 
 impl<'s> State<'s> {
+    fn has_unclaimed(&self) -> bool {
+        !(self.idle.is_empty() && self.unopened.is_empty() && self.ahead.is_empty())
+    }
+
     fn set_idle(&mut self, source: Option<Claimed<'s>>) {
         let Some(source) = source else { return };
         if self.fault.is_none_or(|(faulty, _)| source.input() < faulty) {
@@ -137,7 +141,7 @@ impl<'s> Queue<'s> {
                 }
                 self.in_flight.add(state.claimed, source.input());
                 state.claimed += 1;
-                if !(state.idle.is_empty() && state.unopened.is_empty() && state.ahead.is_empty()) {
+                if state.has_unclaimed() {
                     self.wake(&state);
                 }
                 return Ok(Some((state.claimed - 1, source)));
@@ -160,6 +164,14 @@ impl<'s> Queue<'s> {
                 }
                 None => self.sleep(state)?,
             };
+        }
+    }
+
+    /// Calls for one more worker, if there is work and none is waiting for any.
+    pub fn recruit_if_needed(&self, recruit: Recruit<'_>) {
+        let is_needed = |state: &State<'s>| state.sleepers == 0 && state.has_unclaimed();
+        if is_needed(&lock(&self.state)) {
+            recruit();
         }
     }
 

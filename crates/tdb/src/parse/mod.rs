@@ -120,9 +120,9 @@ pub(crate) fn parse(
         }
         let blocks = Blocks::new(input_set, "parsing", Feed::Inputs(inputs.clone()), order)?;
         if order == ScanOrder::Any {
-            let mut busy = context.run(threads, |_| {
+            let mut busy = context.run_on_demand(threads, |_, recruit| {
                 let mut statements = lock(&idle).pop().expect("each thread has its statements");
-                blocks.for_each(|block| {
+                blocks.for_each(recruit, |block| {
                     let added = lines::parse(block, source(block.input), &mut statements)?;
                     has_statements[block.input].fetch_or(added > 0, Relaxed);
                     Ok(())

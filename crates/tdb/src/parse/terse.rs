@@ -65,7 +65,7 @@ impl<'a> TerseFiles<'a> {
         };
 
         let before = statements.counts.statements();
-        blocks.for_each(|block| {
+        blocks.for_each(&|| {}, |block| {
             statements.counts.input_bytes += block.input_bytes;
             let first_line = reader.lines + 1;
             if let Err(error) = reader.read(block.bytes(), Some(statements))? {
