@@ -13,6 +13,8 @@ use crate::{Context, Plan, Result};
 
 /// On their way to the disk, blocks are gathered to this size, if the memory allows.
 const WRITE_BYTES: usize = 512 << 10;
+/// A job fills several of these beside its sorts. So few ranges still fill all pages.
+const QUEUES: usize = 8;
 
 pub struct Presorted<'a> {
     context: &'a Arc<Context>,
@@ -22,7 +24,10 @@ pub struct Presorted<'a> {
 
 impl<'a> Presorted<'a> {
     pub fn new(context: &'a Arc<Context>) -> Presorted<'a> {
-        Presorted { context, runs: Sequencer::new(context, (RunQueue::new(&context.plan), 0)) }
+        Presorted {
+            context,
+            runs: Sequencer::new(context, (RunQueue::one_of(QUEUES, &context.plan), 0)),
+        }
     }
 
     /// The least memory for a [writer](Presorted::writer).

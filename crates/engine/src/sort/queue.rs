@@ -64,9 +64,14 @@ pub(super) struct RunQueue {
 
 impl RunQueue {
     pub fn new(plan: &Plan) -> RunQueue {
+        RunQueue::one_of(1, plan)
+    }
+
+    /// One of so many queues that fill at once, and share the slack.
+    pub fn one_of(queues: usize, plan: &Plan) -> RunQueue {
         RunQueue {
             first: VecDeque::new(),
-            most_in_memory: (plan.work_bytes / plan.run_block_bytes).min(1 << 14),
+            most_in_memory: (plan.work_bytes / plan.run_block_bytes / queues).min(1 << 14),
             shelves: VecDeque::new(),
             shelf_is_open: false,
             len: 0,
