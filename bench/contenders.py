@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from inputs import COMPRESSORS, Compressed
 from job import Job
+from recipes import AWK_RECIPES, COREUTILS_RECIPES
 from workspace import BENCH, CARGO_ROOT, OUTPUT, PROGRAMS, TEMP, VENV, Workspace, cores, memory_mib
 
 AMPLE_MIB = min(16_000, memory_mib() * 3 // 4)
@@ -46,6 +47,15 @@ def shell(script: str) -> list[str]:
 
 def repeated(command: str, job: Job) -> list[str]:
     return ["bash", "-e", "-c", f"for _ in $(seq {job.repeats}); do {command} > {OUTPUT}; done"]
+
+
+def gnu_sort(job: Job) -> str:
+    return f"sort -S {job.budget_mib or AMPLE_MIB}M --parallel={cores()}"
+
+
+def recipe(script: str, job: Job, files: Sequence[str]) -> list[str]:
+    functions = f'ordering() {{ {gnu_sort(job)} "$@"; }}; recipe() {{ {script}; }}'
+    return shell(f"{functions}; recipe {' '.join(files)}")
 
 
 def texts(job: Job, files: Sequence[str]) -> list[str]:
@@ -122,10 +132,11 @@ class SqlEngine(Contender):
 
     def invocation(self, job: Job, files: Sequence[str]) -> Invocation:
         script = [f"{VENV}/bin/python", f"{PROGRAMS}/sql_peer.py", self.name.lower()]
-        argv = [*script, job.command, str(job.budget_mib or AMPLE_MIB), OUTPUT, *files]
+        argv = [*script, job.query or job.command, str(job.budget_mib or AMPLE_MIB), OUTPUT, *files]
         if job.top_rows:
             argv += ["--rows", str(job.top_rows)]
-        return Invocation([*argv, *(job.key or ())], unordered=job.command == "intersect")
+        is_unordered = job.command in ("intersect", "join", "uniq")
+        return Invocation([*argv, *(job.key or ())], unordered=is_unordered)
 
     def own_figures(self, stdout: str, stderr: str) -> dict[str, float]:
         return {"job_seconds": float(stdout.splitlines()[-1])}
@@ -169,7 +180,10 @@ class Coreutils(Contender):
         return workspace.run("sort", "--version").splitlines()[0].split()[-1]
 
     def invocation(self, job: Job, files: Sequence[str]) -> Invocation:
-        sort = f"sort -S {job.budget_mib or AMPLE_MIB}M --parallel={cores()}"
+        if job.query:
+            argv = recipe(COREUTILS_RECIPES[job.query], job, files)
+            return Invocation(argv, unordered=job.command == "join")
+        sort = gnu_sort(job)
         if job.command == "intersect":
             first, second = files
             script = f"{sort} -u {first} > {TEMP}/a && {sort} -u {second} | comm -12 {TEMP}/a -"
@@ -213,6 +227,8 @@ class Awk(Contender):
         return "(system)"
 
     def invocation(self, job: Job, files: Sequence[str]) -> Invocation:
+        if job.query:
+            return Invocation(recipe(AWK_RECIPES[job.query], job, files))
         if job.command == "top":
             assert job.key and job.key.option == "--field"
             program = f'{{ n[${job.key.name}]++ }} END {{ for (k in n) print n[k] "\\t" k }}'

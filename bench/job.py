@@ -27,6 +27,7 @@ class Job:
     cold: bool = False  # The inputs are not in the page cache.
     packed: str | None = None  # The suffix of a compressed output.
     repeats: int = 1  # For a job too short to be timed alone.
+    query: str | None = None  # Names the peers' recipes for a job on `orders`.
     staged: bool = False  # The job runs as a cluster's stages.
 
     def uncapped(self) -> Self:

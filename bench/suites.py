@@ -52,6 +52,7 @@ from targets import (
     SpillsAtMost,
     Target,
 )
+from type_suites import TYPE_SUITES
 from variants import BESIDE_WC
 
 SQL_PEERS = (CLICKHOUSE, POLARS, DUCKDB)
@@ -232,6 +233,7 @@ SUITES = (
             for suffix in ("gz", "zst")
         ],
     ),
+    *TYPE_SUITES,
     *CORE_SUITES,
     *SCALE_SUITES,
     Suite(

@@ -6,6 +6,7 @@ pub mod lines;
 pub mod rdf;
 pub mod stored;
 pub mod table;
+pub mod types;
 
 #[allow(dead_code, reason = "the model tests use the rest")]
 #[path = "../../crates/hashfold/tests/model"]
@@ -51,13 +52,14 @@ mod tests {
 
     #[test]
     fn the_seeds_pass_under_many_choices() {
-        let checks: [(_, Check); 6] = [
+        let checks: [(_, Check); 7] = [
             ("compressed", compressed::check),
             ("json", json::check),
             ("lines", lines::check),
             ("rdf", rdf::check),
             ("stored", stored::check),
             ("table", table::check),
+            ("types", types::check),
         ];
         for (target, check) in checks {
             for entry in fs::read_dir(format!("seeds/{target}")).unwrap() {

@@ -48,7 +48,8 @@ def output_of(arguments: list[str]) -> str:
     parser = argparse.ArgumentParser(usage=USAGE, add_help=False, allow_abbrev=False)
     parser.add_argument("-o", "--output", "--loc", dest="output", metavar="DIR", required=True)
     # Short options that take no value may stand before the o, as in -ro DIR.
-    words = [re.sub("^-[iqruz]+o", "-o", word) for word in arguments]
+    switches = "bdfghiMnqrsuVz" if arguments[0] == "sort" else "iqz"
+    words = [re.sub(f"^-[{switches}]+o", "-o", word) for word in arguments]
     return str(parser.parse_known_args(words)[0].output)
 
 

@@ -34,6 +34,10 @@ class Keys:
     null: Sequence[str] = ()
     json: Sequence[str] = ()
     regex: str | None = None
+    decimal_comma: bool = False
+    where: Sequence[str] = ()
+    grep: str | None = None
+    vgrep: str | None = None
     ignore_case: bool = False
     trim: bool = False
     skip_empty: bool = False
@@ -45,6 +49,12 @@ class Keys:
     # For count, top and dups alone.
     weight: str | None = None
     counted: bool = False
+    # For intersect, diff and join alone.
+    other_field: str | None = None
+    other_column: Sequence[str] = ()
+    other_json: Sequence[str] = ()
+    other_regex: str | None = None
+    other_line: bool = False
 
 
 LINES = Keys()
@@ -105,9 +115,10 @@ class Cluster(Layout):
         output: Name,
         *,
         keys: Keys = LINES,
-        keep: Literal["first", "last"] | None = None,
+        keep: str | None = None,
         once: bool = False,
     ) -> Result:
+        """`keep` is "first", "last", "max:X" or "min:X"."""
         return self._lines("uniq", inputs, output, keys, keep=keep, once=once)
 
     def intersect(
@@ -120,6 +131,17 @@ class Cluster(Layout):
     ) -> Result:
         return self._lines("diff", inputs, output, keys, all=all)
 
+    def join(
+        self,
+        inputs: Sequence[Name],
+        output: Name,
+        *,
+        keys: Keys = LINES,
+        left: bool = False,
+        add: Sequence[str] = (),
+    ) -> Result:
+        return self._lines("join", inputs, output, keys, left=left, add=add)
+
     def sort(
         self,
         inputs: Sequence[Name],
@@ -128,8 +150,12 @@ class Cluster(Layout):
         keys: Keys = LINES,
         unique: bool = False,
         reverse: bool = False,
+        limit: int | None = None,
+        gnu: Sequence[str] = (),
     ) -> Result:
-        return self._lines("sort", inputs, output, keys, unique=unique, reverse=reverse)
+        """`gnu` has flags of GNU sort, such as ["-t,", "-k2,2nr"]."""
+        options = {"unique": unique, "reverse": reverse, "limit": limit}
+        return self._lines("sort", inputs, output, keys, *gnu, **options)
 
     def tdbload(
         self,
@@ -147,22 +173,27 @@ class Cluster(Layout):
     ) -> Result:
         options = {"jena": jena, "syntax": syntax, "base": base, "graph": graph, "rejects": rejects}
         switches = {"strict": strict, "lenient": lenient, "skip_bad": skip_bad}
-        return self._run("tdbload", inputs, loc, {"loc": os.fspath(loc), **options, **switches})
+        return self._run(["tdbload"], inputs, loc, {"loc": os.fspath(loc), **options, **switches})
 
     def _lines(
-        self, command: str, inputs: Sequence[Name], output: Name, keys: Keys, **options: object
+        self,
+        command: str,
+        inputs: Sequence[Name],
+        output: Name,
+        keys: Keys,
+        *flags: str,
+        **options: object,
     ) -> Result:
-        return self._run(
-            command, inputs, output, {"output": os.fspath(output), **asdict(keys), **options}
-        )
+        options = {"output": os.fspath(output), **asdict(keys), **options}
+        return self._run([command, *flags], inputs, output, options)
 
     def _run(
-        self, command: str, inputs: Sequence[Name], output: Name, options: dict[str, object]
+        self, words: list[str], inputs: Sequence[Name], output: Name, options: dict[str, object]
     ) -> Result:
         # A string is a sequence too, of names that nobody means.
         names = [inputs] if isinstance(inputs, str) else [os.fspath(name) for name in inputs]
         flags = as_flags({**options, "memory": self.memory, "temp_dir": self.temp_dir})
-        with planned([command, *flags, "--", *names], os.fspath(output), self) as job:
+        with planned([*words, *flags, "--", *names], os.fspath(output), self) as job:
             return job.run(self.spark)
 
 

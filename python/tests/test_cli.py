@@ -79,7 +79,7 @@ def test_the_options_for_tables_reach_the_tasks(tmp_path):
 
 def test_a_slip_shows_before_spark_starts(urls, tmp_path):
     assert run("top", "--nonsense", "-o", tmp_path / "out", *urls)[0] == 2
-    assert run("sort", "-h", "-o", tmp_path / "out", *urls)[0] == 2
+    assert run("sort", "-hn", "-o", tmp_path / "out", *urls)[0] == 2
     assert "gs://bucket/out: the scheme" in run("top", "-o", "gs://bucket/out", *urls)[1]
     assert "beside the bucket" in run("top", "-o", "s3://bucket/", *urls)[1]
 

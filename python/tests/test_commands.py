@@ -33,12 +33,24 @@ def cluster(spark):
         ("intersect", {"all": True}, "--all"),
         ("diff", {}, ""),
         ("sort", {"keys": Keys(regex=r" (\d+)"), "reverse": True}, r"-r --regex \s(\d+)"),
+        ("sort", {"gnu": ["-k2,2nr", "-s"]}, "-k2,2nr -s"),
+        ("sort", {"keys": Keys(field="2:num:desc"), "limit": 9}, "--field 2:num:desc --limit 9"),
+        (
+            "uniq",
+            {"keys": Keys(field="1", where=["2>9"]), "keep": "max:2"},
+            "--field 1 --where 2>9 --keep max:2",
+        ),
+        (
+            "join",
+            {"keys": Keys(field="1", other_field="1", where=["2>0"]), "left": True, "add": ["2"]},
+            "--field 1 --where 2>0 --left --add 2",
+        ),
     ],
 )
 def test_the_parts_are_the_bytes_of_one_machine(cluster, urls, tmp_path, command, options, flags):
     result = getattr(cluster, command)(urls, tmp_path / "out", **options)
     assert joined(tmp_path / "out") == one_machine(command, *flags.split(), *urls)
-    assert len(result.parts) > 1 or command == "top"
+    assert len(result.parts) > 1 or command == "top" or "limit" in options
     assert result.stats["records"] == 120_000
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
 

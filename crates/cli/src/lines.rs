@@ -3,24 +3,39 @@
 use std::ffi::OsStr;
 use std::num::NonZero;
 use std::path::Path;
+use std::process::ExitCode;
 use std::time::Instant;
 
 use hashfold::{
-    Command, Error, Inputs, Job, Keep, Key, Matches, Rank, RankOrder, Result, Settings, Sort, Spec,
-    Stats,
+    Command, Error, ErrorKind, Inputs, Job, Join, Keep, Key, Matches, Rank, RankOrder, Result,
+    Settings, Sort, Spec, Stats,
 };
 use hashfold_io::rejects::is_same_file;
 use hashfold_io::storage::local_path;
 
 use crate::destination::Destination;
 use crate::flags::{
-    Arguments, FormatName, KeepName, LineCommand, LineFlags, RankFlags, SetFlags, SortFlags,
+    Arguments, FieldList, FormatName, KeepName, LineCommand, LineFlags, SetFlags, SortFlags,
     UniqFlags,
 };
 use crate::progress::ProgressLine;
 use crate::{chart, report};
 
-pub fn run(command: &LineCommand, arguments: &Arguments) -> Result<()> {
+pub fn run(command: &LineCommand, arguments: &Arguments) -> Result<ExitCode> {
+    let gnu = command.gnu_flags().filter(|gnu| gnu.checks());
+    let (error, gnu) = match (run_job(command, arguments), gnu) {
+        (Err(error), Some(gnu)) => (error, gnu),
+        (result, _) => return result.map(|()| ExitCode::SUCCESS),
+    };
+    // As in GNU sort, status 1 means disorder and nothing else.
+    let is_disorder = error.kind() == ErrorKind::Disorder;
+    if !(is_disorder && gnu.checks_quietly()) {
+        report::say(error);
+    }
+    Ok(ExitCode::from(if is_disorder { 1 } else { 2 }))
+}
+
+fn run_job(command: &LineCommand, arguments: &Arguments) -> Result<()> {
     let (started, LineFlags { files, output, resources, .. }) = (Instant::now(), command.flags());
     let files = || arguments.files(files);
     let Spec { job, command: what, .. } = spec(command)?;
@@ -72,12 +87,18 @@ pub fn spec(command: &LineCommand) -> Result<Spec> {
     let matches = |flags: &SetFlags| if flags.all { Matches::All } else { Matches::First };
     let what = match *command {
         LineCommand::Uniq(UniqFlags { once: true, .. }) => Command::Uniq(Keep::Once),
-        LineCommand::Uniq(UniqFlags { keep: KeepName::First, .. }) => Command::Uniq(Keep::First),
         LineCommand::Uniq(UniqFlags { keep: KeepName::Last, .. }) => Command::Uniq(Keep::Last),
+        LineCommand::Uniq(_) => Command::Uniq(Keep::First),
+        LineCommand::Join(ref flags) => {
+            Command::Join(if flags.left { Join::Left } else { Join::Inner })
+        }
         LineCommand::Intersect(ref flags) => Command::Intersect(matches(flags)),
         LineCommand::Diff(ref flags) => Command::Diff(matches(flags)),
-        LineCommand::Sort(SortFlags { unique, reverse, .. }) => {
-            Command::Sort(Sort { unique, reverse })
+        LineCommand::Sort(SortFlags { unique, reverse, ref gnu, .. }) => {
+            (if gnu.checks() { Command::CheckOrder } else { Command::Sort })(Sort {
+                unique,
+                reverse,
+            })
         }
         LineCommand::Dups { min_count, locate: true, .. } => {
             if command.format().is_some_and(|format| format != FormatName::Tsv) {
@@ -97,10 +118,36 @@ pub fn spec(command: &LineCommand) -> Result<Spec> {
             ranking(Rank { order, min_count: 0, limit: Some(rows) })
         }
     };
-    Ok(Spec::new(what, Job::of_flags(settings(command.flags(), command.rank_flags()))))
+    let mut settings = settings(command);
+    command.gnu_flags().map_or(Ok(()), |gnu| gnu.apply_to(&mut settings))?;
+    Ok(Spec::new(what, Job::of_flags(settings)))
 }
 
-fn settings(LineFlags { keys, resources, .. }: &LineFlags, rank: Option<&RankFlags>) -> Settings {
+/// The key that some options name, and the pattern that is applied to it. With `is_whole`, the key is
+/// the whole record if they name none.
+fn key_of(
+    (field, column, json): (&Option<FieldList>, &[String], &[String]),
+    regex: &Option<String>,
+    is_whole: bool,
+) -> (Option<Key>, Option<String>) {
+    let key = match field {
+        Some(list) => Key::TypedFields(list.0.clone()),
+        None if !column.is_empty() => Key::Columns(column.to_vec()),
+        None if !json.is_empty() => Key::Json(json.to_vec()),
+        None if is_whole => Key::Line,
+        None => return (regex.clone().map(Key::Regex), None),
+    };
+    (Some(key), regex.clone())
+}
+
+fn settings(command: &LineCommand) -> Settings {
+    let (LineFlags { keys, filters, resources, .. }, rank) =
+        (command.flags(), command.rank_flags());
+    let (key, regex) = key_of((&keys.field, &keys.column, &keys.json), &keys.regex, keys.csv);
+    let (other_key, other_regex) = command.other_key_flags().map_or((None, None), |it| {
+        key_of((&it.other_field, &it.other_column, &it.other_json), &it.other_regex, it.other_line)
+    });
+    let keep = if let LineCommand::Uniq(flags) = command { &flags.keep } else { &KeepName::First };
     Settings {
         memory: resources.memory.map(|size| size.0),
         threads: resources.threads.map(NonZero::get),
@@ -108,13 +155,7 @@ fn settings(LineFlags { keys, resources, .. }: &LineFlags, rank: Option<&RankFla
         raw: keys.raw,
         zero_terminated: keys.zero_terminated,
         encoding: keys.encoding.clone(),
-        key: match &keys.regex {
-            Some(pattern) => Key::Regex(pattern.clone()),
-            None if let Some(list) = &keys.field => Key::Fields(list.0.clone()),
-            None if !keys.column.is_empty() => Key::Columns(keys.column.clone()),
-            None if !keys.json.is_empty() => Key::Json(keys.json.clone()),
-            None => Key::Line,
-        },
+        key: key.unwrap_or_default(),
         key_fn: None,
         delimiter: keys.delimiter,
         csv: keys.csv,
@@ -129,5 +170,17 @@ fn settings(LineFlags { keys, resources, .. }: &LineFlags, rank: Option<&RankFla
         rejects: keys.rejects.clone(),
         weight: rank.and_then(|rank| rank.weight.clone()),
         counted: rank.is_some_and(|rank| rank.counted),
+        regex,
+        key_type: None,
+        decimal_comma: keys.decimal_comma,
+        filters: filters.conditions.clone(),
+        grep: filters.grep.clone(),
+        vgrep: filters.vgrep.clone(),
+        other_key,
+        other_regex,
+        keep_max: if let KeepName::Max(part) = keep { Some(part.clone()) } else { None },
+        keep_min: if let KeepName::Min(part) = keep { Some(part.clone()) } else { None },
+        limit: if let LineCommand::Sort(flags) = command { flags.limit } else { None },
+        added: if let LineCommand::Join(flags) = command { flags.add.clone() } else { Vec::new() },
     }
 }

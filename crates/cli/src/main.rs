@@ -56,7 +56,7 @@ fn run() -> Result<ExitCode> {
     }
     signals::clean_up_at_the_end();
     match command {
-        Command::Lines(command) => lines::run(&command, &arguments),
+        Command::Lines(command) => return lines::run(&command, &arguments),
         Command::Tdbload(flags) => tdbload::run(&flags, &arguments),
         Command::Stage(command) => return stages::run(&command, &arguments),
         Command::Completions { shell } => manual::write_completions(shell),

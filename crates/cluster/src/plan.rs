@@ -11,7 +11,7 @@ use crate::InputSlice;
 
 /// The version of all that a work folder holds. Raise it when a plan, a shuffle file or a receipt
 /// changes its layout or its meaning, since builds that differ in that must not share a job.
-pub(crate) const FORMAT: u8 = 3;
+pub(crate) const FORMAT: u8 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

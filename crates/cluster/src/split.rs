@@ -40,9 +40,8 @@ impl Splitting<'_> {
         names: &[String],
         size: Option<u64>,
     ) -> Result<(Vec<Vec<InputSlice>>, usize)> {
-        let wholes = names
-            .iter()
-            .map(|name| Ok(self.cut(&FileSlice::whole(name.clone()), u64::MAX)?.remove(0)))
+        let wholes = (names.iter().map(|name| FileSlice::whole(name.clone())).enumerate())
+            .map(|(input, whole)| Ok(self.cut(&whole, input, u64::MAX)?.remove(0)))
             .collect::<Result<Vec<_>>>()?;
         let total: u64 = wholes.iter().map(text_bytes).sum();
         let usual = LEAST_SPLIT_BYTES.max(total.div_ceil(USUAL_MOST_TASKS as u64));
@@ -59,8 +58,8 @@ impl Splitting<'_> {
         Ok((splits, total.div_ceil(first_size).max(1) as usize))
     }
 
-    fn cut(&self, whole: &FileSlice, size: u64) -> Result<Vec<FileSlice>> {
-        whole.cut(&self.syntax, size).map_err(|error| Error::of_file(&whole.name, error))
+    fn cut(&self, whole: &FileSlice, input: usize, size: u64) -> Result<Vec<FileSlice>> {
+        whole.cut(&self.syntax, input, size).map_err(|error| Error::of_file(&whole.name, error))
     }
 
     /// Cuts the files that are larger than `size`, and joins the smaller.
@@ -68,7 +67,7 @@ impl Splitting<'_> {
         let (mut splits, mut filled) = (Vec::<Vec<InputSlice>>::new(), 0);
         for (input, whole) in wholes.iter().enumerate() {
             let is_cut = text_bytes(whole) > size && (self.may_cut)(&whole.name);
-            let slices = if is_cut { self.cut(whole, size)? } else { vec![whole.clone()] };
+            let slices = if is_cut { self.cut(whole, input, size)? } else { vec![whole.clone()] };
             for (number, slice) in slices.into_iter().enumerate() {
                 filled += text_bytes(&slice);
                 match splits.last_mut().filter(|_| self.may_join && number == 0 && filled <= size) {

@@ -14,7 +14,7 @@ use crate::commands::count;
 use crate::execution::Execution;
 use crate::settings::{Purpose, Settings};
 use crate::{
-    Cancellation, Command, Inputs, Keep, Key, Matches, Progress, Rank, Ranking, RecordOutput,
+    Cancellation, Command, Inputs, Join, Keep, Key, Matches, Progress, Rank, Ranking, RecordOutput,
     Result, Sort, Stats,
 };
 
@@ -167,6 +167,36 @@ impl Job {
         self
     }
 
+    /// The key's parts are what this pattern captures in the key that [`Job::key`] names.
+    pub fn regex(mut self, pattern: impl Into<String>) -> Job {
+        self.settings.regex = Some(pattern.into());
+        self
+    }
+
+    /// The type of each part of the key that names none, such as `num`.
+    pub fn key_type(mut self, name: impl Into<String>) -> Job {
+        self.settings.key_type = Some(name.into());
+        self
+    }
+
+    /// Numbers are written as `1.234,56`.
+    pub fn decimal_comma(mut self, yes: bool) -> Job {
+        self.settings.decimal_comma = yes;
+        self
+    }
+
+    /// The key of the inputs after the first, for [`Job::intersect`], [`Job::diff`] and [`Job::join`].
+    pub fn other_key(mut self, key: Key) -> Job {
+        self.settings.other_key = Some(key);
+        self
+    }
+
+    /// As [`Job::regex`], for [`Job::other_key`].
+    pub fn other_regex(mut self, pattern: impl Into<String>) -> Job {
+        self.settings.other_regex = Some(pattern.into());
+        self
+    }
+
     /// What separates [`Key::Fields`] or [`Key::Columns`].
     pub fn delimiter(mut self, delimiter: char) -> Job {
         self.settings.delimiter = Some(delimiter);
@@ -245,6 +275,74 @@ impl Job {
     /// Each record is a count and a key, as [`Format::Tsv`](crate::Format) or `uniq -c` has them.
     pub fn counted(mut self, yes: bool) -> Job {
         self.settings.counted = yes;
+        self
+    }
+}
+
+/// # Choosing records and parts
+///
+/// A part is named as the key is. Where a command compares inputs, filters hold for the first.
+impl Job {
+    /// Only records for which a condition such as `status>=500` holds. Each call adds one.
+    ///
+    /// ```
+    /// use hashfold::{Format, Inputs, Job, Key};
+    ///
+    /// let errors = Job::new().key(Key::Fields(vec![1])).filter("2>=500");
+    /// let mut table = Vec::new();
+    /// errors.count(Inputs::new().keys(["/a 200", "/b 503"]))?.write(Format::Tsv, &mut table)?;
+    /// assert_eq!(table, b"1\t/b\n");
+    /// # Ok::<(), hashfold::Error>(())
+    /// ```
+    #[doc(alias = "where")]
+    pub fn filter(mut self, condition: impl Into<String>) -> Job {
+        self.settings.filters.push(condition.into());
+        self
+    }
+
+    /// Only records in which this pattern matches.
+    pub fn grep(mut self, pattern: impl Into<String>) -> Job {
+        self.settings.grep = Some(pattern.into());
+        self
+    }
+
+    /// Only records in which this pattern does not match.
+    pub fn vgrep(mut self, pattern: impl Into<String>) -> Job {
+        self.settings.vgrep = Some(pattern.into());
+        self
+    }
+
+    /// Has [`Job::uniq`] write each key's record in which this part is greatest.
+    ///
+    /// ```
+    /// use hashfold::{Inputs, Job, Keep, Key};
+    ///
+    /// let (highest, mut bids) = (Job::new().key(Key::Fields(vec![1])).keep_max("2"), Vec::new());
+    /// highest.uniq(Inputs::new().keys(["ada 9", "bo 1", "ada 10"]), Keep::First, &mut bids)?;
+    /// assert_eq!(bids, b"bo 1\nada 10\n");
+    /// # Ok::<(), hashfold::Error>(())
+    /// ```
+    pub fn keep_max(mut self, part: impl Into<String>) -> Job {
+        self.settings.keep_max = Some(part.into());
+        self
+    }
+
+    /// As [`Job::keep_max`], for the least.
+    pub fn keep_min(mut self, part: impl Into<String>) -> Job {
+        self.settings.keep_min = Some(part.into());
+        self
+    }
+
+    /// Has [`Job::sort`] write only this many records, from the first.
+    pub fn limit(mut self, records: u64) -> Job {
+        self.settings.limit = Some(records);
+        self
+    }
+
+    /// Has [`Job::join`] add this part of the second input, and not all. Each call adds one.
+    #[allow(clippy::should_implement_trait, reason = "it is named after its flag")]
+    pub fn add(mut self, part: impl Into<String>) -> Job {
+        self.settings.added.push(part.into());
         self
     }
 }
@@ -336,9 +434,40 @@ impl Job {
         self.write(inputs, Command::Diff(matches), output)
     }
 
-    /// Writes the records in the order of their keys' bytes. Those of one key keep their order.
+    /// Writes each record of the first input with each record of the second that has its key, in the
+    /// first's order and then the second's.
+    ///
+    /// ```
+    /// use hashfold::{Inputs, Job, Join, Key};
+    ///
+    /// let (orders, people) = (&b"id,item\n7,tea\n8,mug\n"[..], &b"id,city\n7,Oslo\n"[..]);
+    /// let (by_id, mut table) = (Job::new().key(Key::Columns(vec!["id".into()])), Vec::new());
+    /// by_id.join(Inputs::new().reader("orders", orders).reader("people", people), Join::Left, &mut table)?;
+    /// assert_eq!(table, b"id,item,city\n7,tea,Oslo\n8,mug,\n");
+    /// # Ok::<(), hashfold::Error>(())
+    /// ```
+    pub fn join(&self, inputs: Inputs<'_>, how: Join, output: impl RecordOutput) -> Result<Stats> {
+        self.write(inputs, Command::Join(how), output)
+    }
+
+    /// Writes the records in the order of their keys. Those of one key keep their order.
+    ///
+    /// ```
+    /// use hashfold::{Inputs, Job, Key, Sort};
+    ///
+    /// let (largest, mut sorted) = (Job::new().key(Key::Json(vec!["n:num:desc".into()])), Vec::new());
+    /// largest.limit(1).sort(Inputs::new().keys([r#"{"n":9}"#, r#"{"n":1e1}"#]), Sort::default(), &mut sorted)?;
+    /// assert_eq!(sorted, b"{\"n\":1e1}\n");
+    /// # Ok::<(), hashfold::Error>(())
+    /// ```
     pub fn sort(&self, inputs: Inputs<'_>, how: Sort, output: impl RecordOutput) -> Result<Stats> {
         self.write(inputs, Command::Sort(how), output)
+    }
+
+    /// Fails with [`ErrorKind::Disorder`](crate::ErrorKind) at the first record of one input that
+    /// [`Job::sort`] would move or drop.
+    pub fn check_order(&self, input: Inputs<'_>, how: Sort) -> Result<Stats> {
+        self.write(input, Command::CheckOrder(how), std::io::sink())
     }
 
     /// Runs any command, and writes its result.

@@ -1,4 +1,4 @@
-//! Counts, ranks, dedupes, intersects and sorts records, however many there are.
+//! Counts, ranks, dedupes, intersects, joins and sorts records, however many there are.
 //!
 //! Results are exact: no hash ever stands in for a key. A [`Job`] stays within its memory budget,
 //! and puts what does not fit in temporary files that vanish with it.
@@ -20,6 +20,8 @@
 //! |---|---|
 //! | read paths, readers or iterators of keys | [`Inputs`] |
 //! | choose the key | [`Job::key`], or [`Job::key_fn`] for a closure |
+//! | order by numbers or times | a type after a part's name: see [`Key`] |
+//! | take only some records | [`Job::filter`], [`Job::grep`] |
 //! | go through counted keys | [`Ranking`], which iterates |
 //! | take records in code, or write a file safely | [`EachRecord`], [`OutputFile`] |
 //! | follow a job, or end it | [`Job::progress`], [`Job::cancellation`] |
@@ -40,17 +42,19 @@ mod sink;
 mod source;
 mod spec;
 mod stats;
+mod types;
 
 pub use commands::Command;
 pub use commands::count::Rank;
+pub use commands::join::Join;
 pub use commands::keep::{Keep, Matches};
 pub use commands::sort::Sort;
 pub use hashfold_engine::{Cancellation, Phase, Progress, Snapshot};
 pub use hashfold_io::{Error, ErrorKind, Inputs, OutputFile, Result};
 pub use job::Job;
-pub use settings::Key;
 #[doc(hidden)]
 pub use settings::Settings;
+pub use settings::{GnuKeys, Key};
 pub use sink::{EachRecord, Format, RankOrder, Ranking, RecordOutput, Row, Rows};
 pub use spec::Spec;
 pub use stats::Stats;

@@ -61,7 +61,7 @@ impl Spec {
 
     /// The input of a split where inputs are compared, and otherwise 0.
     fn side_of(&self, split: &[InputSlice]) -> usize {
-        if self.command.compares_inputs() { split[0].input } else { 0 }
+        if self.command.purpose().compares_inputs() { split[0].input } else { 0 }
     }
 
     /// Gives a task that writes a part what the scatter has learnt of the inputs' headers.
@@ -82,6 +82,10 @@ impl Spec {
                 true => summary.append(task.receipt(Stage::Scatter, split)?)?,
             }
         }
+        if let Command::Join(_) = self.command {
+            let second = task.job.splits.partition_point(|split| self.side_of(split) == 0);
+            summary.joined.append(task.receipt::<Summary>(Stage::Scatter, second)?.joined);
+        }
         if task.stage == Stage::Write {
             summary.fingerprint = task.receipt::<Summary>(Stage::Scatter, task.number)?.fingerprint;
         }
@@ -98,9 +102,9 @@ impl Spec {
             side.or_insert((Tally::default(), &split[0].slice.name)).0 += summary.tally;
             job.summary().append(summary)
         })?;
-        for (tally, name) in sides.into_values() {
-            match job.selector.lack_in(tally.presence()) {
-                Some(problem) if self.command.compares_inputs() => {
+        for (input, (tally, name)) in sides {
+            match job.selector_of(input).lack_in(tally.presence()) {
+                Some(problem) if self.command.purpose().compares_inputs() => {
                     return Err(Error::input(name, None, problem));
                 }
                 Some(problem) => return Err(Error::new(ErrorKind::Input, problem)),
@@ -125,18 +129,24 @@ impl Staged for Spec {
 
     fn splitting(&self, inputs: usize) -> Result<Splitting<'_>> {
         self.command.check_inputs(inputs)?;
+        if let Command::CheckOrder(_) = self.command {
+            return Err(Error::usage(
+                "checking an order writes nothing, and does not run in stages",
+            ));
+        }
         let (settings, purpose) = (&self.job.settings, self.command.purpose());
         let job = Execution::open(settings, self.resources(), purpose, Exchange::InProcess, None)?;
         Ok(Splitting {
             syntax: job.selector.syntax,
             // A line's number needs all lines before it.
             may_cut: Box::new(move |_| purpose != Purpose::Locating),
-            may_join: !self.command.compares_inputs(),
+            may_join: !purpose.compares_inputs(),
         })
     }
 
     fn stages(&self, splits: &[Vec<InputSlice>], partitions: usize) -> Vec<(Stage, usize)> {
-        self.command.stages(partitions, splits.iter().filter(|it| self.side_of(it) == 0).count())
+        let written = splits.iter().filter(|it| self.side_of(it) == 0).count();
+        self.command.stages(&self.job.settings, partitions, written)
     }
 
     fn run_task(&self, task: &Task<'_>, resources: Resources) -> Result<Option<Manifest>> {

@@ -35,6 +35,8 @@ pub enum ErrorKind {
     ClosedOutput,
     /// Memory, threads or temporary space ran out or failed.
     Resources,
+    /// [`Job::check_order`](../hashfold/struct.Job.html#method.check_order) has found a record out of order.
+    Disorder,
     /// The caller cancelled the job.
     Cancelled,
 }
@@ -82,6 +84,11 @@ impl Error {
     /// Records a place that the message already names.
     pub fn at(mut self, file: &Path, line: Option<u64>) -> Error {
         (self.0.file, self.0.line) = (Some(file.into()), line);
+        self
+    }
+
+    pub fn with_kind(mut self, kind: ErrorKind) -> Error {
+        self.0.kind = kind;
         self
     }
 

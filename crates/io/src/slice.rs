@@ -49,12 +49,12 @@ impl FileSlice {
     }
 
     /// Pins a whole file, and cuts it after the record in which each `size` bytes end, if it can.
-    pub fn cut(&self, syntax: &Syntax, size: u64) -> io::Result<Vec<FileSlice>> {
+    pub fn cut(&self, syntax: &Syntax, input: usize, size: u64) -> io::Result<Vec<FileSlice>> {
         let ((stored, _, version), mut head) = (self.open(syntax)?, Vec::new());
         stored.read(0..stored.len.min(json::HEAD_BYTES as u64)).read_to_end(&mut head)?;
         let is_plain = is_plain(&head[..head.len().min(HEAD_BYTES)], self.name.as_ref(), syntax)?;
         let can_cut = is_plain
-            && match syntax.format {
+            && match *syntax.format_of(input) {
                 InputFormat::Lines => true,
                 // A line end may lie within quotes.
                 InputFormat::Table(_) => false,
@@ -67,7 +67,7 @@ impl FileSlice {
             let mut end =
                 if can_cut { start.saturating_add(size).min(stored.len) } else { stored.len };
             let mut rest = BufReader::new(stored.read(end..stored.len));
-            end += match syntax.format {
+            end += match *syntax.format_of(input) {
                 InputFormat::Json { .. } => json::skip_to_record(rest)?,
                 _ => rest.skip_until(syntax.terminator)? as u64,
             };

@@ -1,7 +1,13 @@
 //! Messages name settings as the library does, in backticks. The command has its own names.
 
 /// The settings whose flag is not named after a method of `Job`.
-const IRREGULAR: [(&str, &str); 7] = [
+const IRREGULAR: [(&str, &str); 13] = [
+    ("Keep::First", "no --once"),
+    ("Job::filter", "--where"),
+    ("Job::keep_max", "--keep max:X"),
+    ("Job::keep_min", "--keep min:X"),
+    ("Job::other_key", "a key of the other inputs"),
+    ("Key::Gnu", "sort's -k, -b, -d, -f, -i or -M"),
     ("Job::zero_terminated", "-z"),
     ("Key::Fields", "--field"),
     ("Key::Columns", "--column"),

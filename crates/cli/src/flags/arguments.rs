@@ -6,12 +6,14 @@
 use std::ffi::{OsStr, OsString};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 use clap::FromArgMatches;
 use clap::error::{ContextKind, ErrorKind};
 use hashfold::{Error, Result};
+use hashfold_io::Size;
 
-use super::{Cli, Command, definition, equivalent, given_once};
+use super::{Cli, Command, LineCommand, SortFlags, definition, equivalent, given_once};
 
 /// The first arguments of a series may be commands, or a flag's value.
 const ALWAYS_SHOWN: usize = 8;
@@ -67,10 +69,16 @@ impl Arguments {
 
 /// Exits after help, the version, or an error that clap can explain.
 pub fn parse(words: impl Iterator<Item = OsString> + Clone) -> Result<Command> {
+    check_merge_flag(words.clone().skip(1))?;
     let matches = definition().try_get_matches_from(words.clone());
     matches.iter().try_for_each(given_once::check)?;
     match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
-        Ok(cli) => Ok(cli.command),
+        Ok(Cli { mut command }) => {
+            if let Command::Lines(LineCommand::Sort(SortFlags { lines, gnu, .. })) = &mut command {
+                lines.resources.memory = lines.resources.memory.or(gnu.buffer_size);
+            }
+            Ok(command)
+        }
         // Help or the version. clap itself would exit with 0 even if it could not write them.
         Err(text) if !text.use_stderr() => {
             crate::destination::check_standard_output()?;
@@ -79,6 +87,30 @@ pub fn parse(words: impl Iterator<Item = OsString> + Clone) -> Result<Command> {
         }
         Err(error) => Err(explain_gnu_flag(words.skip(1), &error).unwrap_or_else(|| error.exit())),
     }
+}
+
+/// To GNU sort, `-m` merges, and a file follows it. A file named as a size must not be lost unread.
+fn check_merge_flag(mut words: impl Iterator<Item = OsString>) -> Result<()> {
+    if words.next().is_none_or(|command| command != "sort") {
+        return Ok(());
+    }
+    let is_size = |word: &[u8]| str::from_utf8(word).is_ok_and(|text| text.parse::<Size>().is_ok());
+    let mut words = words.take_while(|word| word != "--").peekable();
+    while let Some(word) = words.next() {
+        let Some(letters) = word.as_bytes().strip_prefix(b"-") else { continue };
+        let switches = letters.iter().take_while(|it| b"bdfghiMnrsuVz".contains(it)).count();
+        let is_merge = match &letters[switches..] {
+            b"m" => words.peek().is_none_or(|it| !is_size(it.as_bytes()) || Path::new(it).exists()),
+            [b'm', value @ ..] => !is_size(value.strip_prefix(b"=").unwrap_or(value)),
+            _ => false,
+        };
+        if is_merge {
+            return Err(Error::usage(
+                "-m is the budget, as in -m 4G or --memory 4G, and does not merge; to merge sorted files, leave it out",
+            ));
+        }
+    }
+    Ok(())
 }
 
 fn explain_gnu_flag(

@@ -4,16 +4,21 @@
 use clap::{Arg, ArgAction, ArgMatches, Id};
 use hashfold::{Error, Result};
 
-const GIVEN_ONCE: [&str; 10] = [
+const GIVEN_ONCE: [&str; 15] = [
     "base",
     "delimiter",
     "encoding",
     "escape",
     "field",
     "graph",
+    "grep",
     "header_line",
+    "other_field",
+    "other_regex",
     "regex",
+    "field_separator",
     "syntax",
+    "vgrep",
     "weight",
 ];
 
@@ -29,7 +34,8 @@ pub fn check(matches: &ArgMatches) -> Result<()> {
         let first = values.next().unwrap_or_default();
         if let Some(second) = values.find(|&value| value != first) {
             let remedy = match id {
-                "field" => "list all fields at once, as in --field 1,3",
+                "field" | "other_field" => "list all fields at once, as in --field 1,3",
+                "grep" | "vgrep" => "give one pattern, with | between alternatives",
                 _ => "it holds for all inputs, wherever it stands",
             };
             let (flag, first, second) = (id.replace('_', "-"), first.display(), second.display());

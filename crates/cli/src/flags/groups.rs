@@ -19,10 +19,10 @@ pub struct ResourceFlags {
     #[arg(short, long, value_name = "SIZE")]
     pub memory: Option<Size>,
     /// The most threads; each needs 16M of the budget [default: all cores]
-    #[arg(short = 'j', long, value_name = "N", value_parser = thread_count)]
+    #[arg(short = 'j', long, alias = "parallel", value_name = "N", value_parser = thread_count)]
     pub threads: Option<NonZero<usize>>,
     /// Where what does not fit in memory goes [default: $TMPDIR, or a folder on disk]
-    #[arg(short = 'T', long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    #[arg(short = 'T', long, alias = "temporary-directory", value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub temp_dir: Option<PathBuf>,
     /// End standard error with the job's figures, as JSON
     #[arg(long)]
@@ -58,7 +58,7 @@ impl ResourceFlags {
     mut_args(keep_values)
 )]
 pub struct KeyFlags {
-    /// The key is these fields, from 1, or negative from the end: 1,3 or 2-4 or -1
+    /// The key is these fields, from 1, or negative from the end: 1,3 or 2-4 or -1 or 3:num
     #[arg(short, long, value_name = "LIST", group = "key", allow_hyphen_values = true, value_parser = field_list)]
     pub field: Option<FieldList>,
     /// What separates fields [default: runs of blanks] or columns [default: as the header shows]
@@ -70,8 +70,8 @@ pub struct KeyFlags {
     /// The key is this member of each JSON record, as in user.id; repeat for more
     #[arg(long, value_name = "PATH", group = "key")]
     pub json: Vec<String>,
-    /// The key is the first match's capture groups, or the match if there are none
-    #[arg(long, value_name = "PATTERN", group = "key", allow_hyphen_values = true)]
+    /// The key is what the first match captures, in the record or in another key option's key
+    #[arg(long, value_name = "PATTERN", allow_hyphen_values = true)]
     pub regex: Option<String>,
     /// Read a CSV or TSV table; the key is the whole row, or the cells that --field numbers
     #[arg(long)]
@@ -88,6 +88,9 @@ pub struct KeyFlags {
     /// A part that is exactly this text, such as \N or NA, is empty; repeat for more
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     pub null: Vec<String>,
+    /// Numbers are written as 1.234,56
+    #[arg(long)]
+    pub decimal_comma: bool,
     /// Lower-case the key
     #[arg(short, long)]
     pub ignore_case: bool,
@@ -114,8 +117,47 @@ pub struct KeyFlags {
     pub zero_terminated: bool,
 }
 
+#[derive(Args)]
+#[command(next_help_heading = "Filters", mut_args(keep_values))]
+pub struct FilterFlags {
+    /// Only records in which part X is = != < <= > or >= VALUE, or matches it with ~ or !~; repeat for more
+    #[arg(long = "where", value_name = "'X OP VALUE'", allow_hyphen_values = true)]
+    pub conditions: Vec<String>,
+    /// Only records that match
+    #[arg(long, value_name = "PATTERN", allow_hyphen_values = true)]
+    pub grep: Option<String>,
+    /// Only records that do not match
+    #[arg(long, value_name = "PATTERN", allow_hyphen_values = true)]
+    pub vgrep: Option<String>,
+}
+
+#[derive(Args)]
+#[command(
+    next_help_heading = "The key of the inputs after the first, if it differs",
+    group(ArgGroup::new("other_key")),
+    mut_args(keep_values)
+)]
+pub struct OtherKeyFlags {
+    /// As --field
+    #[arg(long, value_name = "LIST", group = "other_key", allow_hyphen_values = true, value_parser = field_list)]
+    pub other_field: Option<FieldList>,
+    /// As --column
+    #[arg(long, value_name = "NAME", group = "other_key")]
+    pub other_column: Vec<String>,
+    /// As --json
+    #[arg(long, value_name = "PATH", group = "other_key")]
+    pub other_json: Vec<String>,
+    /// As --regex
+    #[arg(long, value_name = "PATTERN", allow_hyphen_values = true)]
+    pub other_regex: Option<String>,
+    /// The whole line
+    #[arg(long, group = "other_key")]
+    pub other_line: bool,
+}
+
+/// Numbers, each with any type and direction.
 #[derive(Clone)]
-pub struct FieldList(pub Vec<i32>);
+pub struct FieldList(pub Vec<String>);
 
 fn field_list(list: &str) -> Result<FieldList, &'static str> {
     let numbers = |item: &str| match item.split_once('-').filter(|(first, _)| !first.is_empty()) {
@@ -125,14 +167,16 @@ fn field_list(list: &str) -> Result<FieldList, &'static str> {
         }
         None => item.parse().ok().map(|number| number..=number),
     };
-    let ranges: Option<Vec<_>> = list.split(',').map(numbers).collect();
-    Ok(FieldList(
-        ranges
-            .ok_or("expected numbers or closed ranges, as in 1,3 or 2-4 or -1")?
-            .into_iter()
-            .flatten()
-            .collect(),
-    ))
+    // A time's format comes last, and may have commas.
+    let before_format = &list[..list.find(":time=").unwrap_or(list.len())];
+    let mut fields = Vec::new();
+    for item in list.splitn(before_format.matches(',').count() + 1, ',') {
+        let (range, suffix) = item.split_at(item.find(':').unwrap_or(item.len()));
+        let range =
+            numbers(range).ok_or("expected numbers or closed ranges, as in 1,3 or 2-4 or -1")?;
+        fields.extend(range.map(|number| format!("{number}{suffix}")));
+    }
+    Ok(FieldList(fields))
 }
 
 pub fn thread_count(text: &str) -> Result<NonZero<usize>, &'static str> {

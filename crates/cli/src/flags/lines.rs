@@ -7,7 +7,8 @@ use clap::{Arg, ArgAction, Args, Subcommand, ValueEnum, ValueHint};
 use hashfold::Format;
 
 use super::given_once::keep_values;
-use super::{KeyFlags, ResourceFlags};
+use super::gnu::GnuFlags;
+use super::groups::{FilterFlags, KeyFlags, OtherKeyFlags, ResourceFlags};
 
 #[derive(Subcommand)]
 #[command(defer = true)]
@@ -65,7 +66,7 @@ Examples:
         after_help = "\
 Examples:
   hashfold uniq -o urls.txt urls.txt              dedupe a file in place
-  hashfold uniq --keep last --json id log.jsonl   the latest record of each id
+  hashfold uniq --keep max:at --json id a.jsonl   the latest record of each id
   tail -f app.log | hashfold uniq                 each new line as it arrives"
     )]
     Uniq(UniqFlags),
@@ -81,11 +82,21 @@ Examples:
   hashfold diff found.txt crawled.txt          what is new
   hashfold diff --all corpus.txt blocked.txt   as grep -vFxf blocked.txt corpus.txt")]
     Diff(SetFlags),
-    /// Write every record, in the order of the keys' bytes
+    /// Write each record of one file with each record of another that has its key
     #[command(after_help = "\
 Examples:
-  hashfold sort -u -o words words      as LC_ALL=C sort -u
-  hashfold sort --column date a.csv    the header stays first, and ties keep their order")]
+  hashfold join --column id orders.csv people.csv                   orders gain the other columns
+  hashfold join --left --add city --column id orders.csv people.csv   one column, for every order")]
+    Join(JoinFlags),
+    /// Write every record, in the order of the keys
+    #[command(after_help = "\
+Examples:
+  hashfold sort -u -o words words                          as LC_ALL=C sort -u
+  hashfold sort -t, -k5,5nr -k2,2 a.txt                    as LC_ALL=C sort, too
+  hashfold sort --column sum:num:desc --column day a.csv   the header stays first
+  hashfold sort --limit 10 --json ms:num:desc log.jsonl    the ten slowest
+
+A part's types are text, num, size, version, time, time=FORMAT and length.")]
     Sort(SortFlags),
 }
 
@@ -97,6 +108,7 @@ impl LineCommand {
             | LineCommand::Dups { rank, .. } => &rank.lines,
             LineCommand::Intersect(set) | LineCommand::Diff(set) => &set.lines,
             LineCommand::Uniq(UniqFlags { lines, .. })
+            | LineCommand::Join(JoinFlags { lines, .. })
             | LineCommand::Sort(SortFlags { lines, .. }) => lines,
         }
     }
@@ -108,6 +120,18 @@ impl LineCommand {
             | LineCommand::Dups { rank, .. } => Some(rank),
             _ => None,
         }
+    }
+
+    pub fn other_key_flags(&self) -> Option<&OtherKeyFlags> {
+        match self {
+            LineCommand::Intersect(set) | LineCommand::Diff(set) => Some(&set.other),
+            LineCommand::Join(flags) => Some(&flags.other),
+            _ => None,
+        }
+    }
+
+    pub fn gnu_flags(&self) -> Option<&GnuFlags> {
+        if let LineCommand::Sort(flags) = self { Some(&flags.gnu) } else { None }
     }
 
     pub fn format(&self) -> Option<FormatName> {
@@ -125,6 +149,8 @@ pub struct LineFlags {
     pub output: Option<PathBuf>,
     #[command(flatten)]
     pub keys: KeyFlags,
+    #[command(flatten)]
+    pub filters: FilterFlags,
     #[command(flatten)]
     pub resources: ResourceFlags,
 }
@@ -152,13 +178,29 @@ pub struct SetFlags {
     pub all: bool,
     #[command(flatten)]
     pub lines: LineFlags,
+    #[command(flatten)]
+    pub other: OtherKeyFlags,
+}
+
+#[derive(Args)]
+pub struct JoinFlags {
+    /// Also the first file's records that have no match
+    #[arg(long)]
+    pub left: bool,
+    /// Add only this field, column, member or capture group of the second file; repeat for more
+    #[arg(long, value_name = "X", allow_hyphen_values = true)]
+    pub add: Vec<String>,
+    #[command(flatten)]
+    pub lines: LineFlags,
+    #[command(flatten)]
+    pub other: OtherKeyFlags,
 }
 
 #[derive(Args)]
 #[command(mut_args(long_only(&["field", "delimiter"])))]
 pub struct UniqFlags {
-    /// Which record of each key
-    #[arg(long, value_name = "WHICH", value_enum, default_value_t = KeepName::First)]
+    /// Which record of each key: first, last, or by a part's value, max:X or min:X
+    #[arg(long, value_name = "WHICH", default_value = "first", value_parser = keep_name)]
     pub keep: KeepName,
     /// Only the records whose key occurs once
     #[arg(long, conflicts_with = "keep")]
@@ -177,8 +219,13 @@ pub struct SortFlags {
     /// Keys descend
     #[arg(short, long)]
     pub reverse: bool,
+    /// Only the first N records
+    #[arg(long, value_name = "N")]
+    pub limit: Option<u64>,
     #[command(flatten)]
     pub lines: LineFlags,
+    #[command(flatten)]
+    pub gnu: GnuFlags,
 }
 
 /// For flags whose letters mean something else to GNU's command of the same name.
@@ -212,8 +259,20 @@ impl FormatName {
     }
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone)]
 pub enum KeepName {
     First,
     Last,
+    Max(String),
+    Min(String),
+}
+
+fn keep_name(text: &str) -> Result<KeepName, &'static str> {
+    match text.split_once(':').unwrap_or((text, "")) {
+        ("first", "") => Ok(KeepName::First),
+        ("last", "") => Ok(KeepName::Last),
+        ("max", part) if !part.is_empty() => Ok(KeepName::Max(part.into())),
+        ("min", part) if !part.is_empty() => Ok(KeepName::Min(part.into())),
+        _ => Err("expected first, last, max:X or min:X"),
+    }
 }

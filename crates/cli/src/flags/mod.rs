@@ -2,6 +2,7 @@
 
 mod arguments;
 mod given_once;
+mod gnu;
 mod groups;
 mod lines;
 mod rdf;
@@ -12,10 +13,8 @@ use std::path::PathBuf;
 use clap::{CommandFactory, Parser, Subcommand};
 
 pub use arguments::{Arguments, parse};
-pub use groups::{KeyFlags, ResourceFlags};
-pub use lines::{
-    FormatName, KeepName, LineCommand, LineFlags, RankFlags, SetFlags, SortFlags, UniqFlags,
-};
+pub use groups::{FieldList, ResourceFlags};
+pub use lines::{FormatName, KeepName, LineCommand, LineFlags, SetFlags, SortFlags, UniqFlags};
 pub use rdf::TdbFlags;
 pub use stages::{PlanFlags, StageCommand, TaskFlags, WorkFlag};
 
@@ -29,7 +28,7 @@ Examples:
 
 `hashfold COMMAND --help` has each command's options.";
 
-/// Count, rank, dedupe, intersect and sort files far larger than memory, exactly
+/// Count, rank, dedupe, intersect, join and sort files far larger than memory, exactly
 #[derive(Parser)]
 #[command(name = "hashfold", version, after_help = EXAMPLES, max_term_width = 100, args_override_self = true)]
 struct Cli {
@@ -40,6 +39,7 @@ struct Cli {
 // Defining the flags of all commands would take as long as a small job.
 #[derive(Subcommand)]
 #[command(defer = true)]
+#[allow(clippy::large_enum_variant, reason = "a process has one")]
 pub enum Command {
     #[command(flatten)]
     Lines(LineCommand),
@@ -77,25 +77,12 @@ fn equivalent(command: &str, flag: &str) -> Option<&'static str> {
         }
         ("uniq", "-f" | "--skip-fields") => "--field LIST names the fields that make the key",
         ("uniq", "-u" | "--unique") => "--once keeps the records whose key occurs once",
-        ("sort", "-c" | "--check") => {
-            "`hashfold sort FILE | cmp - FILE` checks the order, and `hashfold count` counts"
-        }
-        ("sort", "-d") => {
-            "--regex picks a part of the line as the key, and --delimiter separates fields"
-        }
-        ("sort", "-f") => "--ignore-case folds case, and --field LIST picks fields",
-        ("sort", "-h" | "--human-numeric-sort") => {
-            "keys order by their bytes, and --help lists the options"
-        }
-        ("sort", "-i") => {
-            "--ignore-case folds case, and --regex picks a part of the line as the key"
-        }
-        ("sort", "-k" | "--key" | "-t" | "--field-separator") => {
-            "--field LIST and --delimiter CHAR pick the key"
-        }
-        ("sort", "-n" | "--numeric-sort") => {
-            "keys order by their bytes; `hashfold count` ranks by count"
-        }
+        ("sort", "--merge") => "it sorts files that are in order like any others",
+        ("sort", "-R" | "--random-sort") => "its output depends on nothing but its input",
+        ("join", "-1" | "-2") => "--field and --other-field name the keys",
+        ("join", "-t") => "--delimiter separates fields",
+        ("join", "-a") => "--left keeps the first file's records that have no match",
+        ("join", "-v") => "`hashfold diff --all` writes the records that have no match",
         _ => return None,
     })
 }

@@ -11,8 +11,10 @@ mod failures;
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 mod faults;
 mod formats;
+mod gnu_sort;
 mod harness;
 mod headers;
+mod joins;
 mod json;
 mod keys;
 #[cfg(target_os = "linux")]
@@ -29,5 +31,6 @@ mod stages;
 mod tables;
 mod tdbload;
 mod terminal;
+mod types;
 mod unsupported;
 mod usage;

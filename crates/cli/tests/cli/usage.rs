@@ -2,7 +2,7 @@
 
 use crate::harness::{Dir, run};
 
-const NAMES: [&str; 7] = ["count", "top", "dups", "uniq", "intersect", "diff", "sort"];
+const NAMES: [&str; 8] = ["count", "top", "dups", "uniq", "intersect", "diff", "join", "sort"];
 
 #[test]
 fn flags_that_mean_something_else_to_gnu_name_our_equivalent() {
@@ -14,14 +14,11 @@ fn flags_that_mean_something_else_to_gnu_name_our_equivalent() {
         ("uniq -f 1", "--field"),
         ("uniq -f1", "--field"),
         ("uniq -u", "--once"),
-        ("sort -c", "cmp"),
-        ("sort -d", "--delimiter"),
-        ("sort -uf", "--ignore-case"),
-        ("sort -h", "--help"),
-        ("sort -rh", "--help"),
-        ("sort -i", "--ignore-case"),
-        ("sort -k2,2", "--field"),
-        ("sort -rn", "hashfold count"),
+        ("sort -R", "depends on nothing"),
+        ("sort --merge", "in order"),
+        ("join -1 2", "--other-field"),
+        ("join -t,", "--delimiter"),
+        ("join -a1", "--left"),
     ] {
         let outcome = run(arguments, "a\n");
         assert_eq!(outcome.stderr.lines().count(), 1, "{arguments}");

@@ -7,11 +7,14 @@
 //!    full table takes no new keys, and those are scattered again under a new seed. Every round
 //!    thus finishes at least one key, whatever the hashes.
 //!
-//! Between the two, records are in the format of [`record`].
+//! Between the two, records are in the format of [`record`]. A [`join`] uses the same partitions.
 
 mod aggregate;
+mod carried;
 mod hot;
 mod index;
+mod join;
+mod join_table;
 mod partitions;
 mod record;
 mod reducer;
@@ -19,7 +22,10 @@ mod scatter;
 mod table;
 
 pub use aggregate::{Aggregate, Combine, Min, Sum};
+pub use carried::Carried;
 pub use hot::HotKeys;
+pub use join::{JoinedPartition, Joiner, join};
+pub use join_table::JoinTable;
 pub use partitions::Partitions;
 pub use reducer::{Groups, Reducer, fold};
 pub use scatter::Scatter;

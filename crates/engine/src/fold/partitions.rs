@@ -26,6 +26,11 @@ pub struct Partitions {
     spills_before_retry: AtomicUsize,
 }
 
+#[inline(always)]
+pub(super) fn partition_of(hash: u64, partitions: usize) -> usize {
+    ((hash >> 48) as usize * partitions) >> 16
+}
+
 /// A worker's means of combining a partition's records in place.
 pub(super) struct Compactor<A> {
     reader: RecordReader,
@@ -167,6 +172,10 @@ impl Partitions {
         })
     }
 
+    pub(super) fn members(&self) -> impl Iterator<Item = SharedChain> {
+        self.chains.members()
+    }
+
     /// The partitions that have records.
     pub(super) fn into_chains(self) -> Vec<SharedChain> {
         self.chains.members().filter(|it| it.change(|chain| !chain.is_empty())).collect()
@@ -196,9 +205,9 @@ impl Partitions {
     }
 
     /// Takes a record that is larger than a page.
-    pub(super) fn add_long(&self, index: usize, header: &[u8], key: &[u8]) -> Result<()> {
-        self.longest_key.fetch_max(key.len(), Relaxed);
-        self.chains.change(index, |chain| chain.append(&[header, key]))
+    pub(super) fn add_long(&self, index: usize, header: &[u8], key: &[&[u8]]) -> Result<()> {
+        self.longest_key.fetch_max(key.iter().map(|piece| piece.len()).sum(), Relaxed);
+        self.chains.change(index, |chain| chain.append(&[&[header], key].concat()))
     }
 
     /// Frees pages of the largest chain. Returns false if none has any.

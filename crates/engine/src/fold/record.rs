@@ -114,8 +114,9 @@ impl RecordReader {
 
             let (mut batch, mut parsed) = (Batch::new(&self.buffer), 0);
             loop {
-                batch.has_states = self.buffer[parsed..].starts_with(&STATE_MARK);
-                parsed = match batch.has_states {
+                let has_states = self.buffer[parsed..].starts_with(&STATE_MARK);
+                batch.states = if has_states { batch.data } else { &[] };
+                parsed = match has_states {
                     true => parse::<true>(&mut batch, parsed, filled, self.state_bytes),
                     false => parse::<false>(&mut batch, parsed, filled, 0),
                 };

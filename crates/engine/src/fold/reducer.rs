@@ -134,7 +134,7 @@ impl<'a, A: Aggregate> Groups<'a, A> {
     ) -> Result<(), E> {
         let Groups { table, reader, found, chain, .. } = self;
         reader.read(chain, |batch, _| {
-            if batch.has_states {
+            if batch.has_states() {
                 return Ok(());
             }
             table.hasher().hash_batch(batch);

@@ -1,9 +1,11 @@
-use super::partitions::{Compactor, Credit};
+use super::carried::Carried;
+use super::partitions::{Compactor, Credit, partition_of};
 use super::record::{HEADER, write_header, write_state};
 use super::{Aggregate, HotKeys, Partitions};
 use crate::Result;
 use crate::keys::{Batch, PADDING, Padded, Selection, with_vectors, with_width};
 use crate::memory::{Page, Reservation, prefetch};
+use crate::sort::Normalized;
 
 /// How far ahead of a partition's last record its page is fetched.
 const LOOK_AHEAD: usize = 192;
@@ -32,6 +34,17 @@ impl<'a, A: Aggregate> Scatter<'a, A> {
 
     pub fn add_one(&mut self, key: Padded<'_>, value: u64) -> Result<()> {
         self.pages.add_one(self.partitions, key, value)
+    }
+
+    /// Adds a record of a [join](super::join). One without a key matches nothing, whatever its hash.
+    #[inline(always)]
+    pub fn add_carried(
+        &mut self,
+        key: Option<Padded<'_>>,
+        hash: u64,
+        record: Carried<'_>,
+    ) -> Result<()> {
+        self.pages.add_carried(self.partitions, key, hash, record)
     }
 
     pub fn add_hashed(&mut self, batch: &Batch<'_>) -> Result<()> {
@@ -77,14 +90,13 @@ impl<A: Aggregate> OpenPages<A> {
         batch: &Batch<'_>,
         selection: &Selection,
     ) -> Result<()> {
-        if batch.has_states {
-            return (selection.iter())
-                .try_for_each(|at| self.add_state(partitions, batch.key(at), batch.state(at)));
-        }
         with_width!(batch, WIDTH => with_vectors!(partitions.hasher().simd, _ => {
             for index in selection.iter() {
                 let (key, hash, value) = (batch.key(index), batch.hashes[index], batch.values[index]);
-                self.add_within::<WIDTH>(partitions, key, hash, value)?;
+                match !A::STATE_IS_VALUE && batch.has_states() {
+                    true => self.add_state_within::<WIDTH>(partitions, key, hash, batch.state(index)),
+                    false => self.add_within::<WIDTH>(partitions, key, hash, value),
+                }?;
             }
             Ok(())
         }))
@@ -100,15 +112,70 @@ impl<A: Aggregate> OpenPages<A> {
         key: Padded<'_>,
         state: A::State,
     ) -> Result<()> {
+        let hash = partitions.hasher().hash(key);
+        self.add_state_within::<{ PADDING / 16 }>(partitions, key, hash, state)
+    }
+
+    #[inline(always)]
+    fn add_state_within<const N: usize>(
+        &mut self,
+        partitions: &Partitions,
+        key: Padded<'_>,
+        hash: u64,
+        state: A::State,
+    ) -> Result<()> {
+        let index = self.index_of(hash);
+        if let Some(OpenPage { page, filled }) = &mut self.open[index]
+            && let Some(room) = page.get_mut(*filled..*filled + PADDING + key.len().max(N * 16))
+        {
+            prefetch(room, LOOK_AHEAD);
+            let front = room.first_chunk_mut().expect("the room holds a state");
+            let front_len = write_state::<A>(front, key.len(), state);
+            key.copy_within::<N>(&mut room[front_len..]);
+            *filled += front_len + key.len();
+            return Ok(());
+        }
         let mut front = [0; PADDING];
         let len = write_state::<A>(&mut front, key.len(), state);
-        let index = self.index_of(partitions.hasher().hash(key));
-        self.add_bytes(partitions, index, &front[..len], key.bytes())
+        self.add_bytes(partitions, index, &front[..len], &[key.bytes()])
+    }
+
+    /// Adds a record that is kept whole, in the partition of `hash`.
+    #[inline(always)]
+    pub fn add_carried(
+        &mut self,
+        partitions: &Partitions,
+        key: Option<Padded<'_>>,
+        hash: u64,
+        Carried { position, tag, payload }: Carried<'_>,
+    ) -> Result<()> {
+        let key_len = Normalized::number(key.map_or(0, |key| key.len() as u64 + 1), false);
+        let (key, tag) = (key.unwrap_or(Padded::EMPTY), Normalized::number(tag, false));
+        let len = key_len.as_slice().len() + key.len() + tag.as_slice().len() + payload.len();
+        let index = self.index_of(hash);
+        if let Some(OpenPage { page, filled }) = &mut self.open[index]
+            && let Some(room) = page.get_mut(*filled..*filled + HEADER + len + PADDING)
+        {
+            prefetch(room, LOOK_AHEAD);
+            let header = room.first_chunk_mut().expect("the room holds a header");
+            let mut at = write_header(header, len, position);
+            at += key_len.copy_to(&mut room[at..]);
+            key.copy_to(&mut room[at..]);
+            at += key.len();
+            at += tag.copy_to(&mut room[at..]);
+            payload.copy_to(&mut room[at..]);
+            *filled += at + payload.len();
+            return Ok(());
+        }
+        let mut header = [0; HEADER];
+        let header_len = write_header(&mut header, len, position);
+        let pieces = [key_len.as_slice(), key.bytes(), tag.as_slice(), payload.bytes()];
+        self.add_bytes(partitions, index, &header[..header_len], &pieces)
     }
 
     #[inline(always)]
     fn index_of(&self, hash: u64) -> usize {
-        ((hash >> 48) as usize * self.open.len()) >> 16
+        partition_of(hash, self.open.len())
     }
 
     #[inline(always)]
@@ -132,7 +199,7 @@ impl<A: Aggregate> OpenPages<A> {
         }
         let mut header = [0; HEADER];
         let len = write_header(&mut header, key.len(), value);
-        self.add_bytes(partitions, index, &header[..len], key.bytes())
+        self.add_bytes(partitions, index, &header[..len], &[key.bytes()])
     }
 
     /// Adds a record of any length, on a new page if need be.
@@ -142,9 +209,10 @@ impl<A: Aggregate> OpenPages<A> {
         partitions: &Partitions,
         index: usize,
         header: &[u8],
-        key: &[u8],
+        key: &[&[u8]],
     ) -> Result<()> {
-        let (context, len) = (partitions.context(), header.len() + key.len());
+        let key_len: usize = key.iter().map(|piece| piece.len()).sum();
+        let (context, len) = (partitions.context(), header.len() + key_len);
         if len > context.plan.page_bytes {
             return partitions.add_long(index, header, key);
         }
@@ -156,9 +224,10 @@ impl<A: Aggregate> OpenPages<A> {
             self.open[index] = self.spare.pop().map(|page| OpenPage { page, filled: 0 });
         }
         let OpenPage { page, filled } = self.open[index].as_mut().expect("a page is open");
-        page[*filled..][..header.len()].copy_from_slice(header);
-        page[*filled + header.len()..*filled + len].copy_from_slice(key);
-        *filled += len;
+        for piece in [header].iter().chain(key) {
+            page[*filled..][..piece.len()].copy_from_slice(piece);
+            *filled += piece.len();
+        }
         Ok(())
     }
 

@@ -380,7 +380,7 @@ fn search(buckets: &[Bucket], arena: &[u64], key: Padded<'_>, hash: u64) -> Opti
 
 #[inline(always)]
 fn has_states<A: Aggregate>(batch: &Batch<'_>) -> bool {
-    !A::STATE_IS_VALUE && batch.has_states
+    !A::STATE_IS_VALUE && batch.has_states()
 }
 
 #[inline(always)]

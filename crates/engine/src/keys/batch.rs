@@ -11,8 +11,8 @@ pub struct Batch<'a> {
     pub lens: [u32; BATCH],
     pub values: [u64; BATCH],
     pub hashes: [u64; BATCH],
-    /// True if each value is where `data` has a partial state of the key.
-    pub(crate) has_states: bool,
+    /// Unless this is empty, each value is where it has a partial state of the key.
+    pub(crate) states: &'a [u8],
     /// The chunks of 16 bytes that cover the short keys; set by hashing. Only speed depends on it.
     pub(crate) width: usize,
 }
@@ -27,7 +27,7 @@ impl<'a> Batch<'a> {
             lens: [0; BATCH],
             values: [1; BATCH],
             hashes: [0; BATCH],
-            has_states: false,
+            states: &[],
             width: 0,
         }
     }
@@ -40,8 +40,19 @@ impl<'a> Batch<'a> {
 
     /// The same offsets and values in other data.
     pub fn with_data<'b>(&self, data: &'b [u8]) -> Batch<'b> {
-        let Batch { len, starts, lens, values, hashes, has_states, width, .. } = *self;
-        Batch { data, len, starts, lens, values, hashes, has_states, width }
+        let Batch { len, starts, lens, values, hashes, width, .. } = *self;
+        Batch { data, len, starts, lens, values, hashes, states: &[], width }
+    }
+
+    /// The same keys, each with a state of its aggregate in the place of its value.
+    pub fn with_states<'b, S: bytemuck::Pod>(&'b self, states: &'b [S; BATCH]) -> Batch<'b> {
+        let values = std::array::from_fn(|index| (index * size_of::<S>()) as u64);
+        Batch { values, states: bytemuck::cast_slice(states), ..self.with_data(self.data) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn has_states(&self) -> bool {
+        !self.states.is_empty()
     }
 
     #[inline(always)]
@@ -62,7 +73,7 @@ impl<'a> Batch<'a> {
     /// The partial state at `index` of a batch that has states.
     #[inline(always)]
     pub(crate) fn state<S: bytemuck::Pod>(&self, index: usize) -> S {
-        bytemuck::pod_read_unaligned(&self.data[self.values[index] as usize..][..size_of::<S>()])
+        bytemuck::pod_read_unaligned(&self.states[self.values[index] as usize..][..size_of::<S>()])
     }
 
     #[inline(always)]

@@ -36,8 +36,9 @@ impl<'a> Padded<'a> {
         Padded { start: NonNull::from_ref(padded).cast(), len, borrow: PhantomData }
     }
 
+    /// The bytes with their padding.
     #[inline(always)]
-    pub(super) fn padded(self) -> &'a [u8] {
+    pub fn padded(self) -> &'a [u8] {
         // SAFETY: by the invariant of `start`. No slice is longer than `isize::MAX`.
         unsafe {
             std::hint::assert_unchecked(self.len <= isize::MAX as usize - PADDING);

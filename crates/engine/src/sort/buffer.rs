@@ -132,6 +132,20 @@ impl SortBuffer {
         self.len = self.len.min(len);
     }
 
+    /// Frees the room of the records that a sorted buffer has dropped. It is then unsorted again.
+    pub fn compact(&mut self) {
+        let start = self.entries_start();
+        let (records, rest) = self.region.split_at_mut(start);
+        let entries: &mut [Entry] = bytemuck::cast_slice_mut(&mut rest[..self.len * ENTRY]);
+        entries.sort_unstable_by_key(|&entry| entry as u32);
+        self.used = 0;
+        for &mut entry in entries {
+            let (offset, len) = (entry as u32 as usize, HEADER + record_at(records, entry).len());
+            records.copy_within(offset..offset + len, self.used);
+            self.used += len;
+        }
+    }
+
     #[inline(always)]
     fn sort_entries(&mut self, order: SortOrder, known: Known) {
         let start = self.entries_start();

@@ -107,6 +107,11 @@ impl Cutter {
         Ok(Some(Cut { number, preceding, bytes, slices }))
     }
 
+    /// Corrects the number of records in the cuts so far.
+    pub fn recount(&mut self, records: u64) {
+        self.records = records;
+    }
+
     fn read_blocks(&mut self) -> Result<()> {
         while let Some(run) = self.unread.pop() {
             let (chain, cursor) = &mut self.runs[run];

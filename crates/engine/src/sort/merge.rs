@@ -10,7 +10,7 @@ use super::loser_tree::{MOST_RUNS, MergedRange};
 use super::packing::{Decoder, Encoder};
 use super::queue::{Run, RunQueue};
 use super::records::{RecordSource, SortedRecords};
-use super::{KeyRange, SortOrder};
+use super::{Duplicates, KeyRange, SortOrder};
 use crate::memory::{Pool, Reservation};
 use crate::sequencer::Sequencer;
 use crate::serial::Lane;
@@ -168,6 +168,12 @@ impl Merge {
         self.context.check()?;
         let mut cutter = lock(&self.cutter);
         let cut = self.context.in_lane(&self.cutting, || cutter.next())?;
+        if let (Some(cut), Some(_), Duplicates::Drop) =
+            (&cut, self.order.limit, self.order.duplicates)
+        {
+            // Duplicates do not count toward the limit.
+            cutter.recount(cut.preceding + MergedRange::new(self.order, cut).count() as u64);
+        }
         cut.iter()
             .filter(|_| self.is_phase)
             .for_each(|cut| self.context.progress.advance(cut.bytes));
@@ -236,7 +242,7 @@ mod tests {
     use super::*;
     use crate::Plan;
     use crate::keys::{PADDING, Padded};
-    use crate::sort::{Duplicates, Sorter};
+    use crate::sort::Sorter;
 
     /// Each key is a run of its own.
     fn merged(keys: &[[u8; 2]], order: SortOrder) -> Vec<[u8; 2]> {

@@ -82,7 +82,7 @@ pub struct SortOrder {
     /// Keys descend. Tails always ascend.
     pub descending: bool,
     pub duplicates: Duplicates,
-    /// Only this many records are kept, from the start. Only where duplicates are kept.
+    /// Only this many records are kept, from the start. Not where duplicates are counted.
     pub limit: Option<u64>,
 }
 

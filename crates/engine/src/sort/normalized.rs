@@ -26,6 +26,15 @@ impl Normalized {
         Normalized { bytes: if descending { !bits } else { bits }.to_be_bytes(), len }
     }
 
+    /// These bytes and then a number, which must fit beside them.
+    #[inline]
+    pub fn followed_by(self, number: u64) -> Normalized {
+        let next = Normalized::number(number, false);
+        let own = u128::from_be_bytes(self.bytes) & !(u128::MAX >> (8 * self.len));
+        let bytes = (own | u128::from_be_bytes(next.bytes) >> (8 * self.len)).to_be_bytes();
+        Normalized { bytes, len: self.len + next.len }
+    }
+
     /// The [number](Normalized::number) at the start of `bytes`, and its length.
     #[inline]
     pub fn read_number(bytes: &[u8], descending: bool) -> (u64, usize) {
@@ -55,6 +64,13 @@ impl Normalized {
     #[inline]
     pub fn as_slice(&self) -> &[u8] {
         &self.bytes[..self.len]
+    }
+
+    /// Overwrites 16 bytes, and returns how many of them count.
+    #[inline(always)]
+    pub(crate) fn copy_to(&self, target: &mut [u8]) -> usize {
+        target[..16].copy_from_slice(&self.bytes);
+        self.len
     }
 }
 

@@ -52,7 +52,7 @@ impl<'a> RunWriter<'a> {
             encoder: Encoder::new(context.plan.run_block_bytes, &memory)?,
             buffer: SortBuffer::new(memory)?,
             longest: 0,
-            run_bytes: FIRST_RUN_BYTES,
+            run_bytes: if limit.is_some() { usize::MAX } else { FIRST_RUN_BYTES },
             run_records: limit.map_or(usize::MAX, |it| it.saturating_mul(4).max(LEAST_LIMITED_RUN)),
             cutoff: None,
         })
@@ -89,6 +89,10 @@ impl<'a> RunWriter<'a> {
         tail: &[&[u8]],
         bytes: usize,
     ) -> Result<()> {
+        if self.shrink() && self.buffer.try_push(head, key, tail) {
+            self.longest = self.longest.max(bytes);
+            return Ok(());
+        }
         self.write_run()?;
         if self.buffer.try_push(head, key, tail) {
             self.longest = bytes;
@@ -99,17 +103,34 @@ impl<'a> RunWriter<'a> {
         lock(self.runs).push(Run::new(chain, bytes + COUNT_BYTES))
     }
 
-    fn write_run(&mut self) -> Result<()> {
-        let RunWriter { context, order, buffer, encoder, .. } = self;
-        if buffer.len() == 0 {
-            return Ok(());
+    /// Under a limit, drops the records past it. Returns true if that frees half of the buffer, so
+    /// that the rest need not become a run, however the input is ordered.
+    fn shrink(&mut self) -> bool {
+        let before = self.buffer.used_bytes();
+        if self.order.limit.is_none_or(|limit| limit >= self.buffer.len() as u64) {
+            return false;
         }
+        self.sort();
+        self.buffer.compact();
+        self.buffer.used_bytes() <= before / 2
+    }
+
+    fn sort(&mut self) {
+        let RunWriter { context, order, buffer, .. } = self;
         buffer.sort(*order, Known::default(), context.plan.simd);
         if let Some(limit) = order.limit.filter(|&limit| limit <= buffer.len() as u64) {
             let last = buffer.sorted(limit.saturating_sub(1) as usize).next();
             self.cutoff = last.map(|last| last.key.truncated(CUTOFF_BYTES).bytes().to_vec());
             buffer.truncate(limit as usize);
         }
+    }
+
+    fn write_run(&mut self) -> Result<()> {
+        if self.buffer.len() == 0 {
+            return Ok(());
+        }
+        self.sort();
+        let RunWriter { context, order, buffer, encoder, .. } = self;
         // Packing costs less time than fresh memory or the disk does, but more than spare pages.
         encoder.packs = !context.has_spare_pages();
         let mut chain = Chain::expecting(context, buffer.used_bytes() as u64);
@@ -118,7 +139,8 @@ impl<'a> RunWriter<'a> {
         buffer.clear();
 
         let (mut runs, longest) = (lock(self.runs), std::mem::take(&mut self.longest));
-        self.run_bytes = FIRST_RUN_BYTES << (runs.len() / RUNS_PER_DOUBLING).min(8);
+        let doublings = (runs.len() / RUNS_PER_DOUBLING).min(8);
+        self.run_bytes = self.run_bytes.max(FIRST_RUN_BYTES << doublings);
         runs.push(Run::new(chain, longest + COUNT_BYTES))
     }
 

@@ -125,7 +125,8 @@ fn write(job: &Execution<'_>, rows: &mut Sorter, output: &mut dyn ByteSink) -> R
             writer.put(b":")?;
             writer.put(itoa::Buffer::new().format(place % (1 << LINE_BITS)).as_bytes())?;
             writer.put(b"\t")?;
-            writer.put_key(Counts::InHead { descending: true }.read(record).0)?;
+            let key = Counts::InHead { descending: true }.read(record).0;
+            writer.put_key(job.selector.key_encoding().text(key))?;
             writer.put(&[job.selector.syntax.terminator])
         })
     })?)

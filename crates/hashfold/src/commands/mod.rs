@@ -5,9 +5,13 @@
 //! | `count`, `top`, `dups` | keys with their weights | rows, in their order | merge, by key range |
 //! | `dups --locate` | keys with their places | the same | the same |
 //! | `uniq`, `intersect`, `diff` | keys with their positions | the winners | write, by split |
+//! | `uniq --keep max:X` | keys with their values, sorted | the winners, by key range | the same |
+//! | `join` | keys with their records | the pairs, in their order | merge, by key range |
 //! | `sort` | the records, sorted | | merge, by key range |
 
+mod check;
 pub(crate) mod count;
+pub(crate) mod join;
 pub(crate) mod keep;
 pub(crate) mod locate;
 pub(crate) mod sort;
@@ -17,9 +21,10 @@ use hashfold_io::records::InputFormat;
 use serde::{Deserialize, Serialize};
 
 use crate::execution::Execution;
-use crate::settings::Purpose;
+use crate::settings::{Purpose, Settings};
 use crate::{Error, Format, RecordOutput, Result, Stats};
 use count::Rank;
+use join::Join;
 use keep::{Keep, Matches, Rule};
 use sort::Sort;
 
@@ -48,8 +53,12 @@ pub enum Command {
     Intersect(Matches),
     /// Writes the first input's records whose key is in no other input.
     Diff(Matches),
+    /// Writes each record of the first input with each of the second that has its key.
+    Join(Join),
     /// Writes the records in the order of their keys.
     Sort(Sort),
+    /// Writes nothing, and fails unless the records are in the order of their keys.
+    CheckOrder(Sort),
 }
 
 impl Command {
@@ -57,31 +66,41 @@ impl Command {
         match self {
             Command::Rank { .. } => Purpose::Counting,
             Command::Locate { .. } => Purpose::Locating,
-            Command::Uniq(_) | Command::Intersect(_) => Purpose::Keeping,
+            Command::Uniq(_) => Purpose::Deduping,
+            Command::Intersect(_) => Purpose::Intersecting,
             Command::Diff(_) => Purpose::Subtracting,
-            Command::Sort(_) => Purpose::Sorting,
+            Command::Join(_) => Purpose::Joining,
+            Command::Sort(Sort { unique, reverse })
+            | Command::CheckOrder(Sort { unique, reverse }) => Purpose::Sorting { unique, reverse },
         }
-    }
-
-    /// True if it compares the first input with the others.
-    pub(crate) fn compares_inputs(self) -> bool {
-        matches!(self, Command::Intersect(_) | Command::Diff(_))
     }
 
     pub(crate) fn check_inputs(self, inputs: usize) -> Result<()> {
-        match self.compares_inputs() && inputs < 2 {
-            true => Err(Error::usage("this command compares two or more inputs")),
-            false => Ok(()),
-        }
+        Err(Error::usage(match self {
+            Command::Join(_) if inputs != 2 => "join takes two inputs",
+            Command::CheckOrder(_) if inputs > 1 => "the order is checked of one input at a time",
+            _ if self.purpose().compares_inputs() && inputs < 2 => {
+                "this command compares two or more inputs"
+            }
+            _ => return Ok(()),
+        }))
     }
 
     /// Its stages after the scatter, each with its number of tasks. `written` splits have records
     /// that may be written.
-    pub(crate) fn stages(self, partitions: usize, written: usize) -> Vec<(Stage, usize)> {
+    pub(crate) fn stages(
+        self,
+        settings: &Settings,
+        partitions: usize,
+        written: usize,
+    ) -> Vec<(Stage, usize)> {
         let fold = (Stage::Fold, partitions);
         match self {
             Command::Rank { rank, .. } if rank.limit.is_some() => vec![fold, (Stage::Merge, 1)],
-            Command::Rank { .. } | Command::Locate { .. } => vec![fold, (Stage::Merge, partitions)],
+            Command::Rank { .. } | Command::Locate { .. } | Command::Join(_) => {
+                vec![fold, (Stage::Merge, partitions)]
+            }
+            Command::Sort(_) if settings.limit.is_some() => vec![(Stage::Merge, 1)],
             Command::Sort(_) => vec![(Stage::Merge, partitions)],
             _ => vec![fold, (Stage::Write, written)],
         }
@@ -89,7 +108,11 @@ impl Command {
 
     pub(crate) fn run(self, job: &Execution<'_>, output: impl RecordOutput) -> Result<Stats> {
         self.check_inputs(job.input_count())?;
-        let may_be_array = !matches!(self, Command::Rank { .. } | Command::Locate { .. })
+        let is_stdin_twice = job.inputs.as_ref().is_some_and(|inputs| inputs.names_stdin_twice());
+        if self.purpose().compares_inputs() && is_stdin_twice {
+            return Err(Error::usage("standard input can be only one of the inputs"));
+        }
+        let may_be_array = !self.purpose().is_ranking()
             && matches!(job.selector.syntax.format, InputFormat::Json { .. });
         let (mut sink, others) =
             (output.into_sink(may_be_array), job.input_count().saturating_sub(1));
@@ -102,7 +125,9 @@ impl Command {
                 keep::keep(job, Rule::Intersect { matches, others }, &mut sink)
             }
             Command::Diff(matches) => keep::keep(job, Rule::Diff(matches), &mut sink),
+            Command::Join(how) => join::join(job, how, &mut sink),
             Command::Sort(how) => sort::sort(job, how, &mut sink),
+            Command::CheckOrder(how) => check::check_order(job, how),
         }?;
         sink.writer.finish()?;
         Ok(job.stats())

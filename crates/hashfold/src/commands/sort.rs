@@ -3,13 +3,15 @@
 //! | keys | the engine's key | the tail |
 //! |---|---|---|
 //! | whole lines | the line | its split, its epoch and any CRs before its CRLF, without trailing zeros |
+//! | GNU's, unless stable | the parts' values, and the line | the length of those values, and any CRs |
+//! | typed | the parts' values; if all are blank, also the position | the position, and the record |
 //! | any other | a byte that puts keyless records below all others, and the key | the position, and the record unless it is the key as a line |
 //!
 //! Equal whole lines can differ only in their line ends. An epoch is a stretch of input with one
 //! kind of line end: even for LF, odd for CRLF. So a file of LF lines carries nothing extra.
 
 use hashfold_cluster::{Channel, Stage};
-use hashfold_engine::keys::Padded;
+use hashfold_engine::keys::{PADDING, Padded};
 use hashfold_engine::sequencer::Sequencer;
 use hashfold_engine::sort::{Duplicates, Normalized, Record, SortOrder, SortWriter, Sorter};
 use hashfold_io::blocks::{Block, ScanOrder};
@@ -17,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::execution::Execution;
-use crate::select::Keyed;
+use crate::select::{Keyed, Place};
 use crate::sink::{RecordEncoding, RecordSink};
 use crate::source::Source;
 
@@ -35,7 +37,8 @@ pub struct Sort {
 
 pub(super) fn sort(job: &Execution<'_>, how: Sort, sink: &mut RecordSink<'_>) -> Result<()> {
     let duplicates = if how.unique { Duplicates::Drop } else { Duplicates::Keep };
-    let order = SortOrder { descending: how.reverse, duplicates, limit: None };
+    let order =
+        SortOrder { descending: how.reverse, duplicates, limit: job.selector.settings().limit };
     let mut sorter = Sorter::new(&job.context, order);
     job.note_strategy("sort");
     if let Some(source) = job.source_in(Stage::Scatter) {
@@ -56,21 +59,25 @@ fn sort_records(
     let (order, epochs) =
         (if is_raw { ScanOrder::Any } else { ScanOrder::Output }, Sequencer::new(&job.context, 0));
     let (first, reverse) = (job.exchange.first_position(), sorter.order.descending);
-    source.sample_for(sorter, |block, keyed, position, sampler| match whole_lines {
-        true => Ok(sampler.push_batch(keyed.batch, &[])?),
-        false => {
-            let encoding = RecordEncoding::new(is_framed, block);
-            push_records(block, keyed, encoding, first + position, reverse, sampler)
+    let push = |block: &Block<'_>, keyed: &Keyed<'_, '_>, first, writer: &mut SortWriter<'_>| {
+        let encoding = RecordEncoding::new(is_framed, block);
+        match (job.selector.has_last_resort(), job.selector.is_typed()) {
+            (true, _) => push_with_lines(block, keyed, writer),
+            (_, true) => push_typed(block, keyed, encoding, first, reverse, writer),
+            _ => push_records(block, keyed, encoding, first, reverse, writer),
         }
-    })?;
+    };
+    if sorter.order.limit.is_none() {
+        source.sample_for(sorter, |block, keyed, position, sampler| match whole_lines {
+            true => Ok(sampler.push_batch(keyed.batch, &[])?),
+            false => push(block, keyed, first + position, sampler),
+        })?;
+    }
     let scanned = source.scan("sorting", order, |scanner, memory| {
         let mut writer = sorter.writer(memory)?;
         scanner.each_block(|block, keys, _| {
             if !whole_lines {
-                let encoding = RecordEncoding::new(is_framed, block);
-                return keys.read(block, &mut |keyed| {
-                    push_records(block, &keyed, encoding, first, reverse, &mut writer)
-                });
+                return keys.read(block, &mut |keyed| push(block, &keyed, first, &mut writer));
             }
             let (split, epochs) =
                 if is_raw { (0, Epochs::Same(0)) } else { (split, Epochs::of(block, &epochs)?) };
@@ -86,12 +93,26 @@ fn write(job: &Execution<'_>, sorter: &mut Sorter, sink: &mut RecordSink<'_>) ->
     let (sorted, whole_lines) = (sorter.finish("writing")?, job.selector.is_whole_line());
     let (is_framed, terminator) = (sink.is_framed, job.selector.syntax.terminator);
     let after_number = |text: Padded<'_>| Normalized::read_number(text.bytes(), false).1;
+    let has_last_resort = job.selector.has_last_resort();
     sink.put_heading(job)?;
     Ok(sorted.write_to(
         &mut sink.writer,
         #[inline(always)]
         |range, writer| {
             for Record { key, tail } in range {
+                if has_last_resort {
+                    let (start, len) = Normalized::read_number(tail.bytes(), false);
+                    let line = key.skip(start as usize);
+                    if is_framed {
+                        writer.put(&(line.len() as u32).to_ne_bytes())?;
+                    }
+                    writer.put_key(line)?;
+                    if !is_framed && tail.len() > len {
+                        writer.put_key(tail.skip(len))?;
+                    }
+                    writer.put_prefix(&[terminator], usize::from(!is_framed))?;
+                    continue;
+                }
                 if !whole_lines {
                     let record = tail.skip(after_number(tail));
                     writer.put_key(if record.is_empty() { key.skip(1) } else { record })?;
@@ -219,6 +240,46 @@ fn push_records(
         let position = first + place.position(block);
         let head = Normalized::pair(0, if reverse { !position } else { position });
         push(&head, Padded::EMPTY, 0, place)?;
+    }
+    Ok(())
+}
+
+fn push_typed(
+    block: &Block<'_>,
+    keyed: &Keyed<'_, '_>,
+    encoding: RecordEncoding,
+    first: u64,
+    reverse: bool,
+    writer: &mut SortWriter<'_>,
+) -> Result<()> {
+    let mut push = |key: Padded<'_>, place: Place| {
+        let position = Normalized::number(first + place.position(block), false);
+        encoding.encode(block, place, |prefix, record| {
+            writer.push(key, &[position.as_slice(), prefix, record.bytes()])
+        })
+    };
+    for (index, &place) in keyed.places[..keyed.batch.len].iter().enumerate() {
+        push(keyed.batch.key(index), place)?;
+    }
+    for &place in keyed.keyless {
+        let position = first + place.position(block);
+        let position = if reverse { !position } else { position }.to_be_bytes();
+        let key = [keyed.blank_key().bytes(), &position, &[0; PADDING]].concat();
+        push(Padded::new(&key, 0, key.len() - PADDING), place)?;
+    }
+    Ok(())
+}
+
+fn push_with_lines(
+    block: &Block<'_>,
+    keyed: &Keyed<'_, '_>,
+    writer: &mut SortWriter<'_>,
+) -> Result<()> {
+    for (index, place) in keyed.places[..keyed.batch.len].iter().enumerate() {
+        let line_start = Normalized::number(keyed.batch.lens[index].into(), false);
+        let record = place.record(block).bytes();
+        let crs = &record[keyed.payload(index).len()..record.len() - 1];
+        writer.push(keyed.key_and_payload(index), &[line_start.as_slice(), crs])?;
     }
     Ok(())
 }

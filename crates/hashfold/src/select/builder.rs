@@ -1,13 +1,17 @@
-//! Puts keys together from their spans: decode, trim, lower-case, escape.
+//! Puts keys together from their spans: decode, trim, lower-case, and escape or encode.
+
+use std::ops::Range;
 
 use bstr::ByteSlice;
 use hashfold_engine::keys::{PADDING, Padded, has_control_or};
 use hashfold_engine::memory::{Region, Reservation};
 use hashfold_io::blocks::Block;
 use hashfold_io::records::Layout;
+use hashfold_io::records::table::Spelling;
 
 use super::{Coding, Selector, Span, json, lower_case};
 use crate::Result;
+use crate::types::{Misfit, Order, Type};
 
 /// Keys end to end, in a fixed amount of memory.
 pub(super) struct Builder {
@@ -16,6 +20,17 @@ pub(super) struct Builder {
 }
 
 pub(super) struct NoRoom;
+
+pub(super) enum Fault {
+    NoRoom,
+    Misfit(Box<Misfit>),
+}
+
+impl From<NoRoom> for Fault {
+    fn from(_: NoRoom) -> Fault {
+        Fault::NoRoom
+    }
+}
 
 impl Builder {
     pub fn new(memory: Reservation) -> Result<Builder> {
@@ -28,7 +43,7 @@ impl Builder {
     #[inline(always)]
     pub fn try_copy(&mut self, selector: &Selector, data: &[u8], span: &Span) -> bool {
         let len = span.end - span.start;
-        let is_usual = (1..=PADDING).contains(&len) && selector.copies_verbatim;
+        let is_usual = (1..=PADDING).contains(&len);
         if !(is_usual && is_bare(selector, data, span) && self.make_room(len).is_ok()) {
             return false;
         }
@@ -47,18 +62,13 @@ impl Builder {
     ) -> Result<bool, NoRoom> {
         let (data, mut is_blank) = (block.text.padded, true);
         for (index, span) in spans.enumerate() {
-            self.make_room(1 + span.end - span.start)?;
             if index > 0 {
-                self.push(b"\t");
+                self.put(b"\t")?;
             }
-            let start = self.filled;
-            let is_bare = is_bare(selector, data, &span);
-            self.decode(
-                Padded::new(data, span.start, span.end - span.start),
-                if is_bare { Coding::Plain } else { span.coding },
-                block.layout,
-            );
-            self.normalise(selector, span.coding, start)?;
+            let (start, is_bare) = (self.filled, is_bare(selector, data, &span));
+            let is_plain = is_bare && span.coding != Coding::Built;
+            self.decode(block, if is_plain { Span::plain(span.start, span.end) } else { span })?;
+            self.normalise(selector, span.coding, start, selector.options.ignore_case)?;
             is_blank &= self.filled == start;
             if !is_bare {
                 self.escape(start)?;
@@ -67,22 +77,95 @@ impl Builder {
         Ok(is_blank)
     }
 
-    /// Appends a key that a closure has made, and returns true if it is empty.
-    pub fn build_from(&mut self, selector: &Selector, key: &[u8]) -> Result<bool, NoRoom> {
+    /// Appends a tab and a cell that is escaped, but otherwise as the record has it.
+    #[inline]
+    pub fn put_cell(&mut self, block: &Block<'_>, span: Span) -> Result<(), NoRoom> {
+        self.make_room(1 + span.end - span.start)?;
+        self.keys[self.filled] = b'\t';
+        self.filled += 1;
         let start = self.filled;
-        self.make_room(key.len())?;
-        self.push(key);
-        self.normalise(selector, Coding::Plain, start)?;
-        Ok(self.filled == start)
+        match has_nothing_to_escape(block.text.padded, &span) {
+            true => self.decode(block, Span::plain(span.start, span.end)),
+            false => self.decode(block, span).and_then(|()| self.escape(start)),
+        }
     }
 
-    /// Trims, empties and lower-cases the part from `start` on, as the settings say.
+    /// Appends a part's text, trimmed and emptied as the settings say.
+    #[inline]
+    pub fn put_text(
+        &mut self,
+        selector: &Selector,
+        block: &Block<'_>,
+        span: Span,
+    ) -> Result<(), NoRoom> {
+        let start = self.filled;
+        self.decode(block, span)?;
+        self.normalise(selector, span.coding, start, false)
+    }
+
+    /// Appends a part's value, and returns true if it is blank. Only a key's part is lower-cased.
+    #[inline(always)]
+    pub fn put_value(
+        &mut self,
+        selector: &Selector,
+        (block, span): (&Block<'_>, Span),
+        (order, is_key): (&Order, bool),
+        seen: &mut u8,
+    ) -> Result<bool, Fault> {
+        let start = self.filled;
+        let Some(text) = verbatim(selector, block, span).filter(|_| !order.changes_text()) else {
+            return self.put_prepared_value(selector, (block, span), (order, is_key), seen);
+        };
+        self.make_room(order.room(text.bytes()))?;
+        let len = order.encode(text, &mut self.keys[start..], seen);
+        self.filled += len.ok_or_else(|| Fault::Misfit(order.misfit(text.bytes()).into()))?;
+        Ok(order.is_blank(&self.keys[start..self.filled]))
+    }
+
+    /// Puts the text together first, and then the value in its place.
+    #[inline(never)]
+    fn put_prepared_value(
+        &mut self,
+        selector: &Selector,
+        (block, span): (&Block<'_>, Span),
+        (order, is_key): (&Order, bool),
+        seen: &mut u8,
+    ) -> Result<bool, Fault> {
+        let start = self.filled;
+        self.decode(block, span)?;
+        let has_case = matches!(order.kind, Type::Text | Type::Version);
+        self.normalise(
+            selector,
+            span.coding,
+            start,
+            is_key && has_case && selector.options.ignore_case,
+        )?;
+        let len = order.prepare(&mut self.keys[start..self.filled]);
+        self.filled = start + len + PADDING;
+        self.make_room(order.room(&self.keys[start..start + len]))?;
+        let (before, target) = self.keys.split_at_mut(self.filled);
+        let text = Padded::new(before, start, len);
+        let len = order.encode(text, target, seen);
+        let len = len.ok_or_else(|| Fault::Misfit(order.misfit(text.bytes()).into()))?;
+        self.keys.copy_within(self.filled..self.filled + len, start);
+        self.filled = start + len;
+        Ok(order.is_blank(&self.keys[start..self.filled]))
+    }
+
+    /// Drops the bytes in `range`, so that those after it move up.
+    pub fn remove(&mut self, range: Range<usize>) {
+        self.keys.copy_within(range.end..self.filled, range.start);
+        self.filled -= range.len();
+    }
+
+    /// Trims, empties and lower-cases the part from `start` on.
     #[inline(always)]
     fn normalise(
         &mut self,
         selector: &Selector,
         coding: Coding,
         start: usize,
+        lowers: bool,
     ) -> Result<(), NoRoom> {
         if selector.options.trim {
             self.trim(start);
@@ -90,7 +173,7 @@ impl Builder {
         if !selector.options.nulls.is_empty() && self.is_null(selector, coding, start) {
             self.filled = start;
         }
-        if selector.options.ignore_case { self.lower_case(start) } else { Ok(()) }
+        if lowers { self.lower_case(start) } else { Ok(()) }
     }
 
     /// MySQL writes the text `\N` with its backslash escaped, to tell it from a null.
@@ -109,18 +192,35 @@ impl Builder {
         self.filled += bytes.len();
     }
 
+    #[inline]
+    pub fn put(&mut self, bytes: &[u8]) -> Result<(), NoRoom> {
+        self.make_room(bytes.len()).map(|()| self.push(bytes))
+    }
+
+    /// Appends the text that a span stands for.
     #[inline(always)]
-    fn decode(&mut self, text: Padded<'_>, coding: Coding, layout: &Layout) {
-        match (coding, layout) {
-            (Coding::JsonEscapes, _) => json::unescape(text.bytes(), |bytes| self.push(bytes)),
+    pub fn decode(
+        &mut self,
+        block: &Block<'_>,
+        Span { start, end, coding }: Span,
+    ) -> Result<(), NoRoom> {
+        self.make_room(end - start)?;
+        let text = || Padded::new(block.text.padded, start, end - start);
+        match (coding, &**block.layout) {
+            (Coding::JsonEscapes, _) => json::unescape(text().bytes(), |bytes| self.push(bytes)),
             (Coding::Cell(spelling), Layout::Table(table)) => {
-                table.dialect.decode(text.bytes(), spelling, |bytes| self.push(bytes))
+                table.dialect.decode(text().bytes(), spelling, |bytes| self.push(bytes))
+            }
+            (Coding::Built, _) => {
+                self.keys.copy_within(start..end, self.filled);
+                self.filled += end - start;
             }
             _ => {
-                text.copy_to(&mut self.keys[self.filled..]);
-                self.filled += text.len();
+                text().copy_to(&mut self.keys[self.filled..]);
+                self.filled += end - start;
             }
         }
+        Ok(())
     }
 
     fn trim(&mut self, start: usize) {
@@ -171,11 +271,31 @@ impl Builder {
     }
 }
 
+/// A part's text, if the block has it just so.
+#[inline(always)]
+pub(super) fn verbatim<'b>(
+    selector: &Selector,
+    block: &Block<'b>,
+    span: Span,
+) -> Option<Padded<'b>> {
+    let is_verbatim = match span.coding {
+        Coding::Plain | Coding::Bare | Coding::Null | Coding::Cell(Spelling::Plain) => true,
+        Coding::Cell(Spelling::Quoted) => has_nothing_to_escape(block.text.padded, &span),
+        Coding::Cell(_) | Coding::JsonEscapes | Coding::Built => false,
+    };
+    (is_verbatim && selector.copies_verbatim)
+        .then(|| Padded::new(block.text.padded, span.start, span.end - span.start))
+}
+
 /// True if a span has nothing to decode or to escape.
 #[inline(always)]
 fn is_bare(selector: &Selector, data: &[u8], span: &Span) -> bool {
+    !selector.escapes || span.coding != Coding::Built && has_nothing_to_escape(data, span)
+}
+
+#[inline(always)]
+fn has_nothing_to_escape(data: &[u8], span: &Span) -> bool {
     span.coding == Coding::Bare
-        || !selector.escapes
         || !has_control_or(data, span.start..span.end, [b'"', b'\\'])
             && !span.coding.is_escaped_cell()
 }

@@ -1,10 +1,13 @@
 //! Fields that are separated by a delimiter, or by runs of blanks as in awk.
 
+use std::ops::Range;
+
 use bstr::ByteSlice;
 use hashfold_engine::keys::{CHUNK, bits_of};
 use hashfold_io::records::Text;
 
 use super::Span;
+use crate::types::{Named, TYPE_NAMES};
 use crate::{Error, Result};
 
 pub(super) struct Fields {
@@ -15,13 +18,18 @@ pub(super) struct Fields {
     delimiter: Vec<u8>,
 }
 
-/// The numbers of the key's fields, followed by the weight's if there is one.
-pub(super) fn with_weight(numbers: &[i32], weight: Option<&str>) -> Result<Vec<i32>> {
-    let weight = weight.map(str::parse::<i32>).transpose();
-    let weight = weight
-        .map_err(|_| Error::usage("with `Key::Fields`, `Job::weight` takes a field's number"))?;
-    let numbers: Vec<_> = numbers.iter().copied().chain(weight).collect();
-    if numbers.contains(&0) { Err(Error::usage("fields are numbered from 1")) } else { Ok(numbers) }
+pub(super) fn numbers(parts: &[Named]) -> Result<Vec<i32>> {
+    let number = |Named { name, .. }: &Named| match name.parse() {
+        Ok(0) => Err(Error::usage("fields are numbered from 1")),
+        Ok(number) => Ok(number),
+        Err(_) if name.contains(':') => {
+            Err(Error::usage(format_args!("'{name}' has no type such as {TYPE_NAMES}")))
+        }
+        Err(_) => Err(Error::usage(format_args!(
+            "'{name}' is not a field's number; parts have names where the key is `Key::Columns` or `Key::Json`"
+        ))),
+    };
+    parts.iter().map(number).collect()
 }
 
 impl Fields {
@@ -38,6 +46,30 @@ impl Fields {
             from_end,
             delimiter: delimiter.map(String::from).unwrap_or_default().into(),
         }
+    }
+
+    /// Passes on every field of a record.
+    pub fn each<E>(
+        &self,
+        data: &[u8],
+        record: Range<usize>,
+        mut visit: impl FnMut(Span) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let Range { mut start, end } = record;
+        while start <= end {
+            let (rest, delimiter) = (&data[start..end], &self.delimiter[..]);
+            let found = match *delimiter {
+                [] => memchr::memchr2(b' ', b'\t', rest),
+                [byte] => memchr::memchr(byte, rest),
+                _ => rest.find(delimiter),
+            };
+            let len = found.unwrap_or(rest.len());
+            if len > 0 || !delimiter.is_empty() {
+                visit(Span::plain(start, start + len))?;
+            }
+            start += len + delimiter.len().max(1);
+        }
+        Ok(())
     }
 
     /// Sets the span of each wanted field that the record from `start` to `end` has.
@@ -83,7 +115,7 @@ impl Fields {
 }
 
 /// The offsets up to `end` of the set bits in a bitmap that is computed a chunk at a time.
-struct Positions<F> {
+pub(super) struct Positions<F> {
     /// Takes a chunk's offset, and a mask of its bytes from `end` on.
     bits_at: F,
     bits: u64,
@@ -93,7 +125,7 @@ struct Positions<F> {
 
 impl<F: FnMut(usize, u64) -> u64> Positions<F> {
     #[inline(always)]
-    fn new(start: usize, end: usize, bits_at: F) -> Positions<F> {
+    pub fn new(start: usize, end: usize, bits_at: F) -> Positions<F> {
         Positions { bits_at, bits: 0, next_chunk: start, end }
     }
 }

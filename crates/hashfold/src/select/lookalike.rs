@@ -7,7 +7,7 @@ use hashfold_io::records::table::has_quoted_line_end;
 use memchr::{memchr, memchr2, memmem};
 
 use super::Selector;
-use crate::settings::Key;
+use crate::settings::{Key, Purpose};
 
 const TABLE: &str = "it looks like a table, but is read as lines, so its quotes and its header mean \
     nothing; give `Job::csv`, or `Job::csv` `Job::no_header` if it has none, or `Job::raw` to mean lines";
@@ -18,6 +18,9 @@ pub(super) fn check(selector: &Selector, input_set: &InputSet<'_>, block: &Block
     let (options, bytes) = (&selector.options, block.bytes());
     if input_set.syntax.raw
         || options.counted
+        || matches!(options.key, Key::Gnu(_))
+        // The user has said that the other inputs are lines.
+        || options.other_key.as_ref() == Some(&Key::Line) && options.key == Key::Line
         || options.key_fn.is_some()
         || matches!(options.key, Key::Json(_))
         || bytes.is_empty()
@@ -26,6 +29,11 @@ pub(super) fn check(selector: &Selector, input_set: &InputSet<'_>, block: &Block
     }
     let is_named = |extension| input_set.has_extension(block.input, extension);
     let has_quote = || memchr(b'"', bytes).is_some();
+    // These would move or drop a header that they took for a line.
+    let moves_header = matches!(
+        selector.purpose,
+        Purpose::Subtracting | Purpose::Joining | Purpose::Sorting { .. }
+    );
     let is_table = match options.delimiter {
         // This is how a user says that the quotes in TSV are text.
         Some('\t') => false,
@@ -36,7 +44,7 @@ pub(super) fn check(selector: &Selector, input_set: &InputSet<'_>, block: &Block
         }
         _ => {
             (is_named("csv") || is_named("tsv"))
-                && (selector.moves_header || has_quote() && has_quoted_line_end(block.text))
+                && (moves_header || has_quote() && has_quoted_line_end(block.text))
         }
     };
     if is_table {

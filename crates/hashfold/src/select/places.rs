@@ -16,11 +16,13 @@ pub(crate) struct Place {
     pub end: u32,
     /// The lines of the block before it, or in an array the elements.
     pub line: u32,
+    /// The cells of a table's row, or 0 for any other record.
+    pub cells: u32,
 }
 
 impl Place {
     fn new((bytes, line): (Range<usize>, u32)) -> Place {
-        Place { start: bytes.start as u32, end: bytes.end as u32, line }
+        Place { start: bytes.start as u32, end: bytes.end as u32, line, cells: 0 }
     }
 
     /// The whole record, with its line end.
@@ -42,6 +44,12 @@ impl Place {
 
     /// The record without its line end, or an element without the white space around it.
     pub fn content<'a>(self, block: &Block<'a>) -> Padded<'a> {
+        let range = self.content_range(block);
+        Padded::new(block.text.padded, range.start, range.len())
+    }
+
+    #[inline]
+    pub fn content_range(self, block: &Block<'_>) -> Range<usize> {
         let (record, start) = (self.record(block).bytes(), self.start as usize);
         let (start, len) = match **block.layout {
             Layout::JsonArray => {
@@ -50,7 +58,7 @@ impl Place {
             Layout::Table(_) if record.ends_with(b"\r\n") => (start, record.len() - 2),
             _ => (start, self.content_end(block, false) - start),
         };
-        Padded::new(block.text.padded, start, len)
+        start..start + len
     }
 
     /// The lines of the block before the record.
@@ -80,7 +88,12 @@ pub(crate) fn lines_before(block: &Block<'_>, places: &[Place]) -> impl Iterator
 impl From<&TableRow> for Place {
     #[inline]
     fn from(row: &TableRow) -> Place {
-        Place { start: row.start as u32, end: row.end as u32, line: row.line as u32 }
+        Place {
+            start: row.start as u32,
+            end: row.end as u32,
+            line: row.line as u32,
+            cells: row.cells as u32,
+        }
     }
 }
 
@@ -102,6 +115,7 @@ pub(crate) fn each_place_batch(
                         start: previous,
                         end: end + 1,
                         line: lines.next().unwrap_or_default(),
+                        cells: 0,
                     };
                     previous = end + 1;
                 }

@@ -14,8 +14,14 @@ pub(crate) struct Tally {
     pub emptied: u64,
     /// Records that have a key, but lack one of its parts or the weight.
     pub partial: u64,
-    /// The parts that the `missing` and the `partial` records do have.
+    /// Records that a filter has left out.
+    pub filtered: u64,
+    /// The parts that the `missing`, the `partial` and the `filtered` records do have.
     pub parts_seen: Presence,
+    /// Whether any record has been tested, and which conditions have found their part.
+    pub parts_tested: Presence,
+    /// Whether the parts that choose the best records were numbers, or times.
+    pub kinds_seen: u8,
     pub bad: u64,
     /// The sum of all counts.
     pub weight: u128,
@@ -48,6 +54,17 @@ impl Presence {
         Presence(!absent & if has_key { u32::MAX } else { !Self::KEY })
     }
 
+    /// The same for a record that a filter leaves out, and so need have no part.
+    pub fn of_filtered(self) -> Presence {
+        Presence(self.0 & !Self::RECORDS)
+    }
+
+    /// True if no further record could add a part.
+    #[inline(always)]
+    pub fn has_all_parts(self) -> bool {
+        self.0 | Self::RECORDS == u32::MAX
+    }
+
     pub fn lack(self) -> Option<Lack> {
         match self.0.trailing_ones() as usize {
             _ if self.0 & Self::RECORDS == 0 || self.0 == u32::MAX => None,
@@ -65,8 +82,16 @@ impl BitOrAssign for Presence {
 
 impl Tally {
     pub fn presence(&self) -> Presence {
-        let has_complete_record = self.records > self.missing + self.partial;
+        let has_complete_record = self.records > self.missing + self.partial + self.filtered;
         if has_complete_record { Presence(u32::MAX) } else { self.parts_seen }
+    }
+
+    /// The first of so many conditions whose part no record has.
+    pub fn untested(&self, conditions: usize) -> Option<usize> {
+        match self.parts_tested.lack()? {
+            Lack::Part(index) if index < conditions => Some(index),
+            _ => None,
+        }
     }
 }
 
@@ -77,7 +102,10 @@ impl AddAssign for Tally {
         self.missing += other.missing;
         self.emptied += other.emptied;
         self.partial += other.partial;
+        self.filtered += other.filtered;
         self.parts_seen |= other.parts_seen;
+        self.parts_tested |= other.parts_tested;
+        self.kinds_seen |= other.kinds_seen;
         self.bad += other.bad;
         self.weight += other.weight;
         self.repeats += other.repeats;

@@ -11,7 +11,7 @@ use hashfold_engine::sort::{Record, SortedRecords};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::select::{KeyEncoding, KeyPart};
+use crate::select::{KeyEncoding, KeyPart, json};
 
 /// How [`Ranking::write`](crate::Ranking::write) lays a row out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -62,6 +62,7 @@ impl RowFormat {
         let (mut prefix, mut prefix_len, mut prefixed) = ([0; 32], 0, None);
         for record in records {
             let (key, count) = read(record);
+            let key = self.keys.text(key);
             if prefixed != Some(count) {
                 (prefix_len, prefixed) = (write_count(format, count, &mut prefix)?, Some(count));
             }
@@ -88,7 +89,7 @@ impl RowFormat {
                 _ => b"\",\"",
             })?;
             if is_text {
-                part.pieces().try_for_each(|piece| json_text(piece, output))?;
+                part.pieces().try_for_each(|piece| json::write_text(piece, output))?;
             } else {
                 let mut encoder = EncoderWriter::new(&mut *output, &BASE64_STANDARD);
                 part.pieces().try_for_each(|piece| encoder.write_all(piece))?;
@@ -108,20 +109,6 @@ fn write_count(format: Format, count: u64, prefix: &mut [u8; 32]) -> io::Result<
         Format::Csv => write!(room, "{count}"),
     }?;
     Ok(32 - room.len())
-}
-
-fn json_text(text: &[u8], output: &mut impl Write) -> io::Result<()> {
-    let is_special = |byte: &u8| *byte < 0x20 || matches!(byte, b'"' | b'\\' | 0x7f);
-    text.split_inclusive(is_special).try_for_each(|run| match run.split_last() {
-        Some((last, plain)) if is_special(last) => {
-            output.write_all(plain)?;
-            match last {
-                b'"' | b'\\' | b'\t' | b'\n' | b'\r' => write!(output, "{}", last.escape_ascii()),
-                _ => write!(output, "\\u{last:04x}"),
-            }
-        }
-        _ => output.write_all(run),
-    })
 }
 
 /// Writes a comma and a cell.

@@ -15,7 +15,7 @@ use crate::execution::{Execution, Summary};
 use crate::select::KeyEncoding;
 use crate::{Result, Stats};
 
-/// The order of a ranking. Equal counts are always in the order of their keys' bytes.
+/// The order of a ranking. Equal counts are always in the order of their keys.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RankOrder {
@@ -24,7 +24,7 @@ pub enum RankOrder {
     MostFirst,
     /// The rarest key first.
     LeastFirst,
-    /// By the keys' bytes alone.
+    /// By the keys alone: by their types, or else by their bytes.
     Key,
 }
 
@@ -156,7 +156,7 @@ impl Ranking {
         for RankedPart { rows, counts } in self.parts {
             let mut records = rows.into_stream()?;
             while let Some((key, count)) = records.next_record()?.map(|it| counts.read(it)) {
-                visit(key.bytes(), count)?;
+                visit(self.format.keys.text(key).bytes(), count)?;
             }
         }
         Ok(updated(self.stats, &self.context))
@@ -191,7 +191,11 @@ impl Rows {
             if let Some((records, counts)) = &mut self.part
                 && let Some((key, count)) = records.next_record()?.map(|it| counts.read(it))
             {
-                return Ok(Some(Row { key: key.bytes().to_vec(), count, encoding: self.keys }));
+                return Ok(Some(Row {
+                    key: self.keys.text(key).bytes().to_vec(),
+                    count,
+                    encoding: self.keys,
+                }));
             }
             self.part = None;
             let Some(RankedPart { rows, counts }) = self.later.next() else { return Ok(None) };

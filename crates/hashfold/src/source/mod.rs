@@ -46,6 +46,10 @@ impl<'s> Source<'s> {
         Source { feed: Feed::Inputs(inputs), ..*self }
     }
 
+    pub fn keyed_by(self, selector: &'s Selector) -> Source<'s> {
+        Source { selector, ..self }
+    }
+
     pub fn spooled(&self, spool: &'s Spool) -> Source<'s> {
         Source { feed: Feed::Spool(spool), ..*self }
     }

@@ -34,7 +34,7 @@ pub(super) fn open<'s>(
         (access, _) => {
             let file = reopen(input_set, input)?;
             // The start of a JSON file does not show whether a slice has values of several lines.
-            let is_json = matches!(syntax.format, InputFormat::Json { .. });
+            let is_json = matches!(syntax.format_of(input), InputFormat::Json { .. });
             if access == Access::Plain && !(in_sequence || is_json && slice.is_some()) {
                 return Ok(OpenInput::File(Arc::new(file)));
             }

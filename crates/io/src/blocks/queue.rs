@@ -354,7 +354,7 @@ impl<'s> Queue<'s> {
         // Helpers read far ahead of the text that is asked for.
         let threads = if live || self.stride.is_some() { 0 } else { input_set.decoders.threads };
         let open = || {
-            let format = &input_set.syntax.format;
+            let format = input_set.syntax.format_of(input);
             match open::open(input_set, input, matches!(format, InputFormat::Table(_)), threads)? {
                 OpenInput::File(file) if needs_sequence(&file, format)? => {
                     open::open(input_set, input, true, threads)

@@ -62,7 +62,7 @@ impl Input<'_> {
             start.heading = UTF8_MARK.to_vec();
             bytes.consume(UTF8_MARK.len());
         }
-        match syntax.format {
+        match *syntax.format_of(self.index) {
             InputFormat::Lines => {}
             InputFormat::Table(ref options) => {
                 self.read_header(bytes, live, options, &mut start)?
@@ -206,7 +206,9 @@ impl Input<'_> {
 
     /// Checks a header that was taken early against further `rows`. Returns true if it is now sure.
     pub fn confirm(self, header: &mut Unconfirmed, rows: &[u8], ended: bool) -> Result<bool> {
-        let InputFormat::Table(options) = &self.input_set.syntax.format else { return Ok(true) };
+        let InputFormat::Table(options) = self.input_set.syntax.format_of(self.index) else {
+            return Ok(true);
+        };
         let room = self.limit().saturating_sub(header.seen.len());
         header.seen.extend_from_slice(&rows[..rows.len().min(room)]);
         let arrival = self.arrival(&header.seen, ended && rows.len() <= room, false);

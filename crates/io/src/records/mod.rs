@@ -27,6 +27,8 @@ pub struct Syntax {
     pub raw: bool,
     pub encoding: Option<&'static Encoding>,
     pub format: InputFormat,
+    /// The format of the inputs after the first, if that may differ.
+    pub other_format: Option<InputFormat>,
     /// True if the user can overrule what is assumed of text, by `raw` and `encoding`.
     pub has_text_options: bool,
     pub on_malformed: OnMalformed,
@@ -49,6 +51,7 @@ impl Default for Syntax {
             raw: false,
             encoding: None,
             format: InputFormat::Lines,
+            other_format: None,
             has_text_options: false,
             on_malformed: OnMalformed::Stop,
         }
@@ -56,6 +59,10 @@ impl Default for Syntax {
 }
 
 impl Syntax {
+    pub fn format_of(&self, input: usize) -> &InputFormat {
+        self.other_format.as_ref().filter(|_| input > 0).unwrap_or(&self.format)
+    }
+
     /// Looks up a label of the WHATWG Encoding Standard.
     pub fn encoding_named(label: &str) -> Result<&'static Encoding> {
         Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {

@@ -12,6 +12,7 @@
 //!
 //! So records never travel with their keys, and input order needs no sort.
 
+mod best;
 mod bitmap;
 mod build;
 mod dedupe;
@@ -48,10 +49,13 @@ const WINNERS: Channel = Channel::new(Stage::Fold, Stage::Write, 0).unordered();
 
 pub(super) fn keep(job: &Execution<'_>, rule: Rule, sink: &mut RecordSink<'_>) -> Result<()> {
     match rule {
-        Rule::Uniq(keep) => KeepJob { job, rule, aggregate: Dedupe(keep) }.run(sink),
-        _ if job.inputs.as_ref().is_some_and(|inputs| inputs.names_stdin_twice()) => {
-            Err(Error::usage("standard input can be only one of the inputs"))
+        Rule::Uniq(Keep::First) if job.selector.settings().best().is_some() => {
+            KeepJob { job, rule, aggregate: Dedupe(Keep::First) }.keep_best(sink)
         }
+        _ if job.selector.settings().best().is_some() => Err(Error::usage(
+            "`Job::keep_max` and `Job::keep_min` take the first among equals, and need `Keep::First`",
+        )),
+        Rule::Uniq(keep) => KeepJob { job, rule, aggregate: Dedupe(keep) }.run(sink),
         _ => KeepJob { job, rule, aggregate: Compare { others: rule.others() } }.run(sink),
     }?;
     let repeats = job.summary().tally.repeats;
@@ -65,7 +69,7 @@ pub(super) fn keep(job: &Execution<'_>, rule: Rule, sink: &mut RecordSink<'_>) -
 /// it, if that cannot be read again.
 type Scattered = (Partitions, Bitmap, Option<Spool>);
 
-impl<A: KeepAggregate> KeepJob<'_, A> {
+impl<'a, A: KeepAggregate> KeepJob<'a, A> {
     fn run(self, sink: &mut RecordSink<'_>) -> Result<()> {
         let (KeepJob { job, rule, aggregate }, exchange) = (self, self.job.exchange);
         let scattered = match job.source_in(Stage::Scatter) {
@@ -98,10 +102,14 @@ impl<A: KeepAggregate> KeepJob<'_, A> {
     }
 
     /// The probe side and the build side, as far as they are read here.
-    fn sides<'s>(self, source: &Source<'s>) -> (Source<'s>, Source<'s>) {
-        let (all, has_first) = (source.indexes().end, self.job.exchange.first_input() == 0);
-        let probed = if let Rule::Uniq(_) = self.rule { all } else { usize::from(has_first) };
-        (source.only(0..probed), source.only(probed..all))
+    fn sides<'s>(self, source: &Source<'s>) -> (Source<'s>, Source<'s>)
+    where
+        'a: 's,
+    {
+        match self.rule {
+            Rule::Uniq(_) => (source.clone(), source.only(0..0)),
+            _ => self.job.sides(source),
+        }
     }
 
     /// In a task of the fold, it has room for the records of each split that will be written from.
@@ -112,6 +120,13 @@ impl<A: KeepAggregate> KeepJob<'_, A> {
         });
         let records = splits.map(|summary| Ok(summary?.tally.records));
         Bitmap::new(&self.job.context, &records.collect::<Result<Vec<_>>>()?)
+    }
+
+    fn spool(self, probe: &Source<'_>) -> Result<Spool> {
+        self.job.note_strategy("spool");
+        let (copy, scanned) = probe.spool()?;
+        self.job.summary().heading = scanned.heading;
+        self.job.account(probe, scanned.tally).map(|()| copy)
     }
 
     /// Returns `None` if the probe side could be streamed, which leaves nothing to do. Spooling and
@@ -125,12 +140,7 @@ impl<A: KeepAggregate> KeepJob<'_, A> {
             let probe = spool.as_ref().map_or_else(|| inputs.clone(), |it| inputs.spooled(it));
             let facts = Facts::gather(job, rule, &probe, &build, may_stream)?;
             match strategy::choose(&facts) {
-                Strategy::Spool => {
-                    job.note_strategy("spool");
-                    let (copy, scanned) = probe.spool()?;
-                    (job.summary().heading, spool) = (scanned.heading, Some(copy));
-                    job.account(&inputs, scanned.tally)?;
-                }
+                Strategy::Spool => spool = Some(self.spool(&probe)?),
                 Strategy::Stream => {
                     keys = self.scatter_build_side(&build, keys, None, None)?;
                     (build, may_stream) = (build.only(0..0), false);

@@ -4,6 +4,7 @@
 //! surrogates pass through, so that neither merges different keys. `NaN`, `Infinity` and
 //! `-Infinity` are numbers, as Python writes them.
 
+mod members;
 mod shape;
 
 use std::hint::select_unpredictable;
@@ -13,6 +14,7 @@ use hashfold_engine::keys::{find_control_or, find_non_digit};
 use hashfold_io::malformed::Problem;
 use hashfold_io::text::excerpt;
 
+pub(crate) use members::{members, quoted, write_text};
 pub(super) use shape::Shape;
 
 use super::{Coding, Span};
@@ -72,6 +74,13 @@ impl Paths {
     /// True if some path starts with a name that cannot be an array's index.
     pub fn wants_members(&self) -> bool {
         self.children.iter().any(|child| child.index.is_none())
+    }
+
+    /// True if one of the first `paths` is only this name.
+    pub fn ends_at(&self, name: &[u8], paths: usize) -> bool {
+        self.children
+            .iter()
+            .any(|child| child.name == name && child.parts.iter().any(|&it| it < paths))
     }
 
     /// Sets the span of each path that the record from `start` to `end` has. The text after it must

@@ -1,21 +1,25 @@
 //! Turns a block into batches of keys.
 
+mod add;
+mod filtering;
+mod lines;
 mod rows;
 mod values;
 
 use hashfold_engine::Plan;
-use hashfold_engine::keys::{BATCH, Batch, Ends, PADDING, Selection};
+use hashfold_engine::keys::{BATCH, Batch, PADDING, Padded};
 use hashfold_engine::memory::{Region, Reservation};
 use hashfold_io::InputSet;
 use hashfold_io::blocks::Block;
 use hashfold_io::malformed::Problem;
 use hashfold_io::records::Layout;
 
-use super::builder::{Builder, NoRoom};
-use super::places::{Place, each_place_batch};
-use super::regex::Searcher;
-use super::tally::{Presence, Tally};
-use super::{Coding, Finder, Selector, Span, counted, json, lookalike, lower_case, weight};
+use super::builder::Builder;
+use super::places::Place;
+use super::regex::{Pattern, Searcher};
+use super::tally::Tally;
+use super::typing::Typing;
+use super::{Finder, Selector, Span, counted, json, lookalike, lower_case};
 use crate::Result;
 
 /// Some records of a block, in order.
@@ -25,15 +29,40 @@ pub(crate) struct Keyed<'k, 'a> {
     /// In an ordered pass, by index in the batch.
     pub places: &'k [Place; BATCH],
     pub keyless: &'k [Place],
+    /// The length of what the selector has put after each key.
+    payloads: &'k [u32; BATCH],
+    /// Where keys are typed, the one whose parts are all blank, with padding.
+    blank_key: &'k [u8],
 }
 
-/// A record whose key is yet to be built: of what a closure has `made`, or else of the spans.
-#[derive(Clone, Copy)]
-struct Pending<'a> {
-    block: &'a Block<'a>,
-    place: Place,
-    weight: u64,
-    made: Option<&'a [u8]>,
+impl<'k, 'a> Keyed<'k, 'a> {
+    #[inline(always)]
+    pub fn payload(&self, index: usize) -> Padded<'a> {
+        self.key_and_payload(index).skip(self.batch.lens[index] as usize)
+    }
+
+    #[inline(always)]
+    pub fn key_and_payload(&self, index: usize) -> Padded<'a> {
+        let len = self.batch.lens[index] + self.payloads[index];
+        Padded::new(self.batch.data, self.batch.starts[index] as usize, len as usize)
+    }
+
+    pub fn blank_key(&self) -> Padded<'k> {
+        Padded::new(self.blank_key, 0, self.blank_key.len() - PADDING)
+    }
+
+    /// The places of all records, each with its index in the batch if it has a key.
+    #[inline(always)]
+    pub fn records(&self) -> impl Iterator<Item = (Place, Option<usize>)> {
+        let (mut keyless, mut index) = (self.keyless, 0);
+        std::iter::from_fn(move || match self.places[..self.batch.len].get(index) {
+            Some(&place) if keyless.first().is_none_or(|other| place.start < other.start) => {
+                index += 1;
+                Some((place, Some(index - 1)))
+            }
+            _ => keyless.split_off_first().map(|&place| (place, None)),
+        })
+    }
 }
 
 type Visit<'v> = dyn FnMut(Keyed<'_, '_>) -> Result<()> + 'v;
@@ -46,7 +75,16 @@ pub(crate) struct KeyReader<'s> {
     plan: &'s Plan,
     ordered: bool,
     spans: Vec<Option<Span>>,
+    /// For the pattern whose groups are the key's parts, and the spans of those.
     searcher: Option<Searcher>,
+    groups: Vec<Option<Span>>,
+    /// For each of the filter's patterns.
+    filter_searchers: Vec<Searcher>,
+    /// The ends of the fields that GNU's keys refer to.
+    field_ends: Vec<usize>,
+    /// For the block in hand, and the [`is_whole_name`](hashfold_io::records::table::Table) that it follows from.
+    typing: Typing,
+    is_whole_name: Vec<bool>,
     shape: Option<json::Shape<'s>>,
     builder: Builder,
     /// For a copy of a block, if keys are lines in lower case.
@@ -56,6 +94,7 @@ pub(crate) struct KeyReader<'s> {
     /// The keys in the builder.
     batch: Batch<'static>,
     places: [Place; BATCH],
+    payloads: [u32; BATCH],
     keyless: Vec<Place>,
 }
 
@@ -65,11 +104,11 @@ fn longest_key(plan: &Plan) -> usize {
 }
 
 fn long_builder_bytes(selector: &Selector, plan: &Plan) -> usize {
-    2 * PADDING + if selector.is_whole_line() { 0 } else { longest_key(plan) }
+    2 * PADDING + selector.keys_in_builder * (longest_key(plan) + PADDING)
 }
 
 fn own_builder_bytes(selector: &Selector, plan: &Plan) -> usize {
-    2 * PADDING + if selector.is_whole_line() { 0 } else { plan.share() / 16 }
+    2 * PADDING + if selector.keys_in_builder == 0 { 0 } else { plan.share() / 16 }
 }
 
 fn lowered_bytes(selector: &Selector, plan: &Plan) -> usize {
@@ -94,7 +133,7 @@ impl<'s> KeyReader<'s> {
         memory: &'s Reservation,
     ) -> Result<KeyReader<'s>> {
         let plan = &input_set.context.plan;
-        let parts = selector.part_names.len() + usize::from(selector.is_weighted());
+        let parts = selector.spans.len();
         Ok(KeyReader {
             tally: Tally::default(),
             selector,
@@ -102,11 +141,12 @@ impl<'s> KeyReader<'s> {
             plan,
             ordered,
             spans: vec![None; parts],
-            searcher: if let Finder::Regex(pattern) = &selector.finder {
-                Some(pattern.searcher())
-            } else {
-                None
-            },
+            searcher: selector.cutting_pattern().map(Pattern::searcher),
+            groups: vec![None; selector.part_names.len()],
+            filter_searchers: selector.filter.patterns().map(Pattern::searcher).collect(),
+            field_ends: Vec::new(),
+            typing: selector.typing.clone(),
+            is_whole_name: vec![false; parts],
             shape: if let Finder::Json(paths) = &selector.finder {
                 Some(json::Shape::new(paths, parts, plan.simd))
             } else {
@@ -119,6 +159,7 @@ impl<'s> KeyReader<'s> {
             memory,
             batch: Batch::new(&[]),
             places: [Place::default(); BATCH],
+            payloads: [0; BATCH],
             keyless: Vec::new(),
         })
     }
@@ -160,84 +201,19 @@ impl<'s> KeyReader<'s> {
         match (&**block.layout, self.shape.take()) {
             (Layout::Table(table), _) => self.read_rows(block, table, visit)?,
             (_, Some(mut shape)) => {
-                let read = each_place_batch(block, simd, &mut |places| {
-                    self.read_json(&mut shape, block, places, content_end, visit)
+                let read = self.each_grepped_batch(block, &mut |reader, places| {
+                    reader.read_json(&mut shape, block, places, content_end, visit)
                 });
                 self.shape = Some(shape);
                 read?
             }
-            (_, None) => each_place_batch(block, simd, &mut |places| {
+            (_, None) => self.each_grepped_batch(block, &mut |reader, places| {
                 places.iter().try_for_each(|&place| {
-                    self.read_record(block, place, content_end(place), visit)
+                    reader.read_record(block, place, content_end(place), visit)
                 })
             })?,
         }
         self.flush(visit)
-    }
-
-    /// Takes each record for its key, as `data` has it.
-    fn read_lines(&mut self, block: &Block<'_>, data: &[u8], visit: &mut Visit<'_>) -> Result<()> {
-        match **block.layout == Layout::Lines && !block.has_cr && !self.ordered {
-            true => self.read_bare_lines(block, Batch::new(data), visit),
-            false => self.read_whole_records(block, Batch::new(data), visit),
-        }
-    }
-
-    /// The commonest case, kept so plain that it compiles to vector code.
-    fn read_bare_lines(
-        &mut self,
-        block: &Block<'_>,
-        mut batch: Batch<'_>,
-        visit: &mut Visit<'_>,
-    ) -> Result<()> {
-        let (text, mut ends, mut start) = (block.text, Ends::default(), 0);
-        while self.plan.simd.next_ends(text.padded, text.len, text.terminator, &mut ends) {
-            let ends = ends.positions();
-            batch.starts[0] = start;
-            batch.starts[1..].iter_mut().zip(ends).for_each(|(start, end)| *start = end + 1);
-            batch
-                .lens
-                .iter_mut()
-                .zip(&batch.starts)
-                .zip(ends)
-                .for_each(|((len, start), end)| *len = end - start);
-            (batch.len, start) = (ends.len(), ends[ends.len() - 1] + 1);
-            self.pass_whole_records(&mut batch, visit)?;
-        }
-        Ok(())
-    }
-
-    fn read_whole_records(
-        &mut self,
-        block: &Block<'_>,
-        mut batch: Batch<'_>,
-        visit: &mut Visit<'_>,
-    ) -> Result<()> {
-        let is_array = **block.layout == Layout::JsonArray;
-        each_place_batch(block, self.plan.simd, &mut |places| {
-            for (index, &place) in places.iter().enumerate().take(BATCH) {
-                batch.starts[index] = place.start;
-                batch.lens[index] = place.content_end(block, is_array) as u32 - place.start;
-                batch.values[index] = if self.ordered { place.position(block) } else { 1 };
-            }
-            batch.len = places.len();
-            self.places[..places.len()].copy_from_slice(places);
-            self.pass_whole_records(&mut batch, visit)
-        })
-    }
-
-    fn pass_whole_records(&mut self, batch: &mut Batch<'_>, visit: &mut Visit<'_>) -> Result<()> {
-        self.tally.records += batch.len as u64;
-        if self.selector.options.skip_empty {
-            let filled = Selection::filter(batch.len, |index| batch.lens[index] > 0);
-            filled
-                .iter()
-                .enumerate()
-                .for_each(|(target, source)| self.places[target] = self.places[source]);
-            batch.retain(&filled);
-        }
-        self.tally.weight += batch.len as u128;
-        visit(Keyed { batch, places: &self.places, keyless: &[] })
     }
 
     #[inline]
@@ -250,17 +226,20 @@ impl<'s> KeyReader<'s> {
     ) -> Result<()> {
         let (data, start) = (block.text.padded, place.start as usize);
         self.spans.fill(None);
+        if let Some(fields) = &self.selector.line_fields {
+            let first = self.selector.sources + usize::from(self.selector.options.counted);
+            fields.find(block.text, start, end, &mut self.spans[first..]);
+        }
         match &self.selector.finder {
             Finder::Line => self.spans[0] = Some(Span::plain(start, end)),
             Finder::Closure(key_fn) => {
-                if let Some(key) = key_fn(&data[start..end]) {
-                    self.tally.records += 1;
-                    return self
-                        .add_key(Pending { block, place, weight: 1, made: Some(&key) }, visit);
-                }
+                let key = key_fn(&data[start..end]);
+                self.spans[0] = key.as_ref().map(|_| Span::EMPTY);
+                return self.add_made(block, place, key.as_deref(), visit);
             }
+            Finder::Gnu(keys) => keys.find(data, start, end, &mut self.field_ends, &mut self.spans),
             Finder::Counted => match counted::split(data, start, end) {
-                Some(key_and_count) => self.spans.copy_from_slice(&key_and_count.map(Some)),
+                Some(key_and_count) => self.spans[..2].copy_from_slice(&key_and_count.map(Some)),
                 None if is_blank(&data[start..end]) => return Ok(()),
                 None => {
                     return self.reject(block, place, || {
@@ -297,163 +276,14 @@ impl<'s> KeyReader<'s> {
         Ok(())
     }
 
-    /// Takes the record whose spans have just been found.
-    #[inline(always)]
-    fn add(&mut self, block: &Block<'_>, place: Place, visit: &mut Visit<'_>) -> Result<()> {
-        let start = self.builder.filled;
-        if let [Some(span)] = &self.spans[..]
-            && self.builder.try_copy(self.selector, block.text.padded, span)
-        {
-            self.tally.records += 1;
-            self.push_key(block, place, start, 1);
-            return if self.batch.len < BATCH { Ok(()) } else { self.flush(visit) };
-        }
-        self.add_any(block, place, visit)
-    }
-
-    /// Adds the key that the builder has from `start` on.
-    #[inline(always)]
-    fn push_key(&mut self, block: &Block<'_>, place: Place, start: usize, weight: u64) {
-        self.tally.weight += u128::from(weight);
-        self.places[self.batch.len] = place;
-        self.batch.push(
-            start,
-            self.builder.filled - start,
-            if self.ordered { place.position(block) } else { weight },
-        );
-    }
-
-    fn add_any(&mut self, block: &Block<'_>, place: Place, visit: &mut Visit<'_>) -> Result<()> {
-        let (parts, weight) = self.spans.split_at(self.selector.part_names.len());
-        let presence =
-            |has_key| Presence::of_record(has_key, self.spans.iter().map(Option::is_some));
-        let is_absent = |part: &Option<Span>| part.is_none_or(|it| it.coding == Coding::Null);
-        if parts.iter().all(is_absent)
-            || !self.selector.missing_is_empty && parts.iter().any(Option::is_none)
-        {
-            self.tally.records += 1;
-            self.tally.missing += 1;
-            self.tally.parts_seen |= presence(false);
-            return self.add_keyless(place, visit);
-        }
-        let weight = match weight.first().map(|span| span.unwrap_or(Span::EMPTY)) {
-            None => 1,
-            Some(Span { start, end, .. }) => match weight::parse(&block.text.padded[start..end]) {
-                Some(weight) if self.selector.options.nulls.is_empty() => weight,
-                _ if self.selector.is_null(block.text.padded[start..end].trim_ascii()) => 0,
-                Some(weight) => weight,
-                None => return self.reject_weight(block, place, &block.text.padded[start..end]),
-            },
-        };
-        self.tally.records += 1;
-        if self.spans.iter().any(Option::is_none) {
-            self.tally.partial += 1;
-            self.tally.parts_seen |= presence(true);
-        }
-        self.add_key(Pending { block, place, weight, made: None }, visit)
-    }
-
-    #[inline(always)]
-    fn add_key(&mut self, record: Pending<'_>, visit: &mut Visit<'_>) -> Result<()> {
-        match self.try_add(record) {
-            Ok(()) if self.batch.len < BATCH && self.keyless.len() < BATCH => Ok(()),
-            Ok(()) => self.flush(visit),
-            Err(NoRoom) => self.add_long(record, visit),
-        }
-    }
-
-    #[cold]
-    fn reject_weight(&mut self, block: &Block<'_>, place: Place, text: &[u8]) -> Result<()> {
-        let problem = weight::describe(text);
-        if weight::is_amount(text) {
-            let remedy = match text.trim_ascii() {
-                b"-1" => "if it stands for no value, give `Job::null` -1",
-                _ => {
-                    "only those can be added up, so give the weights in a smaller unit, without signs"
-                }
-            };
-            return Err(block.error(place.lines_before(block), format_args!("{problem}; {remedy}")));
-        }
-        let has_lines =
-            self.selector.options.delimiter.is_some() && **block.layout == Layout::Lines;
-        self.reject(block, place, || {
-            Problem::Misread(match has_lines && block.line_number(place.line as usize) == Some(1) {
-                true => problem + "; if this line is a header, give `Job::csv`",
-                false => problem + "; if it stands for no value, name it with `Job::null`",
-            })
-        })
-    }
-
-    fn add_keyless(&mut self, place: Place, visit: &mut Visit<'_>) -> Result<()> {
-        self.keyless.push(place);
-        if self.keyless.len() < BATCH { Ok(()) } else { self.flush(visit) }
-    }
-
-    #[inline]
-    fn try_add(&mut self, record: Pending<'_>) -> Result<(), NoRoom> {
-        let Pending { block, place, weight, made } = record;
-        let (selector, start) = (self.selector, self.builder.filled);
-        let parts = &self.spans[..selector.part_names.len()];
-        let is_blank = match &**block.layout {
-            _ if let Some(key) = made => self.builder.build_from(selector, key)?,
-            Layout::Table(table) if selector.is_whole_row() => {
-                let cells = table.dialect.cells(block.text, place.start as usize).map(Span::from);
-                // Under a header every row has its columns, however many separators it has.
-                let (padding, most) = table.columns().map_or((0, usize::MAX), |it| (it, it));
-                let cells = cells.chain(std::iter::repeat_n(Span::EMPTY, padding)).take(most);
-                self.builder.build(selector, block, cells)?
-            }
-            _ => self.builder.build(
-                selector,
-                block,
-                parts.iter().map(|it| it.unwrap_or(Span::EMPTY)),
-            )?,
-        };
-        if self.builder.filled - start > longest_key(self.plan) {
-            return Err(NoRoom);
-        }
-        if is_blank && selector.options.skip_empty {
-            self.builder.filled = start;
-        } else if is_blank && selector.blank_is_keyless {
-            self.builder.filled = start;
-            self.tally.emptied += 1;
-            self.keyless.push(place);
-        } else {
-            self.push_key(block, place, start, weight);
-        }
-        Ok(())
-    }
-
-    /// Tries again with an empty builder, and then with the one for long keys.
-    #[cold]
-    fn add_long(&mut self, record: Pending<'_>, visit: &mut Visit<'_>) -> Result<()> {
-        let Pending { block, place, made, .. } = record;
-        self.flush(visit)?;
-        if self.try_add(record).is_ok() {
-            return Ok(());
-        }
-        block.wait_until_oldest()?;
-        let long = Builder::new(self.memory.split(long_builder_bytes(self.selector, self.plan))?)?;
-        let own = std::mem::replace(&mut self.builder, long);
-        let added = self.try_add(record).map(|()| self.flush(visit));
-        // The next block may need the long builder's memory, even if this one fails.
-        (self.builder, self.batch.len) = (Builder { filled: 0, ..own }, 0);
-        added.unwrap_or_else(|NoRoom| {
-            let bytes: usize = match self.selector.is_whole_row() {
-                _ if let Some(key) = made => key.len(),
-                true => place.record(block).len(),
-                false => self.spans.iter().flatten().map(|span| span.end - span.start + 1).sum(),
-            };
-            Err(block.too_long(place.lines_before(block), 2 * bytes))
-        })
-    }
-
     fn flush(&mut self, visit: &mut Visit<'_>) -> Result<()> {
         if self.batch.len > 0 || !self.keyless.is_empty() {
             visit(Keyed {
                 batch: &mut self.batch.with_data(&self.builder.keys),
                 places: &self.places,
                 keyless: &self.keyless,
+                payloads: &self.payloads,
+                blank_key: &self.typing.blank_key,
             })?;
         }
         (self.batch.len, self.builder.filled) = (0, 0);

@@ -3,11 +3,12 @@
 use hashfold_io::blocks::Block;
 use hashfold_io::findings::Topic;
 use hashfold_io::records::InputFormat;
-use hashfold_io::records::table::{Columns, RowKind, RowReader, Table, TableOptions, TableRow};
+use hashfold_io::records::table::{Columns, RowKind, RowReader, Table, TableRow, Wanted};
 
 use super::{KeyReader, Visit};
 use crate::Result;
 use crate::select::Place;
+use crate::select::typing::Typing;
 
 impl KeyReader<'_> {
     pub(super) fn read_rows(
@@ -16,6 +17,11 @@ impl KeyReader<'_> {
         table: &Table,
         visit: &mut Visit<'_>,
     ) -> Result<()> {
+        if self.is_whole_name != table.is_whole_name {
+            let typing = Typing::new(self.selector, &table.is_whole_name);
+            self.typing = typing.map_err(|it| self.input_set.error(block.input, None, it))?;
+            self.is_whole_name.clone_from(&table.is_whole_name);
+        }
         let (mut rows, padded) = (RowReader::new(table.dialect, block.text), block.text.padded);
         let usual_rows_have_key = table.picked.iter().all(|&column| column < table.dialect.width);
         loop {
@@ -24,7 +30,7 @@ impl KeyReader<'_> {
                     *span = Some(row.cell(column).into());
                 }
                 match table.is_plain_data(padded, row.cell(table.watched)) {
-                    true => self.add(block, Place::from(&row.to_row()), visit)?,
+                    true => self.add_row(block, Place::from(&row.to_row()), visit)?,
                     false => self.add_odd_row(block, table, &row.to_row(), visit)?,
                 }
             }
@@ -40,7 +46,7 @@ impl KeyReader<'_> {
             let Some(row) = row else { return Ok(()) };
             if table.is_as_usual(&row) && watched.is_some_and(|it| table.is_plain_data(padded, it))
             {
-                self.add(block, Place::from(&row), visit)?;
+                self.add_row(block, Place::from(&row), visit)?;
             } else {
                 self.pick_from_own_end(block, table, &row);
                 self.add_odd_row(block, table, &row, visit)?;
@@ -48,19 +54,23 @@ impl KeyReader<'_> {
         }
     }
 
+    #[inline(always)]
+    fn add_row(&mut self, block: &Block<'_>, place: Place, visit: &mut Visit<'_>) -> Result<()> {
+        if self.passes_greps(block, place) { self.add(block, place, visit) } else { Ok(()) }
+    }
+
     /// Without a header, negative numbers count from the end of each row.
     fn pick_from_own_end(&mut self, block: &Block<'_>, table: &Table, row: &TableRow) {
-        if let InputFormat::Table(TableOptions { columns: Columns::Numbered(numbers), .. }) =
-            &self.input_set.syntax.format
+        if let InputFormat::Table(options) = &self.selector.syntax.format
             && table.columns().is_none()
             && row.cells != table.dialect.width
         {
-            let cell =
-                |place| table.dialect.cells(block.text, row.start).nth(place).map(Into::into);
-            let spans = self.spans.iter_mut().zip(numbers).zip(Columns::places(numbers, row.cells));
-            spans
-                .filter(|((_, number), _)| **number < 0)
-                .for_each(|((span, _), place)| *span = cell(place));
+            for (span, wanted) in self.spans.iter_mut().zip(options.wanted()) {
+                if let Wanted::Number(number @ ..0) = wanted {
+                    let mut cells = table.dialect.cells(block.text, row.start);
+                    *span = cells.nth(Columns::place(number, row.cells)).map(Into::into);
+                }
+            }
         }
     }
 
@@ -75,15 +85,16 @@ impl KeyReader<'_> {
     ) -> Result<()> {
         let place = Place::from(row);
         match table.classify(block.text, row, self.selector.options.header_line.is_some()) {
-            RowKind::Data => return self.add(block, place, visit),
+            RowKind::Data => return self.add_row(block, place, visit),
             RowKind::Comment => {
                 self.spans.fill(None);
-                return self.add(block, place, visit);
+                return self.add_row(block, Place { cells: 0, ..place }, visit);
             }
             RowKind::Directive => {}
             RowKind::Header => self.input_set.note(Topic::JoinedFiles, block.input, || {
                 "the header comes again among the rows, as if files had been joined; it is passed over".into()
             }),
+            RowKind::Malformed(_) if !self.passes_greps(block, place) => {}
             RowKind::Malformed(problem) => self.reject(block, place, || problem)?,
             RowKind::Ambiguous(problem) => return Err(block.error(row.line, problem)),
         }

@@ -23,7 +23,7 @@ impl KeyReader<'_> {
             for (index, &place) in group.iter().enumerate() {
                 match shape.find(index, data, &mut self.spans) {
                     Ok(()) => self.add(block, place, visit)?,
-                    Err(fault) => self.reject_value(block, place, content_end(place), &fault)?,
+                    Err(fault) => self.reject_json(block, place, content_end(place), &fault)?,
                 }
             }
         }
@@ -31,7 +31,7 @@ impl KeyReader<'_> {
     }
 
     #[cold]
-    fn reject_value(
+    fn reject_json(
         &mut self,
         block: &Block<'_>,
         place: Place,

@@ -120,12 +120,42 @@ impl Matcher {
         self.memory_bytes
     }
 
-    /// Sets `captures` to the first match. Workers with consecutive numbers share caches evenly.
+    /// Sets `captures` to the first match.
     #[inline]
     pub fn search(&self, worker: usize, own: &mut Cache, text: &[u8], captures: &mut Captures) {
+        self.with_cache(worker, own, |cache| self.search_with(cache, text, captures))
+    }
+
+    /// It may use `captures` to find out.
+    #[inline]
+    pub fn is_match(
+        &self,
+        worker: usize,
+        own: &mut Cache,
+        text: &[u8],
+        captures: &mut Captures,
+    ) -> bool {
+        self.with_cache(worker, own, |cache| {
+            let Some(finder) = &self.finder else {
+                self.search_with(cache, text, captures);
+                return captures.is_match();
+            };
+            let cache = cache.finder.get_or_insert_with(|| finder.create_cache());
+            finder.search_half_with(cache, &Input::new(text).earliest(true)).is_some()
+        })
+    }
+
+    /// Workers with consecutive numbers share caches evenly.
+    #[inline(always)]
+    fn with_cache<T>(
+        &self,
+        worker: usize,
+        own: &mut Cache,
+        search: impl FnOnce(&mut Cache) -> T,
+    ) -> T {
         match &self.shared_caches[..] {
-            [] => self.search_with(own, text, captures),
-            shared => self.search_with(&mut lock(&shared[worker % shared.len()].0), text, captures),
+            [] => search(own),
+            shared => search(&mut lock(&shared[worker % shared.len()].0)),
         }
     }
 

@@ -18,6 +18,7 @@ use regex_automata::util::syntax;
 use regex_syntax::hir::{Class, Hir, HirKind, Look};
 
 use super::Span;
+use crate::types::Named;
 use crate::{Error, Result};
 use allowance::Allowance;
 use matcher::{Cache, Matcher};
@@ -34,9 +35,9 @@ pub(super) struct Pattern {
     bytes: Option<Matcher>,
     /// True if `bytes` finds the same as `text` in ASCII records. It is far smaller, and so faster.
     bytes_serve_ascii: bool,
-    /// The key's groups, and then the weight's.
+    /// The key's groups, and then those of other parts.
     groups: Vec<usize>,
-    weighted: bool,
+    key_groups: usize,
     searchers: AtomicUsize,
 }
 
@@ -48,31 +49,44 @@ pub(super) struct Searcher {
     captures: Captures,
 }
 
-impl Pattern {
-    pub fn new(pattern: &str, weight: Option<&str>, resources: &Resources) -> Result<Pattern> {
-        let (text, bytes, bytes_serve_ascii) = compile(pattern, resources)?;
+/// Compiles a job's patterns, which share the memory for caches.
+#[derive(Clone, Copy)]
+pub(super) struct Compiler<'a> {
+    pub resources: &'a Resources,
+    pub patterns: usize,
+}
+
+impl Compiler<'_> {
+    /// An error names `setting`.
+    pub fn compile(self, pattern: &str, setting: &str) -> Result<Pattern> {
+        let compiled = compile(pattern, self);
+        let (text, bytes, bytes_serve_ascii) =
+            compiled.map_err(|problem| Error::usage(format_args!("{setting}: {problem}")))?;
         trim_heap();
-        let count = text.groups().all_group_len();
-        let weight_group = weight.map(|name| {
+        let (groups, searchers) = (Vec::new(), AtomicUsize::new(0));
+        Pattern { text, bytes, bytes_serve_ascii, groups, key_groups: 0, searchers }
+            .with_parts(&[], &[])
+    }
+}
+
+impl Pattern {
+    /// Makes it find `extras` after the key, which is all groups but the `unkeyed`.
+    pub fn with_parts(self, extras: &[Named], unkeyed: &[Named]) -> Result<Pattern> {
+        let count = self.text.groups().all_group_len();
+        let group = |Named { name, .. }: &Named| {
             let numbered = name.parse().ok().filter(|group| (1..count).contains(group));
-            numbered.or_else(|| text.groups().to_index(PatternID::ZERO, name)).ok_or_else(|| {
-                Error::usage(
-                    "with `Key::Regex`, `Job::weight` takes a capture group's number or name",
-                )
+            numbered.or_else(|| self.text.groups().to_index(PatternID::ZERO, name)).ok_or_else(|| {
+                Error::usage(format_args!(
+                    "with `Key::Regex`, a part is a capture group's number or name, unlike '{name}'"
+                ))
             })
-        });
-        let weight_group = weight_group.transpose()?;
-        let key_groups = usize::from(count > 1)..count;
-        let groups =
-            key_groups.filter(|&group| Some(group) != weight_group).chain(weight_group).collect();
-        Ok(Pattern {
-            text,
-            bytes,
-            bytes_serve_ascii,
-            groups,
-            weighted: weight.is_some(),
-            searchers: AtomicUsize::new(0),
-        })
+        };
+        let [extras, unkeyed] =
+            [extras, unkeyed].map(|it| it.iter().map(group).collect::<Result<Vec<_>>>());
+        let (extras, unkeyed) = (extras?, unkeyed?);
+        let key = (usize::from(count > 1)..count).filter(|group| !unkeyed.contains(group));
+        let groups: Vec<_> = key.chain(extras.iter().copied()).collect();
+        Ok(Pattern { key_groups: groups.len() - extras.len(), groups, ..self })
     }
 
     pub fn part_names(&self) -> Vec<String> {
@@ -80,7 +94,7 @@ impl Pattern {
             let name = self.text.groups().to_name(PatternID::ZERO, group);
             name.map_or_else(|| format!("group {group}"), String::from)
         };
-        self.groups[..self.groups.len() - usize::from(self.weighted)].iter().map(name).collect()
+        self.groups[..self.key_groups].iter().map(name).collect()
     }
 
     pub fn memory_bytes(&self) -> usize {
@@ -96,6 +110,27 @@ impl Pattern {
         }
     }
 
+    /// The matcher that suits `record`, with its cache.
+    #[inline(always)]
+    fn matcher_for<'c>(
+        &self,
+        record: &[u8],
+        text_cache: &'c mut Cache,
+        bytes_cache: &'c mut Cache,
+    ) -> (&Matcher, &'c mut Cache) {
+        let bytes = self.bytes.as_ref().filter(|_| {
+            (self.bytes_serve_ascii && record.is_ascii())
+                || simdutf8::basic::from_utf8(record).is_err()
+        });
+        bytes.map_or((&self.text, text_cache), |bytes| (bytes, bytes_cache))
+    }
+
+    pub fn is_match(&self, searcher: &mut Searcher, record: &[u8]) -> bool {
+        let Searcher { number, text_cache, bytes_cache, captures } = searcher;
+        let (matcher, cache) = self.matcher_for(record, text_cache, bytes_cache);
+        matcher.is_match(*number, cache, record, captures)
+    }
+
     /// Sets the groups' spans, if the record from `start` to `end` matches. An unused one is empty.
     pub fn find(
         &self,
@@ -106,14 +141,8 @@ impl Pattern {
         spans: &mut [Option<Span>],
     ) {
         let record = &data[start..end];
-        let bytes = self.bytes.as_ref().filter(|_| {
-            (self.bytes_serve_ascii && record.is_ascii())
-                || simdutf8::basic::from_utf8(record).is_err()
-        });
-        match bytes {
-            Some(bytes) => bytes.search(*number, bytes_cache, record, captures),
-            None => self.text.search(*number, text_cache, record, captures),
-        }
+        let (matcher, cache) = self.matcher_for(record, text_cache, bytes_cache);
+        matcher.search(*number, cache, record, captures);
         if captures.is_match() {
             for (span, &group) in spans.iter_mut().zip(&self.groups) {
                 let found = captures.get_group(group).map_or(0..0, |found| found.range());
@@ -124,7 +153,11 @@ impl Pattern {
 }
 
 /// Returns the `text`, `bytes` and `bytes_serve_ascii` of a [`Pattern`].
-fn compile(pattern: &str, resources: &Resources) -> Result<(Matcher, Option<Matcher>, bool)> {
+fn compile(
+    pattern: &str,
+    compiler: Compiler<'_>,
+) -> Result<(Matcher, Option<Matcher>, bool), String> {
+    let Compiler { resources, patterns } = compiler;
     let budget = resources.budget();
     if footprint::parsing_bytes(pattern) > budget / PARSING_SHARE {
         let groups = pattern.matches('(').count() + 1;
@@ -136,14 +169,14 @@ fn compile(pattern: &str, resources: &Resources) -> Result<(Matcher, Option<Matc
             .map_err(|error| error.to_string())
     };
     let text_hir = parse(true).map_err(|message| {
-        let cause = message.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        Error::usage(format_args!("`Key::Regex`: {cause}"))
+        message.lines().last().unwrap_or_default().trim_start_matches("error: ").to_string()
     })?;
     let bytes_hir = parse(false).ok();
 
     let threads = Plan::threads_in(budget, resources.threads());
     let compiled_bytes = budget / COMPILED_SHARE;
     let caches_bytes = (budget / CACHES_SHARE).min(Plan::reservable_bytes(budget, threads) / 2);
+    let caches_bytes = caches_bytes / patterns.max(1);
     let matcher = |hir: &Hir, caches_bytes| {
         Matcher::new(hir, Allowance { compiled_bytes, caches_bytes, threads }).ok_or_else(|| {
             let groups = hir.properties().explicit_captures_len() + 1;
@@ -168,11 +201,9 @@ fn budget_for(pattern: &str, nfa_bytes: usize, groups: usize) -> usize {
     compiled.max(searching.saturating_add(compiled / 2)).max(parsing).clamp(16 << 20, 1 << 50)
 }
 
-fn too_large(budget: usize, or_more: &str) -> Error {
+fn too_large(budget: usize, or_more: &str) -> String {
     let budget = Size(budget.next_multiple_of(1 << 20));
-    Error::usage(format_args!(
-        "`Key::Regex`: the pattern is too large for the budget; it needs `Job::memory` {budget}{or_more}"
-    ))
+    format!("the pattern is too large for the budget; it needs `Job::memory` {budget}{or_more}")
 }
 
 /// True if a pattern matches ASCII alike with and without Unicode. It may not, since the Kelvin

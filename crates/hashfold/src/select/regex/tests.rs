@@ -52,7 +52,7 @@ fn every_budget_finds_the_groups_that_the_library_does() {
         });
         let memory = rng.choice([3 << 20, 16 << 20, 1 << 30]);
         let resources = Resources { memory, threads: Some(4), ..Resources::default() };
-        let pattern = Pattern::new(&source, None, &resources).unwrap();
+        let pattern = Compiler { resources: &resources, patterns: 1 }.compile(&source, "").unwrap();
         let mut searcher = pattern.searcher();
         for _ in 0..40 {
             let (letters, len) =

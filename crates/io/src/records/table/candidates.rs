@@ -6,7 +6,7 @@ use bstr::ByteSlice;
 use memchr::memchr_iter;
 
 use super::dialect::{Dialect, Quoting, Spelling};
-use super::names::{Names, index_of};
+use super::names::Names;
 use super::rows::{end_of_blank_row, end_of_row, skip_bom};
 use super::{Columns, HeaderLine, TableOptions};
 use crate::records::Text;
@@ -183,7 +183,7 @@ impl<'a> RowSample<'a> {
         }
         row.has_names = match columns {
             Columns::Named(names) => {
-                names.iter().all(|name| index_of(self.texts(&row), name) != Ok(None))
+                names.iter().all(|name| name.find_in(self.texts(&row)) != Ok(None))
             }
             Columns::Numbered(_) | Columns::All => true,
         };

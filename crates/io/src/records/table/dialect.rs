@@ -7,13 +7,14 @@ use std::borrow::Cow;
 
 use hashfold_engine::keys::find_any;
 use memchr::{memchr, memchr_iter, memchr2};
+use serde::{Deserialize, Serialize};
 
 use crate::records::Text;
 
 /// In TSV, a quote that would enclose more whole rows than this is text, even if another closes it.
 const ROWS_IN_A_CELL: usize = 8;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Dialect {
     pub separator: u8,
     /// The number of cells in a usual row, or 0 until the header is found.
@@ -26,7 +27,7 @@ pub struct Dialect {
 }
 
 /// What a quote at the start of a cell means.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Quoting {
     /// As in CSV, it opens the cell. If nothing closes it, the row is malformed.
     Strict,
@@ -105,7 +106,7 @@ impl Cell {
 }
 
 impl Dialect {
-    pub(super) fn new(separator: u8, escape: Option<u8>) -> Dialect {
+    pub fn new(separator: u8, escape: Option<u8>) -> Dialect {
         let is_plain_tsv = separator == b'\t' && escape.is_none();
         Dialect {
             separator,
@@ -147,6 +148,37 @@ impl Dialect {
             bytes = &bytes[kept + 1..];
         }
         emit(bytes);
+    }
+
+    /// Emits a separator, and a cell whose text is `pieces`. It is quoted only if it must be.
+    pub fn encode<'a, E>(
+        self,
+        pieces: impl Iterator<Item = &'a [u8]> + Clone,
+        terminator: u8,
+        mut emit: impl FnMut(&[u8]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (mut bytes, escape) = (pieces.clone().flatten().copied(), self.escape.unwrap_or(b'"'));
+        let first = bytes.clone().next();
+        let quote = if self.quoting == Quoting::Strict { b'"' } else { b'\n' };
+        let specials =
+            [self.separator, terminator, b'\n', b'\r', self.escape.unwrap_or(quote), quote];
+        let is_quoted = first == Some(b'"')
+            || self.is_spaced && first == Some(b' ')
+            || bytes.any(|byte| specials.contains(&byte));
+        emit(&[self.separator, b' '][..1 + usize::from(self.is_spaced)])?;
+        if !is_quoted {
+            return pieces.into_iter().try_for_each(emit);
+        }
+        emit(b"\"")?;
+        for mut piece in pieces {
+            while let Some(at) = memchr2(b'"', escape, piece) {
+                emit(&piece[..at])?;
+                emit(&[escape, piece[at]])?;
+                piece = &piece[at + 1..];
+            }
+            emit(piece)?;
+        }
+        emit(b"\"")
     }
 
     pub(super) fn text_of<'a>(self, padded: &'a [u8], cell: Cell) -> Cow<'a, [u8]> {

@@ -14,8 +14,8 @@ use super::candidates::{Candidate, Fit, ROWS_SEARCHED, RowSample};
 use super::choice::{self, by_line};
 use super::dialect::{Dialect, Quoting};
 use super::directives::field_names;
-use super::names::{Names, index_of};
-use super::{Above, Columns, HeaderLine, Table, TableOptions};
+use super::names::Names;
+use super::{Above, Columns, HeaderLine, Table, TableOptions, Wanted};
 use crate::records::{CR_ALONE, Text};
 
 const SEPARATORS: &[u8] = b",;\t|";
@@ -275,16 +275,17 @@ impl<'a> HeaderSearch<'a> {
         columns: usize,
         names: Option<Names>,
     ) -> Result<Table, String> {
-        let picked: Vec<_> = match (&self.options.columns, &names) {
-            (Columns::Named(wanted), Some(names)) => {
-                let index = |column: &String| {
-                    index_of(names.iter(), column)?.ok_or_else(|| names.missing_column(wanted))
-                };
-                wanted.iter().map(index).collect::<Result<_, _>>()?
-            }
-            (Columns::Numbered(numbers), _) => Columns::places(numbers, columns).collect(),
-            _ => vec![0],
+        let find = |wanted| match (wanted, &names) {
+            (Wanted::Number(number), _) => Ok((Columns::place(number, columns), false)),
+            (Wanted::Name(name), Some(names)) => (name.find_in(names.iter())?)
+                .ok_or_else(|| names.missing_column(std::slice::from_ref(name))),
+            (Wanted::Name(name), None) => Err(format!(
+                "without a header, cells have numbers from 1, and no names such as '{}'",
+                name.shortest()
+            )),
         };
+        let (picked, is_whole_name): (Vec<_>, _) =
+            self.options.wanted().map(find).collect::<Result<_, String>>()?;
         let watched = names.iter().flat_map(Names::iter).position(|it| !it.is_empty()).unwrap_or(0);
         let (dialect, above) = (Dialect { width: columns, ..dialect }, Above::Nothing);
         let takes_only_first =
@@ -292,6 +293,7 @@ impl<'a> HeaderSearch<'a> {
         Ok(Table {
             dialect,
             picked,
+            is_whole_name,
             watched,
             takes_only_first,
             columns,

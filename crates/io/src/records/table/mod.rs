@@ -12,7 +12,7 @@ mod rows;
 
 pub use dialect::{Cell, Dialect, Spelling};
 pub(crate) use header::{Arrival, Header, find_header};
-pub use names::check_column_order;
+pub use names::{ColumnName, check_column_order};
 pub use odd_rows::RowKind;
 pub use regular::has_quoted_line_end;
 pub(crate) use rows::row_end;
@@ -23,6 +23,9 @@ use names::Names;
 #[derive(Clone, Debug)]
 pub struct TableOptions {
     pub columns: Columns,
+    /// Further cells, which play no part in finding the header. Unless the columns are named, these
+    /// may be numbers.
+    pub extras: Vec<ColumnName>,
     pub header: HeaderLine,
     pub separator: Option<u8>,
     pub escape: Option<u8>,
@@ -31,7 +34,7 @@ pub struct TableOptions {
 /// The cells that a job wants of each row.
 #[derive(Clone, Debug)]
 pub enum Columns {
-    Named(Vec<String>),
+    Named(Vec<ColumnName>),
     /// From 1, or negative from the end.
     Numbered(Vec<i32>),
     All,
@@ -52,6 +55,8 @@ pub struct Table {
     pub dialect: Dialect,
     /// The index in a usual row of each cell that was asked for.
     pub picked: Vec<usize>,
+    /// For each of those, true if its [whole name](ColumnName) matched and it also has a bare one.
+    pub is_whole_name: Vec<bool>,
     /// The index of the first named column. Its cells are tested for a repeated header.
     pub watched: usize,
     takes_only_first: bool,
@@ -91,18 +96,50 @@ impl Table {
         }
     }
 
+    /// The names in the header, as they are written.
+    pub fn names(&self) -> Option<impl Iterator<Item = &[u8]>> {
+        self.names.as_ref().map(Names::iter)
+    }
+
+    /// True if its header is a `#Fields` line.
+    pub fn is_log(&self) -> bool {
+        self.above == Above::Directives
+    }
+
     /// What must be equal for the rows of two tables to stand under one header.
     pub fn identity(&self) -> (u8, &[u8]) {
         (self.dialect.separator, self.names.as_ref().map_or(&[], Names::identity))
     }
 }
 
+impl TableOptions {
+    /// Each cell that is wanted. Where all are, the first stands for them.
+    pub fn wanted(&self) -> impl Iterator<Item = Wanted<'_>> {
+        let (names, numbers): (&[_], &[_]) = match &self.columns {
+            Columns::Named(names) => (names, &[]),
+            Columns::Numbered(numbers) => (&[], numbers),
+            Columns::All => (&[], &[1]),
+        };
+        let extras = self.extras.iter().map(|name| match name.shortest().parse() {
+            Ok(number) if number != 0 && names.is_empty() => Wanted::Number(number),
+            _ => Wanted::Name(name),
+        });
+        let numbers = numbers.iter().copied().map(Wanted::Number);
+        names.iter().map(Wanted::Name).chain(numbers).chain(extras)
+    }
+}
+
+pub enum Wanted<'a> {
+    Name(&'a ColumnName),
+    Number(i32),
+}
+
 impl Columns {
-    /// The indexes that `numbers` stand for in a row of `cells`, or `usize::MAX` before its start.
-    pub fn places(numbers: &[i32], cells: usize) -> impl Iterator<Item = usize> {
-        numbers.iter().map(move |&number| match number.unsigned_abs() as usize {
+    /// The index that `number` stands for in a row of `cells`, or `usize::MAX` before its start.
+    pub fn place(number: i32, cells: usize) -> usize {
+        match number.unsigned_abs() as usize {
             distance if number > 0 => distance - 1,
             distance => cells.checked_sub(distance).unwrap_or(usize::MAX),
-        })
+        }
     }
 }

@@ -31,8 +31,33 @@ fn bare(index: usize, name: &[u8]) -> &[u8] {
     if index == 0 { name.trim_start_with(|character| character == '#') } else { name }.trim()
 }
 
+/// A column that a job asks for.
+#[derive(Clone, Debug)]
+pub struct ColumnName {
+    pub whole: String,
+    /// The name to try if no column has the whole one: that without a type.
+    pub bare: Option<String>,
+}
+
+impl ColumnName {
+    pub(super) fn shortest(&self) -> &str {
+        self.bare.as_ref().unwrap_or(&self.whole)
+    }
+
+    /// Its index, and true if that is by the whole name although there is a bare one.
+    pub(super) fn find_in<N: AsRef<[u8]>>(
+        &self,
+        names: impl Iterator<Item = N> + Clone,
+    ) -> Result<Option<(usize, bool)>, String> {
+        Ok(match (index_of(names.clone(), &self.whole)?, &self.bare) {
+            (None, Some(bare)) => index_of(names, bare)?.map(|index| (index, false)),
+            (index, bare) => index.map(|index| (index, bare.is_some())),
+        })
+    }
+}
+
 /// The index of the one name that equals `column`: exactly, or else ignoring case and space.
-pub(super) fn index_of<N: AsRef<[u8]>>(
+fn index_of<N: AsRef<[u8]>>(
     names: impl Iterator<Item = N>,
     column: &str,
 ) -> Result<Option<usize>, String> {
@@ -148,9 +173,9 @@ impl Names {
     }
 
     /// The error for a table with these names, which lacks one of `columns`.
-    pub fn missing_column(&self, columns: &[String]) -> String {
-        let is_missing = |column: &&String| index_of(self.iter(), column) == Ok(None);
-        let missing = columns.iter().find(is_missing).unwrap_or(&columns[0]);
+    pub fn missing_column(&self, columns: &[ColumnName]) -> String {
+        let is_missing = |column: &&ColumnName| column.find_in(self.iter()) == Ok(None);
+        let missing = columns.iter().find(is_missing).unwrap_or(&columns[0]).shortest();
         let mut listed: Vec<_> =
             self.iter().take(NAMES_LISTED).map(|name| format!("'{}'", excerpt(name))).collect();
         if let more @ 1.. = self.iter().count() - listed.len() {
@@ -159,6 +184,9 @@ impl Names {
         let hint = match missing.parse::<u32>() {
             Ok(number @ 1..) => {
                 format!("; `Job::csv` `Key::Fields` {number} picks a column by its number")
+            }
+            _ if missing.contains(':') => {
+                "; a colon may come before text, num, size, version, time, length and desc".into()
             }
             _ if !self.as_written.is_utf8() => {
                 "; they are not UTF-8, so name their `Job::encoding`".into()
