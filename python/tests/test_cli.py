@@ -164,6 +164,8 @@ def test_no_message_sends_users_to_a_package_index(monkeypatch):
         assert "install hashfold" not in source.read_text().replace("'", "")
 
 
-@pytest.mark.parametrize("words", ["-ro OUT", "-uroOUT", "-do -o OUT", "--output=OUT"])
+@pytest.mark.parametrize(
+    "words", ["sort -ro OUT", "sort -udroOUT", "count -do -o OUT", "sort --output=OUT"]
+)
 def test_the_output_is_found_among_other_options(words):
-    assert output_of(["sort", *words.split(), "F"]) == "OUT"
+    assert output_of([*words.split(), "F"]) == "OUT"
