@@ -21,7 +21,8 @@ class Evidence:
 
     def largest(self, figure: str) -> float:
         """The largest value in any run of a figure from `--stats`."""
-        return max(sample["own_figures"][figure] for sample in self.ours["samples"])
+        runs = (sample["own_figures"] for sample in self.ours["samples"])
+        return max(run[figure] for run in runs if figure in run)
 
 
 class Target(Protocol):
